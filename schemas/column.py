@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     TreatmentSetting = Treatment
 else:
     MethodSetting = choice_of(METHODS, "method")
-    MultivariateSetting = choice_of(MULTIVARIATE or METHODS, "multivariate method")
+    MultivariateSetting = choice_of(MULTIVARIATE, "multivariate method")
     TreatmentSetting = choice_of(TREATMENTS, "treatment")
 
 Methods = Annotated[list[MethodSetting], BeforeValidator(listed)]

@@ -44,7 +44,7 @@ def test_a_run_in_parts_is_published_whole(project, target, small_pieces):
 
 
 def test_farout_knows_its_own_table_and_notices_when_it_has_gone(project, target):
-    assert project.run()["notices"][0].startswith("Published to ")
+    assert "sales" in project.run()["published"]
     assert project.run()["status"] == "skipped"
     target.remove()
     project.passes()

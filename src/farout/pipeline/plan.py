@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,10 +16,10 @@ from farout.schemas.column import Column, Combine, Treat
 from farout.schemas.outputs import QUARANTINE_FIELDS
 from farout.schemas.table import Table
 from farout.sources.measures import choose_measures
+from farout.sources.request import check_names
 from farout.treatments.base import Treatment
 from farout.treatments.keep import Keep
 
-MAX_COLUMNS = 10_000
 IMPACT = "_farout_impact"
 """The name under which `impact` is read like a column."""
 
@@ -143,13 +142,8 @@ def _detectors(measures: dict[str, Measure]) -> list[Detector]:
 
 
 def _check_names(source: list[str], derived: list[str]) -> None:
-    if len(source) > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {len(source):,} columns; the limit is {MAX_COLUMNS:,}. Select fewer."
-        )
-    for name, count in Counter(source).items():
-        if count > 1:
-            raise InputError(f"The table has {count} columns named {name!r}. Rename all but one.")
+    check_names(source, "The table")
+    for name in source:
         if name in QUARANTINE_FIELDS.names or name.startswith("_farout"):
             raise InputError(f"The column name {name!r} is one that farout's outputs use. Rename the column.")
     for name in derived:

@@ -30,8 +30,7 @@ def publish(run: Run) -> None:
         backfill = bool(run.options.partition)
         publisher.publish(run.run_id, run.work.scratch, run.work.memory_limit, backfill=backfill)
         assert run.outcome
-        notice = f"Published to {publisher.target.label()}."
-        run.outcome = replace(run.outcome, notices=(*run.outcome.notices, notice))
+        run.outcome = replace(run.outcome, published=publisher.target.label())
 
 
 def _publisher(run: Run) -> Publisher | None:

@@ -65,10 +65,12 @@ class Outcome:
     head: str | None = None
     """The hash of the record's newest entry when the run ended."""
     notices: tuple[str, ...] = ()
+    published: str | None = None
+    """The target that this run was published to."""
 
     def as_json(self) -> dict[str, Any]:
         names = ["table", "run_id", "status", "path", "rows", "flags", "head"]
-        names += [name for name in ("error", "notices") if getattr(self, name)]
+        names += [name for name in ("error", "notices", "published") if getattr(self, name)]
         return {name: getattr(self, name) for name in names} | {"path": self.path and str(self.path)}
 
 

@@ -135,7 +135,8 @@ def _print(outcomes: list[Outcome], as_json: bool) -> None:
             print("".join(f"  {notice}\n" for notice in outcome.notices), end="")
         elif outcome.path and not as_json:
             print(summary(outcome.path))
-            print("".join(f"{n}\n" for n in outcome.notices if n.startswith("Published to ")), end="")
+            if outcome.published:
+                print(f"Published to {outcome.published}.")
     if heads := [outcome.head for outcome in outcomes if outcome.head and outcome.path and not as_json]:
         print(f"Record head: {heads[-1]}")
     if as_json:
