@@ -275,3 +275,29 @@ def test_a_new_group_is_assessed_though_the_earlier_fences_lack_it(project, land
     run = project.run()
     assert (_days(project, run), project.flagged(run)) == ([4], [500])
     assert project.json("replay", "sales")["ok"]
+
+
+DISTINCT = [50 + n / 1000 for n in range(1200)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [
+        ({1: USUAL, 2: USUAL, 92: [50]}, {1: USUAL, 2: [*USUAL, 50]}, {}),
+        ({1: USUAL, None: [50, 50]}, {1: [*USUAL, 50], 2: [*USUAL, 50]}, {}),
+        ({0: [50.5555], 5: DISTINCT}, {5: DISTINCT, 6: [50.5555]}, {}),
+        ({1: USUAL, 2: USUAL}, {2: USUAL, 3: USUAL}, {1: 20}),
+        ({1: [48], 2: USUAL}, {2: USUAL, 3: [48]}, {1: 1}),
+        ({1: USUAL, 92: [50]}, {1: [*USUAL, 49]}, {92: 1}),
+        ({1: USUAL, 92: [50, 50]}, {1: [*USUAL, 50]}, {92: 2}),
+    ],
+    ids=["mistyped", "filled in", "too early", "aged out", "aged out alone", "there before", "one of two"],
+)
+def test_without_a_key_a_partition_goes_only_if_its_rows_have_moved(project, before, after, kept):
+    _configure(project, source="sales.parquet", publish="clean.parquet", key=None)
+    for days in (before, after):
+        rows = [(day, x) for day, values in days.items() for x in values]
+        project.write({"day": [day for day, _ in rows], "x": [x for _, x in rows]})
+        project.run()
+    published = dict(duckdb.sql("select day, count(*) from 'clean.parquet' group by 1").fetchall())
+    assert published == {day: len(values) for day, values in after.items()} | kept

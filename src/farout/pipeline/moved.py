@@ -3,43 +3,99 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from farout.audit.hashing import Hashes, row_hashes
-from farout.audit.partitions import Every, labels
+from farout.audit.partitions import in_order, labels
 from farout.engine.snapshot import Piece, Snapshot
 from farout.pipeline.run import Run
+from farout.stats.arrays import Ints
+
+if TYPE_CHECKING:
+    from farout.pipeline.partitioning import Partitions
+
+_BY_CHANCE = 0.001
 
 
-def moved_partitions(run: Run, column: str, every: Every | None, vanished: dict[str, Path]) -> set[str]:
-    """Those of the `vanished` partitions whose every row is among the run's, unchanged but for `column`.
-
-    `vanished` gives the run folder that holds each. Without a key, an equal row may well be a new one.
-    """
-    key = [name.casefold() for name in run.job.table.key]
-    if not (vanished and key and run.snapshot.rows) or column.casefold() in key:
+def moved_partitions(run: Run, partitions: Partitions, due: Collection[str]) -> set[str]:
+    """Those that have just vanished, and whose every row has turned up in one that is `due`."""
+    moved = set(partitions.just_vanished)
+    if not (moved and run.snapshot.rows):
         return set()
+    present, rows = _hashes(run, run.snapshot, partitions.column), defaultdict[str, list[Hashes]](list)
+    for label, hashes in _cleaned(partitions, moved):
+        rows[label].append(hashes)
+        if (present.take(np.searchsorted(present, hashes), mode="clip") != hashes).any():
+            moved.discard(label)
+    key = [name.casefold() for name in run.job.table.key]
+    if not moved or (key and partitions.column.casefold() not in key):
+        return moved
+    return _without_a_key(run, partitions, due, present, {own: np.concatenate(rows[own]) for own in moved})
+
+
+def _without_a_key(
+    run: Run, partitions: Partitions, due: Collection[str], present: Hashes, rows: dict[str, Hashes]
+) -> set[str]:
+    """An equal row may have been there before, or be a new one. In doubt, what was published stays."""
+    distinct = np.unique(np.concatenate(list(rows.values())))
+
+    def counts(hashes: Hashes) -> Ints:
+        own = np.searchsorted(distinct, hashes[np.isin(hashes, distinct)])
+        return np.bincount(own, minlength=len(distinct))
+
+    gained, moved = counts(present), set()
+    for _, hashes in _cleaned(partitions, partitions.folders.keys() & due):
+        gained -= counts(hashes)
+    # Only partitions from before all those in the source can have aged out.
+    first = next(iter(partitions.digests))
+    oldest = {label for label in rows if in_order([label, first])[0] == label}
+    repeating = _share_repeating(_hashes(run, run.whole, partitions.column)) if oldest else 0
+    for label in in_order(rows):
+        needed = counts(rows[label])
+        by_chance = label in oldest and repeating ** np.count_nonzero(needed) > _BY_CHANCE
+        if not by_chance and (gained >= needed)[needed > 0].all():
+            gained -= needed
+            moved.add(label)
+    return moved
+
+
+def _share_repeating(hashes: Hashes) -> float:
+    """The chance that a row has an equal, by Laplace's rule of succession."""
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(counts[counts > 1].sum() + 1) / (len(hashes) + 2)
+
+
+def _cleaned(partitions: Partitions, wanted: set[str]) -> Iterator[tuple[str, Hashes]]:
+    """The source's rows as earlier runs found them, for as long as their partition stays `wanted`."""
     from farout.audit.folder import RunFolder
 
-    present = np.concatenate(run.work.map(partial(_hashes, run.snapshot, column), run.snapshot.pieces))
     by_folder = defaultdict[Path, set[str]](set)
-    for label, path in vanished.items():
-        by_folder[path].add(label)
-    for path, moved in by_folder.items():
+    for label in wanted:
+        by_folder[partitions.folders[label]].add(label)
+    for path, held in by_folder.items():
         folder = RunFolder(path)
         for rows in folder.stretches():
-            coded = labels(folder.source(rows, [column])[0], every)
-            names, codes = np.array(coded.dictionary.to_pylist(), object), coded.indices.to_numpy()
-            if (own := np.isin(names, list(moved))[codes]).any():
-                found = np.isin(row_hashes(folder.source(rows[own]).drop_columns(column)), present)
-                moved.difference_update(names[np.unique(codes[own][~found])])
-            if not moved:
+            if not (held := held & wanted):
                 break
-    return set().union(*by_folder.values())
+            coded = labels(folder.source(rows, [partitions.column])[0], partitions.every)
+            names, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+            if (own := np.array([name in held for name in names])[codes]).any():
+                hashes, codes = (
+                    row_hashes(folder.source(rows[own]).drop_columns(partitions.column)),
+                    codes[own],
+                )
+                yield from ((names[code], hashes[codes == code]) for code in np.unique(codes))
 
 
-def _hashes(snapshot: Snapshot, column: str, piece: Piece) -> Hashes:
+def _hashes(run: Run, snapshot: Snapshot, column: str) -> Hashes:
+    """Of the rows without `column`, sorted."""
+    return np.sort(np.concatenate(run.work.map(partial(_piece_hashes, snapshot, column), snapshot.pieces)))
+
+
+def _piece_hashes(snapshot: Snapshot, column: str, piece: Piece) -> Hashes:
     return row_hashes(snapshot.read(piece).drop_columns(column))

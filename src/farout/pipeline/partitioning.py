@@ -46,8 +46,10 @@ class Partitions:
     done: dict[str, str]
     """The digests that passed runs have cleaned."""
     repeats: Repeats
-    just_vanished: dict[str, Path]
-    """The partitions that have left the source since the last passed run, and the folder that holds each."""
+    folders: dict[str, Path]
+    """The run folder that holds each of those that are `done`."""
+    just_vanished: set[str]
+    """The partitions that have left the source since the last passed run."""
 
     @classmethod
     def of(cls, run: Run, earlier: list[Entry], cleaning: str) -> Partitions:
@@ -85,8 +87,8 @@ class Partitions:
         gone = done.keys() - digests.keys()
         if gone:
             gone -= {*read_manifest(folder_of(record, present[max(present)]))["scope"]["vanished"]}
-        folders = {label: folder_of(record, supplied[label]) for label in gone}
-        partitions = cls(whole, column, setting.every, surveys, digests, done, repeats, folders)
+        folders = {label: folder_of(record, supplied[label]) for label in done}
+        partitions = cls(whole, column, setting.every, surveys, digests, done, repeats, folders, gone)
         run.notices += _kept(partitions.vanished)
         return partitions
 
@@ -128,7 +130,7 @@ class Partitions:
                 chosen = ((piece, choose(piece)) for piece in self.whole.pieces)
                 origin = [piece.first_row + np.flatnonzero(own) for piece, own in chosen if own is not None]
                 run.snapshot = self.repeats.rejecting(run.snapshot, np.concatenate(origin), run.work)
-        moved = moved_partitions(run, self.column, self.every, self.just_vanished)
+        moved = moved_partitions(run, self, due)
         vanished = [label for label in self.vanished if label not in moved]
         run.scope = {"partitions": due, "partition_by": self.by, "vanished": vanished}
         if moved:
