@@ -322,3 +322,24 @@ def test_numbers_read_back_as_python_wrote_them(values, marks):
 def test_times_read_back_as_python_wrote_them(values, style):
     cells = Cells.of(pa.array([value.strftime(style[1]) for value in values]))
     assert Dates(pa.timestamp("us"), style[0]).convert(cells).to_pylist() == values
+
+
+@pytest.mark.parametrize(
+    "written",
+    [str(2**53 + 1), f"{2**53 + 1}.00", str(-(10**21) - 1), "1" * 50, "9" * 400, f'"{2**64 + 1:,}"'],
+)
+def test_a_number_that_a_float_would_round_is_rejected(read_text, written):
+    found = read_text(f"x,n\n1.5,1\n{written},1\n2.5,1\n3.5,1\nlow,1\n")
+    assert found["x"] == [1.5, None, 2.5, 3.5, None]
+    assert found.rejects == [
+        (2, "x has more digits than a float holds", written.strip('"')),
+        (5, "x is not a number", "low"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "written", [str(2**53), str(10**23), f"{1e23:f}", f"{1e300:.0f}", f"{1e23:.18e}", f"{0.1:.30f}"]
+)
+def test_a_large_float_is_read_however_it_was_written(read_text, written):
+    found = read_text(f"x\n1.5\n{written}\n")
+    assert (found["x"], found.rejects) == ([1.5, float(written)], [])

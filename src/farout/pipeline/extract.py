@@ -9,6 +9,7 @@ from importlib import import_module
 from farout.audit.history import folder_of, read_manifest
 from farout.audit.record import Entry
 from farout.audit.reviews import standing
+from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.pipeline.baseline import choose_baseline
 from farout.pipeline.digests import Digests, digest
@@ -17,6 +18,9 @@ from farout.pipeline.manifest import opening
 from farout.pipeline.partitioning import Partitions
 from farout.pipeline.publish import check_target, is_published
 from farout.pipeline.run import Outcome, Run, step
+from farout.pipeline.unused import better_as_text
+from farout.reports.words import listing
+from farout.schemas.source import Source
 from farout.sources import extract as sources
 
 
@@ -48,13 +52,20 @@ def _read(run: Run) -> None:
         with ThreadPoolExecutor(1) as background:
             background.submit(sources.fingerprint, table.source, run.job.base)
             import_module("pandera.pandas")
-    run.snapshot = run.whole = run.frame or sources.extract(
-        table.source,
-        run.job.base,
-        table.key,
-        run.work,
-        labels=table.group_by,
-        in_place=bool(table.partition_by),
+    run.snapshot = run.whole = run.frame or _snapshot(run, table.source)
+    if unused := better_as_text(run):
+        types = table.source.types | dict.fromkeys(unused, "text")
+        run.snapshot = run.whole = _snapshot(run, table.source.model_copy(update={"types": types}))
+        run.notices.append(
+            f"Kept as text, since the run does not use it and some cells do not parse: {listing(unused)}. "
+            "To quarantine those rows instead, set `types` in `source`."
+        )
+
+
+def _snapshot(run: Run, source: Source) -> Snapshot:
+    table = run.job.table
+    return sources.extract(
+        source, run.job.base, table.key, run.work, table.group_by, in_place=bool(table.partition_by)
     )
 
 

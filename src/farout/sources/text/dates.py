@@ -39,8 +39,6 @@ class Dates:
     order: str = "ymd"
     """Of day, month and year, in a date that does not show it by a long year in front or a month's name."""
 
-    noun = "a date"
-
     def describe(self) -> dict[str, str]:
         return {"date_order": self.order}
 
@@ -56,6 +54,9 @@ class Dates:
             return text.cast(self.type)
         coded = pc.dictionary_encode(text)
         return self._parse(coded.dictionary).take(coded.indices)
+
+    def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
+        return np.full(len(unread), "is not a date")
 
     def _parse(self, text: pa.Array) -> pa.Array:
         fields = pc.extract_regex(text, _FIELDS)

@@ -23,7 +23,6 @@ _CODES_ARE_MEANT = 3
 @dataclass(frozen=True)
 class Text:
     type = pa.string()
-    noun = "text"
 
     def describe(self) -> dict[str, str]:
         return {}
@@ -35,7 +34,6 @@ class Text:
 @dataclass(frozen=True)
 class Booleans(Text):
     type = pa.bool_()
-    noun = "true or false"
 
     def convert(self, cells: Cells) -> pa.Array:
         return pc.cast(cells.only(cells.among(BOOLEANS)), self.type)

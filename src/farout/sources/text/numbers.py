@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +14,8 @@ import pyarrow.compute as pc
 
 from farout.sources.text.cells import Cells
 
-_FLOAT_DIGITS, _INTEGER_DIGITS = 15, 20
+_EVERY_INTEGER_UP_TO = 2**53
+_FLOAT_DIGITS = 15
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _GAPS = f"{_SPACES}'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -51,6 +54,7 @@ class Spelling:
     plain: bool
     """Arrow reads it as it stands."""
     zero_led: bool
+    exponent: bool = False
 
 
 @lru_cache(maxsize=1 << 16)
@@ -73,6 +77,7 @@ def spelling(shape: str, decimal: str) -> Spelling | None:
         unit=" ".join(found[part].strip() for part in ("currency", "unit") if found[part]),
         plain=plain,
         zero_led=whole and re.match(r"0\d", body) is not None,
+        exponent=bool(found["exponent"]),
     )
 
 
@@ -93,22 +98,15 @@ class Numbers:
     decimal: str = "."
     unit: str = ""
 
-    noun = "a number"
-
     def describe(self) -> dict[str, str]:
         return {"decimal": self.decimal} | ({"unit": self.unit} if self.unit else {})
 
     def convert(self, cells: Cells) -> pa.Array:
         """Null where a cell is not such a number."""
         fitting, plain, negative, long = np.zeros((4, len(cells.shapes)), bool)
-        most_digits = 38 if pa.types.is_decimal(self.type) else 18 if overflows(cells) else 19
-        for index in np.flatnonzero(cells.like(NUMBER)):
-            found = spelling(cells.shapes[index].as_py(), self.decimal)
-            if found is None or found.unit not in ("", self.unit):
-                continue
-            if pa.types.is_floating(self.type) or (found.whole and found.digits <= most_digits):
-                fitting[index], plain[index], negative[index] = True, found.plain, found.negative
-                long[index] = found.whole and _FLOAT_DIGITS < found.digits <= _INTEGER_DIGITS
+        for index, found in self._fitting(cells):
+            fitting[index], plain[index], negative[index] = True, found.plain, found.negative
+            long[index] = found.digits > _FLOAT_DIGITS and not found.exponent
         text = cells.only(fitting)
         if (fitting & ~plain).any():
             bare = self._magnitudes(text, cells.shapes.filter(fitting).to_pylist())
@@ -117,11 +115,22 @@ class Numbers:
             text = pc.if_else(plain[cells.codes], text, bare)
         values = text.cast(self.type)
         if pa.types.is_floating(self.type) and long.any():
-            # A whole number that a float would round is not read, so that its row keeps the text.
-            digits = pc.if_else(long[cells.codes], text, None).cast(pa.decimal128(38))
-            held = pc.if_else(long[cells.codes], values, None).cast(pa.decimal128(38))
-            values = pc.if_else(pc.not_equal(digits, held).fill_null(False), None, values)
+            return _unrounded(values, text, long[cells.codes])
         return values
+
+    def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
+        """Why `convert` left each of these cells null."""
+        rounded = np.isin(cells.codes[unread], [index for index, _ in self._fitting(cells)])
+        return np.where(rounded, "has more digits than a float holds", "is not a number")
+
+    def _fitting(self, cells: Cells) -> Iterator[tuple[int, Spelling]]:
+        most_digits = 38 if pa.types.is_decimal(self.type) else 18 if overflows(cells) else 19
+        for index in np.flatnonzero(cells.like(NUMBER)).tolist():
+            found = spelling(cells.shapes[index].as_py(), self.decimal)
+            if found is None or found.unit not in ("", self.unit):
+                continue
+            if pa.types.is_floating(self.type) or (found.whole and found.digits <= most_digits):
+                yield index, found
 
     def _magnitudes(self, text: pa.Array, shapes: list[str]) -> pa.Array:
         """The numbers without sign, unit and thousands marks."""
@@ -130,3 +139,13 @@ class Numbers:
         for mark in marks & set(f".,{_GAPS}"):
             text = pc.replace_substring(text, mark, "")
         return pc.replace_substring(text, ",", ".") if self.decimal == "," else text
+
+
+def _unrounded(values: pa.Array, text: pa.Array, long: np.ndarray) -> pa.Array:
+    """Null where a float would lose digits before the decimal mark, so that the row keeps its text."""
+    floats = values.to_numpy(zero_copy_only=False)
+    lost = long & (np.abs(floats) >= _EVERY_INTEGER_UP_TO)
+    # Programs write a large float in full, or as its shortest digits and then zeros. Neither loses any.
+    large = zip(text.filter(lost).to_pylist(), floats[lost].tolist(), strict=True)
+    lost[lost] = [Decimal(written) not in (Decimal(held), Decimal(repr(held))) for written, held in large]
+    return pc.if_else(lost, None, values)

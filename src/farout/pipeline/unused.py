@@ -1,0 +1,43 @@
+"""Find the columns whose stray text would cost rows, though nothing needs their numbers or dates."""
+
+from __future__ import annotations
+
+from farout.engine.names import is_numeric, match_column
+from farout.pipeline.checks import Checker
+from farout.pipeline.compare import check_models
+from farout.pipeline.plan import make_plan
+from farout.pipeline.run import Run
+from farout.schemas.contract import load_contract
+
+
+def better_as_text(run: Run) -> list[str]:
+    table, read = run.job.table, run.snapshot.details.get("columns", {})
+    unparsed = [name for name, own in read.items() if "unparsed" in own]
+    # One stray cell must not retype a column in the warehouse, or restate every partition.
+    if not unparsed or table.publish or table.partition_by:
+        return []
+    used = _used(run)
+    return [name for name in unparsed if name not in used]
+
+
+def _used(run: Run) -> set[str]:
+    table, schema = run.job.table, run.snapshot.schema
+    plan = run.plan = make_plan(table, run.snapshot)
+    names = [*schema.names, *plan.expressions.schema.names]
+    used = {*plan.measures, *plan.expressions.needs.names}
+    for detector in plan.detectors:
+        used.update(detector.method.reads(detector.columns, names))
+    for model in check_models(run):
+        used.update(model.formula.variables, model.split.needs.names if model.split else ())
+    if table.contract is not None:
+        checker = Checker.bind(load_contract(table.contract, run.job.base), schema)
+        used.update(checker.columns, *checker.unique)
+    if table.baseline and table.columns is None:  # the baseline chooses the measures
+        used.update(field.name for field in schema if is_numeric(field.type))
+    named = {
+        "order_by": table.order_by,
+        "age_column": table.gates.age_column,
+        "baseline": table.baseline and table.baseline.column,
+    }
+    used.update(match_column(name, names, setting) for setting, name in named.items() if name)
+    return used | {match_column(name, names, "types") for name in table.source.types}
