@@ -97,7 +97,7 @@ class ClusterMapper:
         count = min(len(items), max(threads, -(-len(items) // _MOST_PIECES_PER_TASK)))
         edges = [len(items) * share // count for share in range(count + 1)]
         folder = Path(mkdtemp(prefix="pieces-", dir=self._run.work.scratch))
-        send_by_value(self._run.job.table.contract)
+        send_by_value(self._run.job.table.contract, self._run.job.base)
         save(folder / "work", work)
         futures = []
         try:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import importlib
 import re
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from farout.errors import InputError, did_you_mean
 from farout.schemas.documents import Document, read_document
+from farout.schemas.modules import import_current
 from farout.settings import listed
 
 if TYPE_CHECKING:
@@ -59,15 +58,12 @@ def load_contract(setting: Any, base: Path) -> Contract:
 
 def _imported(reference: str, base: Path) -> Any:
     module, name = reference.split(":")
-    sys.path.insert(0, str(base))
     try:
-        return getattr(importlib.import_module(module), name)
+        return getattr(import_current(module, base), name)
     except Exception as error:
         raise InputError(
             f"Cannot load the contract {reference}: {error}. Put its module beside the config, or install it."
         ) from None
-    finally:
-        sys.path.remove(str(base))
 
 
 def _from_document(document: Document) -> Contract:

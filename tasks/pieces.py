@@ -9,6 +9,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from farout.schemas.modules import own_modules
 from farout.tasks.live import without_secrets
 
 
@@ -19,10 +20,11 @@ def save(path: Path, value: object) -> None:
     draft.replace(path)
 
 
-def send_by_value(contract: object) -> None:
-    """A worker may lack the module of a `module:Model` contract, or hold an earlier version of it."""
-    if isinstance(contract, str) and (module := sys.modules.get(contract.partition(":")[0])):
-        cloudpickle.register_pickle_by_value(module)
+def send_by_value(contract: object, base: Path) -> None:
+    """A worker may lack the modules of a `module:Model` contract, or hold an earlier version of them."""
+    if isinstance(contract, str) and (module := contract.partition(":")[0]) in sys.modules:
+        for name in own_modules(module, base).keys() & sys.modules.keys():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
 
 
 @task(task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False, retries=0)

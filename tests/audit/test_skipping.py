@@ -69,6 +69,33 @@ def test_a_contract_in_python_is_compared_and_replayed_without_running_it(projec
     assert "taken as recorded" in project.text("replay", run["path"])
 
 
+@pytest.mark.parametrize(
+    ("name", "edited", "outside", "inside"),
+    [
+        ("plain", "plain_limits.py", "from plain_limits import LIMIT", "pass"),
+        ("late", "late_rules/deep/limits.py", "", "from late_rules.deep.limits import LIMIT"),
+        ("shop.contract", "shop/limits.py", "from .between import LIMIT", "pass"),
+    ],
+)
+def test_an_edit_to_a_module_that_the_contract_imports_is_run(
+    project, sales, monkeypatch, name, edited, outside, inside
+):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path(edited).parent.mkdir(parents=True, exist_ok=True)
+    Path(edited).write_text("LIMIT = 5000")
+    Path(edited).with_name("between.py").write_text("from . import limits\nLIMIT = limits.LIMIT")
+    model = MODEL.replace("return x < %d", f"{inside}; return x < LIMIT")
+    Path(f"{name.replace('.', '/')}.py").write_text(outside + model)
+    project.write(sales)
+    project.configure(contract=f"{name}:Sales")
+    assert project.run()["rows"]["quarantined"] == 0
+    Path("unrelated.py").write_text("LIMIT = 1")
+    assert project.run()["status"] == "skipped"
+    Path(edited).write_text("LIMIT = 999")
+    run = project.run()
+    assert (run["status"], run["rows"]["quarantined"]) == ("passed", 1)
+
+
 def test_a_blocked_table_stays_blocked(project, sales):
     project.write(sales)
     project.configure(gates={"max_flagged": 0})

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ import farout
 from farout.audit.files import sha256
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
+from farout.schemas.modules import own_modules
 from farout.schemas.scheduling import SchedulingKeys
 from farout.secrets import mask
 
@@ -76,9 +76,10 @@ def _contract(job: Job) -> Any:
         + [[check.name, _ordered(check.statistics)] for check in part.checks]
         for part in (schema, *schema.columns.values())
     ]
-    # A check of the user's own is code, which only the text of its module can stand for.
-    module = sys.modules[setting.partition(":")[0]] if isinstance(setting, str) else None
-    return described, module and module.__file__ and sha256(Path(module.__file__))
+    if not isinstance(setting, str):
+        return described, None
+    # A check of the user's own is code, which only the text of its modules can stand for.
+    return described, *own_modules(setting.partition(":")[0], job.base).values()
 
 
 def _ordered(statistics: dict[str, Any] | None) -> dict[str, Any]:
