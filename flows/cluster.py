@@ -8,7 +8,7 @@ import shutil
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -16,12 +16,14 @@ from tempfile import mkdtemp
 from typing import Any
 from urllib.parse import urlsplit
 
+from prefect.context import FlowRunContext
 from prefect.runtime import task_run
 from prefect.settings import get_current_settings
 
 import farout
 from farout.errors import FaroutError, InputError
 from farout.flows.connection import flush
+from farout.flows.side_by_side import place_of
 from farout.pipeline.run import Run
 from farout.secrets import scrub
 from farout.sources.extras import require
@@ -83,7 +85,12 @@ class ClusterMapper:
         """Take the run whose pieces are to come, and check that each worker is fit to work on it."""
         self._run = run
         self.cluster.workers()
-        needs = str(run.work.scratch), farout.__version__, str(get_current_settings().api.url)
+        table = run.job.table
+        places = filter(None, (place_of(run.job, own) for own in (table.source, table.publish) if own))
+        # A target may not be there yet, and a file may be replaced at any time. Their folders last.
+        folders = [next(filter(Path.is_dir, (place, *place.parents))) for place in places]
+        inodes = {str(folder): folder.stat().st_ino for folder in folders}
+        needs = str(run.work.scratch), inodes, farout.__version__, str(get_current_settings().api.url)
         for worker, lack in self.cluster.client.run(_lack, *needs, on_error="return").items():
             if isinstance(lack, ImportError):
                 lack = "lacks farout. Install the same version there"
@@ -105,7 +112,8 @@ class ClusterMapper:
                 save(folder / f"items-{share}", items[start:end])
                 label = f"{task_run.name}: pieces {start + 1} to {end} of {len(items)}"
                 parameters = {"folder": str(folder), "share": share, "label": label}
-                futures.append(self.cluster.client.submit(pieces, parameters=parameters, pure=False))
+                with _without_parameters():
+                    futures.append(self.cluster.client.submit(pieces, parameters=parameters, pure=False))
             results: list[Any] = []
             for share, future in enumerate(futures):
                 results += self._results(future, folder, share)
@@ -128,11 +136,22 @@ class ClusterMapper:
         return list(pickle.loads((folder / f"results-{share}").read_bytes()))
 
 
-def _lack(scratch: str, version: str, api_url: str) -> str | None:
+def _without_parameters() -> AbstractContextManager[object]:
+    """Prefect sends the flow's parameters along with each task, and `settings` may hold a password."""
+    context = FlowRunContext.get()
+    return context.model_copy(update={"parameters": {}}) if context else nullcontext()
+
+
+def _lack(scratch: str, inodes: dict[str, int], version: str, api_url: str) -> str | None:
     if farout.__version__ != version:
         return f"has farout {farout.__version__}. Install {version} there"
     if not Path(scratch).is_dir():
         return f"cannot see {scratch}. Put `output` on storage that all machines mount at the same path"
+    for folder, inode in inodes.items():
+        if not Path(folder).is_dir() or Path(folder).stat().st_ino != inode:
+            return (
+                f"does not share {folder}. Put the source and the target on storage that all machines mount"
+            )
     if (api := urlsplit(api_url)).hostname in ("127.0.0.1", "localhost") and api.port:
         try:
             socket.create_connection((api.hostname, api.port), _CONNECT_SECONDS).close()

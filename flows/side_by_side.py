@@ -75,17 +75,17 @@ def must_follow(job: Job, earlier: Job) -> bool:
 
 def _disturbs(writer: Job, other: Job) -> bool:
     """Whether `writer` may write where `other` reads or publishes."""
-    source = _place(other, other.table.source)
+    source = place_of(other, other.table.source)
     if source and writer.output and _nested(source, writer.output / writer.name):
         return True
     if not writer.table.publish:
         return False
-    target = _place(writer, writer.table.publish)
-    used = [source, *([_place(other, other.table.publish)] if other.table.publish else [])]
+    target = place_of(writer, writer.table.publish)
+    used = [source, *([place_of(other, other.table.publish)] if other.table.publish else [])]
     return target is None or any(place is None or _nested(place, target) for place in used)
 
 
-def _place(job: Job, setting: Source | Publish) -> Path | None:
+def place_of(job: Job, setting: Source | Publish) -> Path | None:
     """A local file or folder. None could be anywhere: a database has many spellings, and views."""
     location = setting.path or setting.url or ""
     if "://" in location or "${" in location:

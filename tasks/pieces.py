@@ -9,7 +9,9 @@ import cloudpickle  # type: ignore[import-untyped]
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
+from farout.errors import FaroutError
 from farout.schemas.modules import own_modules
+from farout.secrets import scrub
 from farout.tasks.live import without_secrets
 
 
@@ -37,5 +39,13 @@ def pieces(folder: str, share: int, label: str) -> None:
         return save(here / f"results-{share}", [work(item) for item in items])
     except Exception as error:
         stand_in = without_secrets(error)
-        save(here / f"error-{share}", error)
+        save(here / f"error-{share}", _fit_to_leave(error, stand_in))
     raise stand_in
+
+
+def _fit_to_leave(error: Exception, stand_in: FaroutError) -> Exception:
+    """Only this process knows the secrets that it looked up, so only it can hide them."""
+    if (message := scrub(str(error))) != str(error):
+        return type(error)(message) if isinstance(error, FaroutError) else stand_in
+    error.__cause__ = error.__context__ = None
+    return error

@@ -110,7 +110,10 @@ def _look_up(name: str) -> str:
     if name.startswith("secret:"):
         return _secret_block(name.removeprefix("secret:"))
     if name not in os.environ:
-        raise InputError(f"The config uses ${{{name}}}, which is not set. Set that environment variable.")
+        raise InputError(
+            f"The config uses ${{{name}}}, which is not set. Set that environment variable (with --dask, on "
+            "each worker)."
+        )
     return os.environ[name]
 
 

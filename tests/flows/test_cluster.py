@@ -5,11 +5,15 @@ import signal
 from functools import partial
 from pathlib import Path
 
+import cloudpickle
+import duckdb
+import pyarrow.parquet as pq
 import pytest
 
 import farout
 from benchmarks.flow import dask_cluster
 from farout.audit.record import Record
+from farout.engine import snapshot
 from farout.engine.outputs import Outputs
 from farout.errors import InputError
 from farout.pipeline import apply
@@ -32,8 +36,9 @@ def cluster(tmp_path_factory):
 
 
 def test_the_results_are_those_of_one_machine_even_if_a_worker_is_killed(
-    server, cluster, tmp_path, small_pieces, monkeypatch
+    server, cluster, client, tmp_path, small_pieces, monkeypatch
 ):
+    client.run(lambda rows: setattr(snapshot, "PIECE_ROWS", rows), snapshot.PIECE_ROWS)
     config = write_config(tmp_path, spread=SETTINGS)
     write_sales(tmp_path / "sales.parquet", rows=400)
     (alone,) = Request(str(config), output=str(tmp_path / "alone")).run_directly()
@@ -73,3 +78,64 @@ def test_an_error_on_a_worker_keeps_its_message_and_status(server, cluster, cli,
     status, _, err = cli("run", "--dask", cluster)
     assert status == 2
     assert "farout: refused: This piece cannot be used." in err
+
+
+@pytest.fixture
+def client(cluster):
+    from distributed import Client
+
+    with Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def submitted(monkeypatch):
+    """Each task as it goes to the scheduler."""
+    from distributed import Client
+
+    sent, submit = [], Client.submit
+
+    def recording(client, *arguments, **keys):
+        sent.append(cloudpickle.dumps((arguments, keys)))
+        return submit(client, *arguments, **keys)
+
+    monkeypatch.setattr(Client, "submit", recording)
+    return sent
+
+
+def test_only_workers_open_the_source_and_the_target(server, cluster, client, submitted, tmp_path):
+    write_sales(tmp_path / "sales.parquet")
+    duckdb.sql(f"copy '{tmp_path}/sales.parquet' to '{tmp_path}/sales.csv'")
+    client.run(lambda: os.environ.update(WORKERS_ONLY=str(tmp_path)))
+    keys = {"source": "${WORKERS_ONLY}/sales.csv", "publish": "${WORKERS_ONLY}/clean.parquet"}
+    config = write_config(tmp_path, far=keys)
+
+    (first,), (again,) = (farout.flows.clean_tables(config, dask=cluster) for _ in range(2))
+
+    assert (first.status, again.status) == ("passed", "skipped")
+    assert pq.read_table(tmp_path / "clean.parquet") == pq.read_table(tmp_path / "sales.parquet")
+    assert not any(b"revenue" in task for task in submitted)
+
+
+def test_no_password_reaches_the_scheduler_or_leaves_a_worker(server, cluster, client, submitted, tmp_path):
+    client.run(lambda: os.environ.update(WORKERS_SECRET="battery-staple"))
+    duckdb.connect(tmp_path / "shop.duckdb").close()
+    # DuckDB's error quotes the query.
+    source = {"url": str(tmp_path / "shop.duckdb"), "query": 'select "battery-staple"'}
+    written = "correct-horse"
+    source["options"] = {"password": written, "token": "${WORKERS_SECRET}"}
+    with pytest.raises(farout.flows.TablesNotCleaned) as raised:
+        farout.flows.clean_tables(source="shop", settings={"source": source}, output=tmp_path, dask=cluster)
+    assert "${WORKERS_SECRET}" in str(raised.value)
+    assert "battery-staple" not in str(raised.value)
+    assert raised.value.exit_status == 2
+    assert submitted
+    assert not any(written.encode() in task for task in submitted)
+
+
+def test_a_worker_with_another_folder_of_that_name_is_refused(tmp_path):
+    from farout.flows.cluster import _lack
+
+    needs = farout.__version__, ""
+    assert _lack(str(tmp_path), {str(tmp_path): tmp_path.stat().st_ino}, *needs) is None
+    assert "does not share" in _lack(str(tmp_path), {str(tmp_path): tmp_path.parent.stat().st_ino}, *needs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 
 from farout.audit.history import folder_of, read_manifest
@@ -13,6 +14,7 @@ from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.pipeline.baseline import choose_baseline
 from farout.pipeline.digests import Digests, digest
+from farout.pipeline.elsewhere import on_a_worker
 from farout.pipeline.freshness import has_gone_stale
 from farout.pipeline.manifest import opening
 from farout.pipeline.partitioning import Partitions
@@ -47,7 +49,7 @@ def extract(run: Run) -> None:
 def _read(run: Run) -> None:
     table = run.job.table
     is_local = table.source.path and not re.search(r"://|\$\{", table.source.path)
-    if table.contract is not None and is_local and not run.frame:
+    if table.contract is not None and is_local and not (run.frame or run.work.mapper):
         # Hashing leaves the interpreter free for the slowest import. `extract` finds the hash, or the error.
         with ThreadPoolExecutor(1) as background:
             background.submit(sources.fingerprint, table.source, run.job.base)
@@ -63,10 +65,9 @@ def _read(run: Run) -> None:
 
 
 def _snapshot(run: Run, source: Source) -> Snapshot:
-    table = run.job.table
-    return sources.extract(
-        source, run.job.base, table.key, run.work, table.group_by, in_place=bool(table.partition_by)
-    )
+    table, work = run.job.table, run.work
+    read = partial(sources.extract, labels=table.group_by, in_place=bool(table.partition_by))
+    return on_a_worker(work, read, source, run.job.base, table.key, work)
 
 
 def _as_a_whole(run: Run, earlier: list[Entry], digests: Digests) -> bool:
@@ -75,7 +76,9 @@ def _as_a_whole(run: Run, earlier: list[Entry], digests: Digests) -> bool:
     last = (
         earlier[-1] if earlier and earlier[-1].get("inputs") == settings and not run.options.force else None
     )
-    known = last and not run.frame and sources.fingerprint(run.job.table.source, run.job.base)
+    source, known = run.job.table.source, None
+    if last and source.path and not run.frame:
+        known = on_a_worker(run.work, sources.fingerprint, source, run.job.base)
     if not known:
         _read(run)
     if last and last["fingerprint"] == (known or run.snapshot.fingerprint) and _stands(run, last):

@@ -2,42 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from farout.errors import InputError
+from farout.audit.record import Record
+from farout.errors import FaroutError, InputError
+from farout.pipeline.elsewhere import on_a_worker
 from farout.pipeline.run import Run, step
+from farout.schemas.config import Job
 
 if TYPE_CHECKING:
     from farout.publish.publisher import Publisher
 
+R = TypeVar("R")
+
 
 def check_target(run: Run) -> None:
     """Refuse a target that cannot be published to, before the work is done."""
-    if publisher := _publisher(run):
-        publisher.target.inspect()
+    if run.job.table.publish:
+        _with_publisher(run, lambda publisher: publisher.target.inspect())
 
 
 def is_published(run: Run) -> bool:
     """Whether the target holds all that the record says it should."""
-    publisher = _publisher(run)
-    return publisher is None or publisher.is_current()
+    return not run.job.table.publish or _with_publisher(run, lambda publisher: publisher.is_current())
 
 
 @step
 def publish(run: Run) -> None:
-    if run.status == "passed" and (publisher := _publisher(run)):
-        backfill = bool(run.options.partition)
-        publisher.publish(run.run_id, run.work.scratch, run.work.memory_limit, backfill=backfill)
-        assert run.outcome
-        run.outcome = replace(run.outcome, published=publisher.target.label())
+    if run.status != "passed" or not run.job.table.publish:
+        return
+    run_id, scratch, memory = run.run_id, run.work.scratch, run.work.memory_limit
+    backfill = bool(run.options.partition)
+
+    def deliver(publisher: Publisher) -> str:
+        publisher.publish(run_id, scratch, memory, backfill=backfill)
+        return publisher.target.label()
+
+    assert run.outcome
+    run.outcome = replace(run.outcome, published=_with_publisher(run, deliver))
 
 
-def _publisher(run: Run) -> Publisher | None:
-    if run.job.table.publish is None:
-        return None
+def _with_publisher(run: Run, use: Callable[[Publisher], R]) -> R:
     if run.record is None:
         raise InputError("`publish` needs `output` too: a table is published from its recorded run.")
-    from farout.publish.publisher import Publisher
+    return on_a_worker(run.work, _use, run.job, run.record, run.work.scratch, use)
 
-    return Publisher(run.job, run.record)
+
+def _use(job: Job, record: Record, scratch: Path, use: Callable[[Publisher], R]) -> R:
+    from farout.publish.publisher import publishing
+
+    with publishing(job, record) as publisher:
+        if not scratch.is_dir():  # whoever locks the table next clears it
+            raise FaroutError("The run ended before its worker could publish it. Run again.")
+        return use(publisher)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +21,7 @@ from farout.schemas.config import Job
 
 
 class Publisher:
-    """Use it only while the table is `locked`."""
+    """Get one from `publishing`, while the table is `locked`."""
 
     def __init__(self, job: Job, record: Record) -> None:
         self.job, self.record, self.target = job, record, target_of(job)
@@ -88,6 +90,13 @@ class Publisher:
         return {"target": self.target.label(), "replaces": current and current.run_id} | asdict(publication)
 
 
+@contextmanager
+def publishing(job: Job, record: Record) -> Iterator[Publisher]:
+    """The table's own lock is not enough: a Dask worker may outlive the process that holds it."""
+    with record.lock(f".publish-{job.name}"):
+        yield Publisher(job, record)
+
+
 def roll_back(job: Job, to: str | None = None) -> Entry:
     """Go back to the publication before the current one, or to that of the run `to`."""
     assert job.output
@@ -95,4 +104,5 @@ def roll_back(job: Job, to: str | None = None) -> Entry:
     with locked(job.output, job.name) as record:
         scratch = Stage(record, job.name, "rollback").root
         scratch.mkdir(parents=True)
-        return Publisher(job, record).roll_back(to, scratch, default_memory_limit())
+        with publishing(job, record) as publisher:
+            return publisher.roll_back(to, scratch, default_memory_limit())
