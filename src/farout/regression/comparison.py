@@ -91,4 +91,5 @@ def _fold(
 
 @np.errstate(all="ignore")
 def _of_piece(source: Source, of: Callable[[Block], T], merged: Callable[[list[T]], T], piece: Piece) -> T:
+    np.setbufsize(256)  # or NumPy copies a stack's short lines together first; `errstate` undoes this
     return reduce(lambda so_far, new: merged([so_far, new]), map(of, source.blocks(piece)))

@@ -45,7 +45,7 @@ class Sandwich:
             whiten = fit.whiten[own]
             share = (whiten / np.hypot.reduce(whiten, 2, keepdims=True)) @ (z * pinned[:, None])
             np.add.at(self.pinned, stack.group, (share**2).sum(2))
-        z = z * deleted[:, None]
+        z *= deleted[:, None]
         # A matrix product takes several times as long as dot products do when the matrices are this thin.
         thin = z.shape[1] <= _THIN and z.shape[2] >= 64
         np.add.at(self.meat, stack.group, np.vecdot(z[:, :, None], z[:, None]) if thin else z @ z.mT)

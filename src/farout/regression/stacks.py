@@ -10,9 +10,9 @@ import numpy as np
 
 from farout.stats.arrays import Floats, Ints, spans
 
-WIDTH = 4096
-"""The most rows in one matrix: several times the most terms, so that its triangle is much smaller."""
 _CACHE_CELLS = 1 << 17
+_RESULTS = 512
+"""NumPy lets other threads run only during a call with over 500 results, such as reflections or products."""
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,21 @@ def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
     lines, rows = matrix.shape
     if not rows:
         return
+    widest = min(max(256, 16 << (lines - 1).bit_length()), 4096)  # its triangle is many times smaller
     if group is None:
-        step = WIDTH * max(_CACHE_CELLS // (lines * WIDTH), 1)
-        edges = sorted({*range(0, rows, step), rows - rows % WIDTH, rows})
+        step = widest * -(-_RESULTS // lines)
+        edges = sorted({*range(0, rows, step), rows - rows % widest, rows})
         for first, last in pairwise(edges):
-            start = np.arange(first, last, WIDTH)
+            start = np.arange(first, last, widest)
             values = matrix[:, first:last].reshape(lines, len(start), -1).swapaxes(0, 1)
             yield Stack(values, np.zeros(len(start), np.intp), start)
         return
     sizes = np.bincount(group)
     order = np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    parts = -(-sizes // WIDTH)
+    parts = -(-sizes // widest)
     owner = np.repeat(np.arange(len(sizes)), parts)
-    skipped = spans(np.zeros_like(parts), parts) * WIDTH
-    start, length = (np.cumsum(sizes) - sizes)[owner] + skipped, np.minimum(sizes[owner] - skipped, WIDTH)
+    skipped = spans(np.zeros_like(parts), parts) * widest
+    start, length = (np.cumsum(sizes) - sizes)[owner] + skipped, np.minimum(sizes[owner] - skipped, widest)
     widths = 1 << np.ceil(np.log2(length)).astype(int)
     ordered = np.zeros((lines, rows + 1))
     for line, source in zip(ordered, matrix, strict=True):
