@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,7 +71,8 @@ class Checker:
         rules = Expressions.bind(
             {f"_farout_{i}": f"({r}\n)::boolean" for i, r in enumerate(contract.rules)}, source
         )
-        wide = given.checks or any(check.groupby for column in columns.values() for check in column.checks)
+        schema = DataFrameSchema(columns, checks=given.checks)
+        wide = _is_wide(schema)
         needed = [name for name in source.names if wide or name in columns or name in rules.needs.names]
         categories = {
             name
@@ -79,8 +81,16 @@ class Checker:
             and kinds[name] in ("", "text")
             and all(c.name in ("isin", "notin") for c in column.checks)
         }
-        schema = DataFrameSchema(columns, checks=given.checks)
         return cls(contract, schema, kinds, rules, unique, needed, categories)
+
+    def narrowed(self, columns: Collection[str]) -> Checker:
+        """Without the checks whose answers cannot depend on the given columns."""
+        if _is_wide(self.schema):
+            return self
+        schema = copy.copy(self.schema)
+        schema.columns = {name: column for name, column in schema.columns.items() if name in columns}
+        needed = [name for name in self.columns if name in schema.columns or name in self.rules.needs.names]
+        return replace(self, schema=schema, columns=needed)
 
     def failures(self, table: pa.Table) -> list[Failure]:
         """Every check that some row of the table fails."""
@@ -102,6 +112,11 @@ class Checker:
             for rule, holds in zip(self.contract.rules, self.rules.evaluate(table).columns, strict=True):
                 found.append(Failure(None, rule, np.flatnonzero(~holds.fill_null(True).to_numpy())))
         return [failure for failure in found if len(failure.position)]
+
+
+def _is_wide(schema: DataFrameSchema) -> bool:
+    """Whether some check may read any column."""
+    return bool(schema.checks) or any(c.groupby for column in schema.columns.values() for c in column.checks)
 
 
 def _matches(pattern: str, column: Any, names: list[str]) -> list[str]:

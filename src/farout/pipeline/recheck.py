@@ -23,6 +23,7 @@ def within_contract(checker: Checker, table: pa.Table, changes: list[Change], ta
         (checked if change.column in checker.columns else standing).append(change)
     if not checked:
         return standing
+    checker = checker.narrowed({change.column for change in checked})
     table = table.select(checker.columns)
     suspects = np.concatenate([np.empty(0, np.int64), *_broken(checker, table, [], checked).values()])
     accepted = [change.take(~np.isin(change.position, suspects)) for change in checked]
