@@ -103,7 +103,12 @@ def beyond(values: Floats, lower: Floats, upper: Floats, epsilon: float) -> Bool
 
 def outside(fences: Fences, values: Floats, groups: Ints, epsilon: float) -> Flags:
     """The values beyond their group's fences, scored by how far beyond the inner one they lie."""
-    position = np.flatnonzero((values > fences.upper.take(groups)) | (values < fences.lower.take(groups)))
+    # Rounding keeps order, so single precision finds every candidate, and its fences stay in the cache.
+    with np.errstate(over="ignore"):
+        rough, (lower, upper) = values.astype(np.float32), fences.rough
+    position = np.flatnonzero(
+        (rough >= upper.take(groups, mode="wrap")) | (rough <= lower.take(groups, mode="wrap"))
+    )
     group = groups[position]
     position = position[beyond(values[position], fences.lower[group], fences.upper[group], epsilon)]
     group = groups[position]

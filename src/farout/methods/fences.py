@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from farout.methods.flags import Unassessed
 from farout.stats.arrays import Bools, Floats, Ints
@@ -60,6 +62,11 @@ class Fences:
             statistics={name: values[groups] for name, values in self.statistics.items()},
             not_assessed={reason: which[groups] for reason, which in self.not_assessed.items()},
         )
+
+    @cached_property
+    def rough(self) -> NDArray[np.float32]:
+        """`lower` and `upper` in single precision."""
+        return np.array([self.lower, self.upper], np.float32)
 
     @property
     def assessed(self) -> Bools:
