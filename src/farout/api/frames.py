@@ -67,7 +67,9 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
     """Integer columns with NULLs stay integers, so that long ids come out as they went in."""
     import pandas as pd
 
-    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    frame = table.to_pandas(
+        ignore_metadata=True, integer_object_nulls=True, use_threads=table.nbytes > 1 << 24
+    )
     for index, column in enumerate(table.columns):
         if pa.types.is_integer(column.type) and column.null_count:
             name = str(column.type).replace("uint", "UInt").replace("int", "Int")

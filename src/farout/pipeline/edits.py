@@ -48,7 +48,9 @@ def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
         if (index := table.schema.get_field_index(change.column)) >= 0 and len(change.position):
             mask = np.zeros(table.num_rows, bool)
             mask[change.position] = True
-            values = pc.replace_with_mask(table.column(index), pa.array(mask), change.new)
+            bits = [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]  # far quicker than `pa.array`
+            cells = pa.Array.from_buffers(pa.bool_(), len(mask), bits)
+            values = pc.replace_with_mask(table.column(index), cells, change.new)
             table = table.set_column(index, table.field(index).with_nullable(True), values)
     return table
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from farout.stats.arrays import Floats, Ints
 
-_CHUNK = 1 << 15
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -22,24 +22,28 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, skip: Ints | None = None) -> Moments:
-        """The moments of `values` but for the ascending indices `skip`, a cache-sized chunk at a time."""
+        """The moments of sorted `values` but for the ascending indices `skip`, a small chunk at a time."""
         skip = np.empty(0, np.int64) if skip is None else skip
         starts = np.arange(0, len(values) + _CHUNK, _CHUNK)
         cuts = np.searchsorted(skip, starts).tolist()
         parts = []
         with np.errstate(over="ignore", invalid="ignore"):
             for i, start in enumerate(starts[:-1].tolist()):
-                chunk = values[start : start + _CHUNK]
-                if cuts[i + 1] > cuts[i]:
-                    chunk = np.delete(chunk, skip[cuts[i] : cuts[i + 1]] - start)
-                if len(chunk):
-                    middle = chunk[len(chunk) // 2]
-                    distance = chunk - middle
-                    distance -= (shift := distance.mean())
-                    square = distance * distance
-                    parts.append(
-                        cls(len(chunk), middle + shift, square.sum(), np.einsum("i,i", square, distance))
-                    )
+                chunk, gone = values[start : start + _CHUNK], skip[cuts[i] : cuts[i + 1]] - start
+                if not (n := len(chunk) - len(gone)):
+                    continue
+                if chunk[0] == chunk[-1]:
+                    parts.append(cls(n, chunk[0]))
+                    continue
+                # The mean lies within one standard deviation of the median, so the shift loses no digits.
+                middle = chunk[n // 2 + np.searchsorted(gone - np.arange(len(gone)), n // 2, "right")]
+                distance = chunk - middle
+                distance[gone] = 0
+                square = distance * distance
+                shift, s2, s3 = distance.sum() / n, square.sum(), np.einsum("i,i", square, distance)
+                parts.append(
+                    cls(n, middle + shift, s2 - n * shift**2, s3 - 3 * shift * s2 + 2 * n * shift**3)
+                )
             return reduce(cls.__add__, parts, cls())
 
     def __add__(self, other: Moments) -> Moments:

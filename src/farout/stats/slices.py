@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from farout.stats.arrays import Bools, Floats, Ints, spans
 
@@ -43,7 +42,7 @@ class Slices:
                 for at in starts.tolist():
                     values[at : at + length].sort()
             elif length > 1:
-                windows = sliding_window_view(values, length, writeable=True)
+                windows = np.ndarray((len(values) - length + 1, length), float, values, strides=(8, 8))
                 rows = windows[starts]
                 rows.sort()
                 windows[starts] = rows
