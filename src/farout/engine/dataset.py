@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from farout.engine import gather
 from farout.engine.expressions import Expressions
-from farout.engine.groups import GROUP, Groups
+from farout.engine.groups import GROUP, Dictionaries, Groups, code_keys
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.workspace import Workspace
 from farout.methods.batch import Batch
@@ -76,9 +76,11 @@ class Dataset:
         valid: Bools | None = self.work.get((VALID, piece.index))
         return valid
 
-    def keys(self, columns: Sequence[str], piece: Piece) -> tuple[pa.Table, Bools | None]:
-        """What `number_groups` reads."""
-        return self.read(piece, columns), self.valid(piece)
+    def valid_rows(self, piece: Piece) -> int:
+        return piece.rows if (valid := self.valid(piece)) is None else int(np.count_nonzero(valid))
+
+    def code_keys(self, columns: Sequence[str], numbering: Workspace, piece: Piece) -> Dictionaries:
+        return code_keys(numbering, piece, self.read(piece, columns), self.valid(piece))
 
     def batch(self, piece: Piece, columns: Sequence[str]) -> Batch:
         table = self.read(piece, columns)
@@ -135,16 +137,21 @@ class Dataset:
     def _map_ranges(
         self, columns: Sequence[str], work: Callable[[bool, gather.Task], list[Any]], row_bytes: int
     ) -> dict[str, list[Any]]:
-        ranges = list(gather.ranges(self.groups.offsets, max(self.work.worker_bytes // row_bytes, 1)))
+        offsets, room = self.groups.offsets, self.work.worker_bytes
+        # A task that runs alone has every worker's thread and memory. So a long column needs only one array.
+        shared = not self.work.mapper and offsets[-1] > 2 * self.work.threads * gather.BLOCK_ROWS
+        ranges = list(
+            gather.ranges(offsets, max(room * (self.work.threads if shared else 1) // row_bytes, 1))
+        )
         tasks = [(column, first, last) for column in columns for first, last in ranges]
         results: dict[str, list[Any]] = {column: [] for column in columns}
-        offsets, room = self.groups.offsets, self.work.worker_bytes
-        # A group that is too large for one worker's share of memory gets all of it, and runs alone.
-        large = [task for task in tasks if (offsets[task[2]] - offsets[task[1]]) * row_bytes > room]
-        rounds = [[task for task in tasks if task not in large], *([task] for task in large)]
+        alone = [task for task in tasks if shared or (offsets[task[2]] - offsets[task[1]]) * row_bytes > room]
+        rounds = [[task for task in tasks if task not in alone], *([task] for task in alone)]
         done: dict[gather.Task, list[Any]] = {}
         for together in filter(None, rounds):
             done |= zip(together, self.work.map(partial(work, len(together) == 1), together), strict=True)
+            if self.work.progress:
+                self.work.progress(len(done), len(tasks))
         for task in tasks:
             results[task[0]] += done[task]
         return results

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from farout.engine.external_sort import sorted_on_disk
 from farout.engine.groups import SLOT
+from farout.engine.snapshot import Piece
+from farout.engine.threads import side_by_side
+from farout.engine.workspace import Mapper
 from farout.methods.batch import Batch
 from farout.methods.times import as_time
 from farout.stats.arrays import Floats, Ints
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Task = tuple[str, int, int]
 """A column, and a range of groups: the unit of work of a fit."""
+
+Block = tuple[int, slice, Ints]
+"""Within a range: the number of a block's first group, its rows, and its groups' offsets among those."""
 
 BLOCK_ROWS = 1 << 20
 
@@ -52,26 +58,35 @@ def over_slices(data: Dataset, work: Callable[[str, Slices], T], alone: bool, ta
 
         with sorted_on_disk(chunks, room // 16 + 1, data.work.scratch) as values:
             return [work(column, Slices.of_sorted(values, np.array([0, len(values)]), first))]
-    (values,) = _gather(data, [column], offsets, lambda batch: [batch.numbers(column)])
-    if threads > 1 and last - first == 1 and len(values) > BLOCK_ROWS:
-        _sort_in_parts(values, threads)
-        return [work(column, Slices.of_sorted(values, offsets - offsets[0], first))]
-    return [work(column, Slices.sort(values[part], own, first + at)) for at, part, own in _blocks(offsets)]
+    each = partial(side_by_side, threads=threads)
+    (values,) = _gather(data, each, [column], offsets, 1, lambda batch: [batch.numbers(column)])
+
+    def of_block(block: Block) -> T:
+        at, part, own = block
+        if own[-1] <= BLOCK_ROWS:
+            return work(column, Slices.sort(values[part], own, first + at))
+        _sort_in_parts(values[part], threads)
+        return work(column, Slices.of_sorted(values[part], own, first + at))
+
+    return each(of_block, _blocks(offsets))
 
 
 def over_series(data: Dataset, work: Callable[[str, Series], T], alone: bool, task: Task) -> list[T]:
     column, first, last = task
     assert data.order_by is not None
     order_by, offsets = data.order_by, data.groups.offsets[first : last + 1]
+    each = partial(side_by_side, threads=data.work.threads if alone else 1)
 
     def fields(batch: Batch) -> list[Floats]:
         return [batch.numbers(column), as_time(batch.table[order_by]), batch.rows.astype(float)]
 
-    values, times, rows = _gather(data, [column, order_by], offsets, fields)
-    return [
-        work(column, _series(values[part], times[part], rows[part], own, first + at))
-        for at, part, own in _blocks(offsets)
-    ]
+    values, times, rows = _gather(data, each, [column, order_by], offsets, 3, fields)
+
+    def of_block(block: Block) -> T:
+        at, part, own = block
+        return work(column, _series(values[part], times[part], rows[part], own, first + at))
+
+    return each(of_block, _blocks(offsets))
 
 
 def _sort_in_parts(values: Floats, threads: int) -> None:
@@ -80,39 +95,47 @@ def _sort_in_parts(values: Floats, threads: int) -> None:
         return
     middle = len(values) // 2
     values.partition(middle)
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(_sort_in_parts, (values[:middle], values[middle:]), (threads // 2, threads // 2)))
+    side_by_side(partial(_sort_in_parts, threads=threads // 2), [values[:middle], values[middle:]], 2)
 
 
 def _gather(
-    data: Dataset, columns: Sequence[str], offsets: Ints, fields: Callable[[Batch], list[Floats]]
+    data: Dataset,
+    each: Mapper,
+    columns: Sequence[str],
+    offsets: Ints,
+    count: int,
+    fields: Callable[[Batch], list[Floats]],
 ) -> list[Floats]:
-    """The fields of the rows whose places in group order lie between the first and last offset."""
-    start, size = int(offsets[0]), int(offsets[-1] - offsets[0])
-    gathered: list[Floats] = []
-    filled = 0
-    for piece in data.snapshot.pieces:
+    """The `count` fields of the rows whose places in group order lie between the first and last offset."""
+    start, size, pieces = int(offsets[0]), int(offsets[-1] - offsets[0]), data.snapshot.pieces
+    gathered = [data.work.buffers.floats(size + 1) for _ in range(count)]
+    single = len(data.groups) == 1
+    filled = np.cumsum([0, *map(data.valid_rows, pieces if single else ())])
+
+    def place(piece: Piece) -> None:
         arrays = fields(data.batch(piece, columns))
-        gathered = gathered or [data.work.buffers.floats(size + 1) for _ in arrays]
-        place: Ints | slice
-        if len(data.groups) == 1:
+        places: Ints | slice
+        if single:
             if (valid := data.valid(piece)) is not None:
                 arrays = [array[valid] for array in arrays]
-            place = slice(filled, filled := filled + len(arrays[0]))
+            places = slice(*filled[piece.index : piece.index + 2])
         else:
-            # Unsigned, so rows before the range wrap around: all strangers land in one spare cell.
             slot = data.work.get((SLOT, piece.index))
-            place = np.minimum(slot - slot.dtype.type(start) if start else slot, size).astype(np.intp)
+            if size < data.snapshot.rows:
+                # Unsigned, so rows before the range wrap around: all strangers land in one spare cell.
+                slot = np.minimum(slot - slot.dtype.type(start), size)
+            places = slot.astype(np.intp)
         for target, array in zip(gathered, arrays, strict=True):
-            target[place] = array
+            target[places] = array
+
+    each(place, pieces)
     return [array[:size] for array in gathered]
 
 
-def _blocks(offsets: Ints) -> Iterator[tuple[int, slice, Ints]]:
+def _blocks(offsets: Ints) -> list[Block]:
     """Small runs of groups, so that a method's temporary arrays stay small."""
-    for first, last in ranges(offsets, BLOCK_ROWS):
-        own = offsets[first : last + 1]
-        yield first, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]
+    owns = ((first, offsets[first : last + 1]) for first, last in ranges(offsets, BLOCK_ROWS))
+    return [(at, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]) for at, own in owns]
 
 
 def _series(values: Floats, times: Floats, rows: Floats, offsets: Ints, first: int) -> Series:

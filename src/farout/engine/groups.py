@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import prod
@@ -22,7 +22,7 @@ _DENSE = 1 << 22
 GROUP, SLOT = "group", "slot"
 """Stored per piece: each row's group number, and its position when the rows are in group order."""
 
-Reader = Callable[[Piece], tuple[pa.Table, Bools | None]]
+Dictionaries = tuple[pa.Array, ...]
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,21 @@ class Groups:
         return Groups(keys.take(starts), np.add.reduceat(self.sizes, starts)), np.cumsum(first) - 1
 
 
-def number_groups(work: Workspace, pieces: Sequence[Piece], read: Reader, names: Sequence[str]) -> Groups:
-    """`read` gives a piece's key columns and which of its rows are valid."""
-    dictionaries = work.map(partial(_code_keys, work, read), pieces)
-    values, ranks = zip(*map(_rank, zip(*dictionaries, strict=True)), strict=True)
-    del dictionaries
+def code_keys(work: Workspace, piece: Piece, keys: pa.Table, valid: Bools | None) -> Dictionaries:
+    """Store a piece's key columns as codes, for `number_groups`."""
+    codes, dictionaries = zip(*map(_coded, keys.columns), strict=True)
+    for i, (own, dictionary) in enumerate(zip(codes, dictionaries, strict=True)):
+        narrow = own.astype(np.min_scalar_type(len(dictionary)))
+        work.put((f"key{i}", piece.index), narrow, narrow.nbytes)
+    work.put(("counted", piece.index), valid, 0 if valid is None else valid.nbytes)
+    return tuple(dictionaries)
+
+
+def number_groups(work: Workspace, coded: list[Dictionaries], names: Sequence[str]) -> Groups:
+    """`coded` has what `code_keys` gave for each piece. It is emptied, since it may be large."""
+    pieces = range(len(coded))
+    values, ranks = zip(*map(_rank, zip(*coded, strict=True)), strict=True)
+    coded.clear()
     digits = np.zeros((1, 0), np.int64)  # per group so far, the rank of each key so far
     while (done := digits.shape[1]) < len(names):
         # Keys are folded into one integer, as many at a time as 62 bits hold.
@@ -66,12 +76,12 @@ def number_groups(work: Workspace, pieces: Sequence[Piece], read: Reader, names:
                 break
             shape.append(len(column))
         upto = done + len(shape) - 1
-        tasks = [(piece.index, [rank[piece.index] for rank in ranks[done:upto]]) for piece in pieces]
+        tasks = [(index, [rank[index] for rank in ranks[done:upto]]) for index in pieces]
         tallies = work.map(partial(_tally, work, done, shape), tasks)
         codes, sizes = _merge(work, tallies, prod(shape), GROUP if upto == len(names) else f"{GROUP}{upto}")
         earlier, *new = np.unravel_index(codes, shape)
         digits = np.column_stack([digits[earlier], *new])
-    for name in ("keys", "counted", "order"):
+    for name in ("counted", "order", "tally", *(f"key{i}" for i in range(len(names)))):
         work.discard(name)
     keys = [column.take(digits[:, i]) for i, column in enumerate(values)]
     return Groups(pa.table(keys, names=list(names)), sizes)
@@ -94,15 +104,6 @@ def _coded(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     return indices.to_numpy(), pa.concat_arrays([dictionary, pa.nulls(1, dictionary.type)])
 
 
-def _code_keys(work: Workspace, read: Reader, piece: Piece) -> tuple[pa.Array, ...]:
-    table, valid = read(piece)
-    codes, dictionaries = zip(*map(_coded, table.columns), strict=True)
-    narrow = np.array(codes, np.min_scalar_type(max(map(len, dictionaries))))
-    work.put(("keys", piece.index), narrow, narrow.nbytes)
-    work.put(("counted", piece.index), valid, 0 if valid is None else valid.nbytes)
-    return tuple(dictionaries)
-
-
 def _rank(dictionaries: Sequence[pa.Array]) -> tuple[pa.Array, list[Ints]]:
     """One key's distinct values in order, and the rank of each entry of each piece's dictionary."""
     merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")
@@ -117,20 +118,23 @@ def _rank(dictionaries: Sequence[pa.Array]) -> tuple[pa.Array, list[Ints]]:
 def _tally(work: Workspace, done: int, shape: list[int], task: tuple[int, list[Ints]]) -> tuple[Ints, Ints]:
     """Sort a piece's rows by their folded keys; return the distinct ones and their counts."""
     index, ranks = task
-    codes, valid = work.get(("keys", index)), work.get(("counted", index))
+    codes, valid = (
+        [work.take((f"key{done + i}", index)) for i in range(len(ranks))],
+        work.get(("counted", index)),
+    )
     kind: Any = np.uint32 if prod(shape) < 1 << 32 else np.int64
     folded = np.zeros(len(codes[0]), kind)
     if done:
         folded += work.get((f"{GROUP}{done}", index)).astype(kind) * kind(prod(shape[1:]))
     for i, rank in enumerate(ranks):
-        folded += (rank.astype(kind) * kind(prod(shape[i + 2 :]))).take(codes[done + i])
+        folded += (rank.astype(kind) * kind(prod(shape[i + 2 :]))).take(codes[i], mode="wrap")
     if valid is not None:
         folded[~valid] = prod(shape)
     order, ordered = _stable_sort(folded, prod(shape))
     work.put(("order", index), order, order.nbytes)
     starts = np.flatnonzero(_run_starts(ordered))
     found, counts = ordered[starts].astype(kind), np.diff(starts, append=len(ordered)).astype(np.int32)
-    return work.buffers.lasting("order", found), work.buffers.lasting("order", counts)
+    return work.buffers.lasting("tally", found), work.buffers.lasting("tally", counts)
 
 
 def _stable_sort(codes: Ints, largest: int) -> tuple[Ints, Ints]:
@@ -168,7 +172,7 @@ def _merge(work: Workspace, tallies: list[tuple[Ints, Ints]], invalid: int, name
     for index, (found, counts) in enumerate(tallies):
         numbers = number_of[found] if dense else np.searchsorted(codes, found)
         before = seen[numbers]
-        own = (work.buffers.lasting("order", a) for a in (numbers.astype(np.int32), before.astype(slot_type)))
+        own = (work.buffers.lasting("tally", a) for a in (numbers.astype(np.int32), before.astype(slot_type)))
         tasks.append((index, counts, *own))
         seen[numbers] = before + counts
     work.map(partial(_place, work, name, np.cumsum(seen) - seen), tasks)
@@ -177,7 +181,7 @@ def _merge(work: Workspace, tallies: list[tuple[Ints, Ints]], invalid: int, name
 
 def _place(work: Workspace, name: str, offsets: Ints, task: tuple[int, Ints, Ints, Ints]) -> None:
     index, counts, numbers, before = task
-    order = work.get(("order", index)).astype(np.intp)
+    order = work.take(("order", index)).astype(np.intp)
     groups = len(offsets) - 1
     group, slot = np.empty(len(order), np.min_scalar_type(groups)), np.empty(len(order), before.dtype)
     group[order] = np.repeat((numbers % groups).astype(group.dtype), counts)

@@ -17,7 +17,10 @@ from farout.stats.views import unviewed
 
 PIECE_ROWS = 250_000
 PIECE_BYTES = 64 << 20
-"""Pieces aim at these sizes. A Parquet file is read in place while no row group is over five times that."""
+"""Pieces aim at these sizes, but for more rows in a long table.
+
+A Parquet file is read in place while no row group is over five times that.
+"""
 
 REJECTS = pa.schema({"row": pa.int64(), "reason": pa.string(), "raw": pa.string()})
 
@@ -131,9 +134,10 @@ class Snapshot:
             return self.content.slice(piece.first_row - 1, piece.rows).select(names)
         file = self.content[piece.file]
         try:
-            with pq.ParquetFile(
-                file.path, metadata=file.metadata, read_dictionary=file.coded, pre_buffer=False
-            ) as reader:
+            with pa.OSFile(str(file.path)) as source:
+                reader = pq.ParquetFile(
+                    source, metadata=file.metadata, read_dictionary=file.coded, pre_buffer=False
+                )
                 stored = [name for name in names if name not in file.constants]
                 table = reader.read_row_groups(piece.row_groups, stored, use_threads=False)
                 return _with_constants(table, file, names)
@@ -160,8 +164,13 @@ def identity(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _wanted_rows(total: int) -> int:
+    """Each piece has a fixed cost, so a table that has enough of them to share out gets longer ones."""
+    return min(max(total // 24, PIECE_ROWS), 4 * PIECE_ROWS)
+
+
 def _piece_rows(table: pa.Table) -> int:
-    return max(min(PIECE_ROWS, PIECE_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
+    return max(min(_wanted_rows(table.num_rows), PIECE_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
 
 
 def _decoded_bytes(group: pq.RowGroupMetaData) -> int:
@@ -171,16 +180,14 @@ def _decoded_bytes(group: pq.RowGroupMetaData) -> int:
 def _cut(files: Sequence[_File]) -> tuple[Piece, ...]:
     """The files' pieces, with small row groups joined."""
     pieces: list[Piece] = []
-    first_row = 1
+    first_row, wanted = 1, _wanted_rows(sum(file.metadata.num_rows for file in files))
     for index, file in enumerate(files):
         held: list[int] = []
         rows = size = 0
         for number, group in enumerate(groups := file.row_groups):
             held.append(number)
             rows, size = rows + group.num_rows, size + _decoded_bytes(group)
-            if rows and (
-                rows >= 0.75 * PIECE_ROWS or size >= 0.75 * PIECE_BYTES or number == len(groups) - 1
-            ):
+            if rows and (rows >= 0.75 * wanted or size >= 0.75 * PIECE_BYTES or number == len(groups) - 1):
                 pieces.append(Piece(len(pieces), first_row, rows, index, tuple(held)))
                 first_row += rows
                 held, rows, size = [], 0, 0

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import pickle
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from farout.engine.buffers import Buffers
+from farout.engine.threads import Progress, in_turn, side_by_side
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,8 +55,7 @@ class Workspace:
         self.memory_limit = memory_limit or default_memory_limit()
         self.threads = threads or max(1, min(default_threads(), self.memory_limit >> 28))
         self.mapper = mapper
-        self.progress: Callable[[int, int], None] | None = None
-        """Called with the items done and the items in all, as `map` goes."""
+        self.progress: Progress | None = None
         self._scratch = scratch
         self._held: dict[Key, tuple[Any, int]] = {}
         self._room = 0 if mapper else int(self.memory_limit * _STORE_SHARE)
@@ -82,15 +82,11 @@ class Workspace:
         """`work(item)` for each item, in parallel. The results keep the items' order."""
         if self.mapper:
             return self.mapper(work, items)
-        if len(items) < 2 or self.threads < 2:
-            return [work(item) for item in items]
-        results: list[R] = []
-        with ThreadPoolExecutor(self.threads) as pool:
-            for result in pool.map(work, items):
-                results.append(result)
-                if self.progress:
-                    self.progress(len(results), len(items))
-        return results
+        return side_by_side(work, items, self.threads, self.progress)
+
+    def together(self, *jobs: Callable[[], object]) -> None:
+        """Do unrelated jobs at once, so that each uses the cores which another leaves idle."""
+        side_by_side(operator.call, jobs, 1 if self.mapper else self.threads)
 
     def put(self, key: Key, value: Any, nbytes: int) -> None:
         """Store a value of about `nbytes`: in memory while there is room, and on disk after that."""
@@ -116,6 +112,13 @@ class Workspace:
         with self._path(key).open("rb") as file:
             return pickle.load(file)
 
+    def take(self, key: Key) -> Any:
+        """Get a value for the last time, which frees its memory for the next."""
+        value = self.get(key)
+        with self._lock:
+            self._room += self._held.pop(key, (None, 0))[1]
+        return value
+
     def discard(self, name: str) -> None:
         """Free the memory of everything stored under a name."""
         self.buffers.release(name)
@@ -131,4 +134,4 @@ class Workspace:
 
 
 def _on_worker(scratch: Path, memory_limit: int, threads: int) -> Workspace:
-    return Workspace(scratch, memory_limit, threads, lambda work, items: [work(item) for item in items])
+    return Workspace(scratch, memory_limit, threads, in_turn)

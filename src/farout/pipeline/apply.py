@@ -83,9 +83,6 @@ def apply(run: Run) -> None:
     }
     assert rows["source"] == rows["treated"] + rows["quarantined"], "a row was lost"
     run.applied = Applied(rows, int(data.group_sizes.sum()) - rows["treated"], columns, totals.get(IMPACT))
-    if run.folder:
-        run.write_json("profile.json", run.profile)
-    run.work.buffers.release()
 
 
 def _parts(pieces: tuple[Piece, ...]) -> list[list[Piece]]:

@@ -1,4 +1,4 @@
-"""Step 5: fit each model with the flagged rows, without them, and on the treated table."""
+"""Step 5: describe each measure and fit each model: with the flagged rows, without them, and treated."""
 
 from __future__ import annotations
 
@@ -65,14 +65,21 @@ def check_models(run: Run) -> list[Bound]:
 
 @step
 def compare(run: Run) -> None:
+    if not run.folder:  # the profile and the sensitivity then wait until they are asked for
+        _regress(run)
+    else:
+        run.work.together(partial(_regress, run), lambda: run.write_json("profile.json", run.profile))
+        run.write_json("regression.json", run.regression)
+        run.write_json("sensitivity.json", sensitivity(run))
+    run.work.buffers.release()
+
+
+def _regress(run: Run) -> None:
     if run.snapshot.rows:
         models = enumerate(check_models(run))
         run.regression = [entry for number, bound in models for entry in _compared(run, number, bound)]
     else:
         run.regression = [unassessed(model, 0) for model in run.job.table.models]
-    run.write_json("regression.json", run.regression)
-    if run.folder:  # or else it waits until a report needs it
-        run.write_json("sensitivity.json", sensitivity(run))
 
 
 def _compared(run: Run, number: int, bound: Bound) -> list[dict[str, Any]]:
@@ -99,7 +106,8 @@ def _compared(run: Run, number: int, bound: Bound) -> list[dict[str, Any]]:
         numbering = Workspace(
             Path(mkdtemp(dir=work.scratch)), work.memory_limit // 4, work.threads, work.mapper
         )
-        groups = number_groups(numbering, data.snapshot.pieces, partial(data.keys, bound.by), bound.by)
+        coded = work.map(partial(data.code_keys, bound.by, numbering), data.snapshot.pieces)
+        groups = number_groups(numbering, coded, bound.by)
         if len(groups) > (limit := min(MAX_GROUPS, MAX_CELLS // (terms + 1) ** 2)):
             raise InputError(
                 f"`by` gives {len(groups):,} groups for {model.formula!r}; with {terms} terms the limit is "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.engine.dataset import DERIVED, VALID, Dataset
-from farout.engine.groups import Groups, number_groups
+from farout.engine.groups import Dictionaries, Groups, number_groups
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
 from farout.pipeline.checks import Checker, Failure
@@ -59,14 +60,24 @@ def validate(run: Run) -> None:
     repeats = {
         ", ".join(u): repeated_rows(snapshot, u, run.work) for u in (checker.unique if checker else [])
     }
-    counts = run.work.map(partial(_validate_piece, data, checker, repeats), snapshot.pieces)
+    coded = run.work.map(partial(_prepare_piece, data, checker, repeats, plan.group_by), snapshot.pieces)
+    counts, dictionaries = map(list, zip(*coded, strict=True))
+    del coded
     run.contract_failures = dict(sum((failed for _, failed in counts), Counter[str]()).most_common())
     if plan.group_by:
-        groups = number_groups(run.work, snapshot.pieces, partial(data.keys, plan.group_by), plan.group_by)
+        groups = number_groups(run.work, dictionaries, plan.group_by)
     else:
         groups = Groups.single(sum(valid for valid, _ in counts))
     data = replace(data, groups=groups)
     run.data = replace(data, places=_places(data))
+
+
+def _prepare_piece(
+    data: Dataset, checker: Checker | None, repeats: dict[str, Ints], group_by: Sequence[str], piece: Piece
+) -> tuple[tuple[int, Counter[str]], Dictionaries]:
+    """The keys are coded in this pass, since Pandera holds the interpreter and leaves cores idle."""
+    counts = _validate_piece(data, checker, repeats, piece)
+    return counts, data.code_keys(group_by, data.work, piece) if group_by else ()
 
 
 def _validate_piece(
