@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def command() -> int:
     """`main`, for a process that ends with it."""
     # Importing makes objects that all live on, and arrays are freed by their counts: collecting is wasted.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     try:
         return main()
     finally:
