@@ -12,9 +12,11 @@ import pytest
 
 import farout
 from benchmarks.flow import dask_cluster
+from farout.audit import files
 from farout.audit.record import Record
 from farout.engine import snapshot
 from farout.engine.outputs import Outputs
+from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.pipeline import apply
 from farout.pipeline.request import Request
@@ -115,6 +117,28 @@ def test_only_workers_open_the_source_and_the_target(server, cluster, client, su
     assert (first.status, again.status) == ("passed", "skipped")
     assert pq.read_table(tmp_path / "clean.parquet") == pq.read_table(tmp_path / "sales.parquet")
     assert not any(b"revenue" in task for task in submitted)
+
+
+def test_the_flow_reads_no_rows_flags_or_output_tables(server, cluster, cli, tmp_path, monkeypatch):
+    contract = {"columns": {"id": {"unique": True}}}
+    config = write_config(
+        tmp_path, unread=SETTINGS | {"columns": ["revenue"], "key": "id", "contract": contract}
+    )
+    write_sales(tmp_path / "sales.parquet", rows=400)
+    opened = []
+
+    def note(owner, name, label):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: opened.append(label(*given)) or real(*given))
+
+    note(snapshot.Snapshot, "read", lambda *_: "rows")
+    note(Workspace, "get", lambda _, key: key[0])
+    note(files, "sha256", lambda path: "table" if path.stem in ("treated", "flagged") else "small file")
+    (outcome,) = farout.flows.clean_tables(config, dask=cluster)
+
+    assert set(opened) == {"design", "small file"}
+    assert "revenue" in (outcome.path / "report.html").read_text()
+    assert cli("verify", tmp_path / "farout-runs")[0] == 0
 
 
 def test_no_password_reaches_the_scheduler_or_leaves_a_worker(server, cluster, client, submitted, tmp_path):

@@ -8,17 +8,22 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farout.audit.files import hash_folder, sha256, sync
 from farout.audit.record import INDEX, RECORD, Entry, Record
 from farout.errors import InputError
 from farout.plain import to_json
+
+if TYPE_CHECKING:
+    from farout.engine.workspace import Workspace
 
 MANIFEST = "manifest.json"
 
@@ -30,7 +35,7 @@ class Stage:
     record: Record
     table: str
     run_id: str
-    _sealing: list[Future[dict[str, str]]] = field(default_factory=list, init=False, compare=False)
+    _sealing: list[Callable[[], dict[str, str]]] = field(default_factory=list, init=False, compare=False)
 
     @property
     def root(self) -> Path:
@@ -50,15 +55,19 @@ class Stage:
         (self.root / "opening.new").write_text(to_json(opening), encoding="utf-8")
         (self.root / "opening.new").rename(self.root / "opening.json")
 
-    def seal(self, names: tuple[str, ...]) -> None:
-        """Begin to hash and sync outputs that are finished, while the later steps run."""
+    def seal(self, names: tuple[str, ...], work: Workspace) -> None:
+        """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
+        sealing = partial(hash_folder, self.folder, durable=True, only=names)
+        if work.mapper:
+            self._sealing[:] = [work.map(call, [sealing])[0].copy]
+            return
         pool = ThreadPoolExecutor(1)
-        self._sealing[:] = [pool.submit(hash_folder, self.folder, durable=True, only=names)]
+        self._sealing[:] = [pool.submit(sealing).result]
         pool.shutdown(wait=False)
 
     def commit(self, manifest: dict[str, Any], fields: dict[str, Any]) -> Entry:
         path = self.folder / MANIFEST
-        sealed = self._sealing.pop().result() if self._sealing else {}
+        sealed = self._sealing.pop()() if self._sealing else {}
         files = dict(sorted((sealed | hash_folder(self.folder, durable=True, skip=sealed)).items()))
         path.write_text(to_json(manifest | {"files": files}), encoding="utf-8")
         for each in (path, self.folder, self.root, self.root.parent, self.record.output):

@@ -64,7 +64,7 @@ def apply(run: Run) -> None:
         partial(_write_part, None if early else flag, treater, run.outputs, parts), range(len(parts))
     )
     if run.stage:
-        run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"))
+        run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"), run.work)
     tally = Tally()
     for each in (*tallies, *(own for own, _ in written)):
         tally.update(each)

@@ -8,11 +8,16 @@ import pyarrow as pa
 from farout import sql
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
+from farout.pipeline.elsewhere import on_a_worker
 from farout.stats.arrays import Ints
 
 
 def repeated_rows(snapshot: Snapshot, columns: Sequence[str], work: Workspace) -> Ints:
     """The rows, ascending, that share their values in `columns` with another. NULL repeats nothing."""
+    return on_a_worker(work, _repeated_rows, snapshot, columns, work)
+
+
+def _repeated_rows(snapshot: Snapshot, columns: Sequence[str], work: Workspace) -> Ints:
     names = [f"c{i}" for i in range(len(columns))]
     fields = [(name, snapshot.schema.field(column).type) for name, column in zip(names, columns, strict=True)]
     schema = pa.schema([*fields, ("position", pa.int64())])

@@ -1,13 +1,27 @@
 """Step 7: write the report."""
 
-from farout.pipeline.run import Run, step
+from copy import copy
+from typing import Any
+
+from farout.pipeline.elsewhere import on_a_worker
+from farout.pipeline.manifest import manifest
+from farout.pipeline.run import Options, Run, step
+from farout.pipeline.sensitivity import sensitivity
+from farout.plain import plain
 
 _CHARTED_COLUMNS, _TIMED_COLUMNS = 200, 12
 _FLAGS, _UNASSESSED, _IMPACT_GROUPS = 300, 100, 20
 
 
 def render(run: Run) -> str:
-    """The report's HTML."""
+    """The report's HTML. A worker makes it, since that takes every flag."""
+    sensitivity(run)
+    findings = copy(run)
+    findings.options, findings.stage, findings.partitions, findings.reference = Options(), None, None, None
+    return on_a_worker(run.work, _render, findings, plain(manifest(run)))
+
+
+def _render(run: Run, described: dict[str, Any]) -> str:
     # Imported here, since a `farout.clean` that nobody looks at never needs them.
     from farout.pipeline.evidence.boxes import box_plots
     from farout.pipeline.evidence.flags import Survey
@@ -15,20 +29,17 @@ def render(run: Run) -> str:
     from farout.pipeline.evidence.listed import largest_unassessed, worst_flags
     from farout.pipeline.evidence.scatters import joint_scatters, model_scatters
     from farout.pipeline.evidence.timelines import time_plots
-    from farout.pipeline.manifest import manifest
-    from farout.pipeline.sensitivity import sensitivity
-    from farout.plain import plain
     from farout.reports.brief import Brief
     from farout.reports.content import Content
     from farout.reports.page import report_page
 
-    brief = Brief(plain(manifest(run)), run.regression)
+    brief = Brief(described, run.regression)
     survey = Survey.of(run.data, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
     content = Content(
         brief.manifest,
         run.profile,
         run.regression,
-        sensitivity(run),
+        run.sensitivity,
         boxes=plain(box_plots(run, survey)),
         timelines=plain(time_plots(run, survey, brief.ranked(_TIMED_COLUMNS))),
         clouds=joint_scatters(run),

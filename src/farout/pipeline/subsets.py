@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.workspace import Workspace
+from farout.pipeline.elsewhere import on_a_worker
 from farout.stats.arrays import Bools
 
 Chooser = Callable[[Piece], Bools | None]
@@ -18,6 +19,10 @@ Chooser = Callable[[Piece], Bools | None]
 
 def subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
     """The first chooser's rows in their order, then the next one's. They are numbered from 1."""
+    return on_a_worker(work, _subset, whole, work, *choosers)
+
+
+def _subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
     rejects: list[pa.Table] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
