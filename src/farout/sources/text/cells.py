@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,6 @@ MISSING |= {".", "?", "\N{EN DASH}", "\N{EM DASH}"}
 """What stands for no value among numbers and dates, in lower case. In a column of text these stay."""
 
 _FEW_SHAPES = 200
-_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Cells:
     """The distinct shapes. A null's shape is the empty string."""
     codes: np.ndarray
     """Each cell's place in `shapes`."""
+    readings: dict[object, pa.Array] = field(default_factory=dict)
+    """The values that the tally has had to work out, by how they were read."""
 
     @classmethod
     def of(cls, written: pa.Array) -> Cells:
@@ -40,6 +42,10 @@ class Cells:
             coded = _shapes(text)
         return cls(written, text, coded.dictionary.fill_null(""), coded.indices.to_numpy())
 
+    @cached_property
+    def listed(self) -> list[str]:
+        return list(self.shapes.to_pylist())
+
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.shapes))
 
@@ -48,11 +54,13 @@ class Cells:
         # Arrow compiles the pattern on every call, which takes longer than Python does over a few shapes.
         if len(self.shapes) <= _FEW_SHAPES:
             search = re.compile(pattern, re.ASCII).search
-            return np.array([search(shape) is not None for shape in self.shapes.to_pylist()], bool)
+            return np.array([search(shape) is not None for shape in self.listed], bool)
         return _mask(pc.match_substring_regex(self.shapes, pattern))
 
     def among(self, words: Collection[str]) -> np.ndarray:
         """Which shapes are one of the lower-case words, in any letter case."""
+        if len(self.shapes) <= _FEW_SHAPES:
+            return np.array([shape.lower() in words for shape in self.listed], bool)
         return _mask(pc.is_in(pc.ascii_lower(self.shapes), pa.array(sorted(words), pa.string())))
 
     def only(self, shapes: np.ndarray) -> pa.Array:
@@ -68,11 +76,13 @@ def _shapes(text: pa.Array) -> pa.DictionaryArray:
     validity, offsets, data = text.buffers()
     if data is not None and data.size and len(text):
         original = np.frombuffer(data, np.uint8)
-        masked = np.frombuffer(bytearray(data).translate(_NINES), np.uint8)
-        last = len(original) - 1
-        first = np.minimum(np.frombuffer(offsets, np.int32, len(text), 4 * text.offset), last)
-        first = np.minimum(first + (original[first] == ord("-")), last)
-        masked[first[original[first] == ord("0")]] = ord("0")
+        masked = (original - np.uint8(ord("0")) < 9).view(np.uint8)
+        np.maximum(original, np.multiply(masked, ord("9"), out=masked), out=masked)
+        first = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset).astype(np.intp)
+        leading = original.take(first, mode="clip")
+        if (signed := leading == ord("-")).any():
+            leading = original.take(first := first + signed, mode="clip")
+        masked.put(first.compress(leading == ord("0")), ord("0"), mode="clip")
         buffers = [validity, offsets, pa.py_buffer(masked)]
         text = pa.Array.from_buffers(pa.string(), len(text), buffers, offset=text.offset)
     return pc.dictionary_encode(text, null_encoding="encode")

@@ -44,6 +44,11 @@ class Dates:
 
     def convert(self, cells: Cells) -> pa.Array:
         """Null where a cell is not such a date."""
+        if self not in cells.readings:
+            cells.readings[self] = self._convert(cells)
+        return cells.readings[self]
+
+    def _convert(self, cells: Cells) -> pa.Array:
         shapes = cells.like(DATE)
         if pa.types.is_date(self.type):
             shapes = shapes & ~cells.like(TIMED)

@@ -16,6 +16,7 @@ from farout.sources.text.cells import Cells
 
 _EVERY_INTEGER_UP_TO = 2**53
 _FLOAT_DIGITS = 15
+_POINTS = bytes.maketrans(b",", b".")
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _GAPS = f"{_SPACES}'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -111,8 +112,8 @@ class Numbers:
         if (fitting & ~plain).any():
             bare = self._magnitudes(text, cells.shapes.filter(fitting).to_pylist())
             if negative.any():
-                bare = pc.if_else(negative[cells.codes], pc.utf8_replace_slice(bare, 0, 0, "-"), bare)
-            text = pc.if_else(plain[cells.codes], text, bare)
+                bare = pc.if_else(negative[cells.codes], pc.binary_replace_slice(bare, 0, 0, "-"), bare)
+            text = pc.if_else(plain[cells.codes], text, bare) if plain.any() else bare
         values = text.cast(self.type)
         if pa.types.is_floating(self.type) and long.any():
             return _unrounded(values, text, long[cells.codes])
@@ -135,10 +136,17 @@ class Numbers:
     def _magnitudes(self, text: pa.Array, shapes: list[str]) -> pa.Array:
         """The numbers without sign, unit and thousands marks."""
         marks = set("".join(shapes)) - set("0123456789") - {self.decimal}
-        text = pc.utf8_trim(text, "".join(marks))
+        text = pc.utf8_trim(text, "".join(marks)) if marks else text
         for mark in marks & set(f".,{_GAPS}"):
             text = pc.replace_substring(text, mark, "")
-        return pc.replace_substring(text, ",", ".") if self.decimal == "," else text
+        return _pointed(text) if self.decimal == "," else text
+
+
+def _pointed(text: pa.Array) -> pa.Array:
+    """With points for commas. The lengths stay, so the bytes can be swapped all at once."""
+    validity, offsets, data = text.buffers()
+    buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(_POINTS))]
+    return pa.Array.from_buffers(pa.string(), len(text), buffers, offset=text.offset)
 
 
 def _unrounded(values: pa.Array, text: pa.Array, long: np.ndarray) -> pa.Array:

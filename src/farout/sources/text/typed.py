@@ -7,8 +7,10 @@ calls for other types, the text is read once more. So a type never depends on wh
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -26,6 +28,8 @@ from farout.sources.roles import names_a_postcode, names_an_identifier
 from farout.sources.text.cells import MISSING, Cells
 from farout.sources.text.inference import Hints, Reading, Text, infer
 from farout.sources.text.tally import Tally
+
+_BATCHES_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -175,7 +179,8 @@ class _Table:
                 arrays = [typed[name] if name in typed else block.cells[name] for name in schema.names]
                 yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-        snapshot = Snapshot.write(schema, batches(), folder)
+        with closing(_ahead(batches())) as typed_batches:
+            snapshot = Snapshot.write(schema, typed_batches, folder)
         described: dict[str, dict[str, Any]] = {
             name: {"type": str(reading.type)} | reading.describe() for name, reading in plan.items()
         }
@@ -184,6 +189,15 @@ class _Table:
                 described[name]["unparsed"] = described[name].get("unparsed", 0) + len(rows)
         rejected = pa.concat_tables(rows for _, rows in rejects).sort_by("row") if rejects else None
         return None if abandoned else replace(snapshot, rejects=rejected, details={"columns": described})
+
+
+def _ahead(batches: Iterator[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:
+    """The same batches, of which the next few are made while these are written."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = deque(maker.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(maker.submit(next, batches, None))
+            yield batch
 
 
 def _sound(block: Block) -> np.ndarray:
