@@ -53,3 +53,8 @@ def test_a_column_in_use_keeps_its_type(clean, keys, raw):
 def test_one_cell_does_not_retype_a_published_column(clean, tmp_path):
     result = clean(publish=str(tmp_path / "clean.parquet"))
     assert result.quarantine["_raw"].tolist() == ["unknown", "old", "see note"]
+
+
+def test_a_row_that_goes_anyway_retypes_nothing(clean, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "1,2\n" * 20 + "metres,seconds\n")
+    assert clean().treated["y"].tolist() == [2] * 20

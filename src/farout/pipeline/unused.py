@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from farout.engine.names import is_numeric, match_column
 from farout.pipeline.checks import Checker
 from farout.pipeline.compare import check_models
 from farout.pipeline.plan import make_plan
 from farout.pipeline.run import Run
 from farout.schemas.contract import load_contract
+from farout.sources.text.cells import FAULTS
 
 
 def better_as_text(run: Run) -> list[str]:
-    table, read = run.job.table, run.snapshot.details.get("columns", {})
-    unparsed = [name for name, own in read.items() if "unparsed" in own]
+    table, rejects = run.job.table, run.snapshot.rejects
     # One stray cell must not retype a column in the warehouse, or restate every partition.
-    if not unparsed or table.publish or table.partition_by:
+    if rejects is None or table.publish or table.partition_by:
         return []
     used = _used(run)
-    return [name for name in unparsed if name not in used]
+    unused = {
+        f"{name} {why}": name for name in run.snapshot.schema.names if name not in used for why in FAULTS
+    }
+    needless = pc.is_in(rejects["reason"], pa.array(list(unused), pa.string()))
+    # A row of units, or a second header, goes anyway.
+    lost = pc.is_in(rejects["row"], rejects["row"].filter(pc.invert(needless)))
+    reasons = rejects["reason"].filter(pc.invert(lost)).unique().to_pylist()
+    return list(dict.fromkeys(unused[reason] for reason in reasons))
 
 
 def _used(run: Run) -> set[str]:

@@ -19,6 +19,13 @@ MISSING = frozenset(("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "nul
 MISSING |= {".", "?", "\N{EN DASH}", "\N{EM DASH}"}
 """What stands for no value among numbers and dates, in lower case. In a column of text these stay."""
 
+FAULTS = NO_NUMBER, TOO_LONG, NO_DATE = (
+    "is not a number",
+    "has more digits than a float holds",
+    "is not a date",
+)
+"""Why a cell was not read. A reject's reason is its column's name and one of these."""
+
 _FEW_SHAPES = 200
 
 

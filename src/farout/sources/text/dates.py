@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import Cells
+from farout.sources.text.cells import NO_DATE, Cells
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -61,7 +61,7 @@ class Dates:
         return self._parse(coded.dictionary).take(coded.indices)
 
     def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
-        return np.full(len(unread), "is not a date")
+        return np.full(len(unread), NO_DATE)
 
     def _parse(self, text: pa.Array) -> pa.Array:
         fields = pc.extract_regex(text, _FIELDS)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import Cells
+from farout.sources.text.cells import NO_NUMBER, TOO_LONG, Cells
 
 _EVERY_INTEGER_UP_TO = 2**53
 _FLOAT_DIGITS = 15
@@ -122,7 +122,7 @@ class Numbers:
     def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
         """Why `convert` left each of these cells null."""
         rounded = np.isin(cells.codes[unread], [index for index, _ in self._fitting(cells)])
-        return np.where(rounded, "has more digits than a float holds", "is not a number")
+        return np.where(rounded, TOO_LONG, NO_NUMBER)
 
     def _fitting(self, cells: Cells) -> Iterator[tuple[int, Spelling]]:
         most_digits = 38 if pa.types.is_decimal(self.type) else 18 if overflows(cells) else 19

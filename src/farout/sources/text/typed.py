@@ -160,7 +160,7 @@ class _Table:
         """None if the tally, as it grows, calls for another plan."""
         kept = (f for f in self._schema if f.name in plan or f.name not in self._tallies)
         schema = pa.schema(f.with_type(plan[f.name].type) if f.name in plan else f for f in kept)
-        rejects: list[tuple[str | None, pa.Table]] = []
+        rejects: list[pa.Table] = []
         abandoned = False
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -181,13 +181,8 @@ class _Table:
 
         with closing(_ahead(batches())) as typed_batches:
             snapshot = Snapshot.write(schema, typed_batches, folder)
-        described: dict[str, dict[str, Any]] = {
-            name: {"type": str(reading.type)} | reading.describe() for name, reading in plan.items()
-        }
-        for name, rows in rejects:
-            if name is not None:
-                described[name]["unparsed"] = described[name].get("unparsed", 0) + len(rows)
-        rejected = pa.concat_tables(rows for _, rows in rejects).sort_by("row") if rejects else None
+        described = {name: {"type": str(reading.type)} | reading.describe() for name, reading in plan.items()}
+        rejected = pa.concat_tables(rejects).sort_by("row") if rejects else None
         return None if abandoned else replace(snapshot, rejects=rejected, details={"columns": described})
 
 
@@ -208,11 +203,10 @@ def _sound(block: Block) -> np.ndarray:
 
 def _rejects(
     block: Block, columns: dict[str, Cells], typed: dict[str, pa.Array], plan: _Plan, first_row: int
-) -> Iterator[tuple[str | None, pa.Table]]:
-    """The rows at fault as a whole, and then those of each column."""
+) -> Iterator[pa.Table]:
     if block.faults:
         reasons, raws = zip(*block.faults.values(), strict=True)
-        yield None, pa.table([[first_row + place for place in block.faults], reasons, raws], schema=REJECTS)
+        yield pa.table([[first_row + place for place in block.faults], reasons, raws], schema=REJECTS)
     for name, values in typed.items():
         cells, reading = columns[name], plan[name]
         if isinstance(reading, Text) or values.null_count == cells.text.null_count:
@@ -220,4 +214,4 @@ def _rejects(
         lost = values.is_null().to_numpy(zero_copy_only=False) & ~cells.among(MISSING)[cells.codes]
         if len(places := np.flatnonzero(lost & _sound(block))):
             reasons = pc.utf8_replace_slice(reading.faults(cells, places), 0, 0, f"{name} ")
-            yield name, pa.table([first_row + places, reasons, cells.written.take(places)], schema=REJECTS)
+            yield pa.table([first_row + places, reasons, cells.written.take(places)], schema=REJECTS)
