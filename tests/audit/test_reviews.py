@@ -1,5 +1,6 @@
 import csv
 from pathlib import Path
+from uuid import UUID
 
 import pyarrow as pa
 import pytest
@@ -136,8 +137,8 @@ def test_a_sheet_is_safe_to_open_and_comes_back_whole_or_not_at_all(project, sal
     assert "exists" in project.refusal("review", "sales", "--export", "flags.csv")
     lines = list(csv.DictReader(Path("flags.csv").read_text("utf-8-sig").splitlines()))
     assert [(line["key"], line["column"], line["value"]) for line in lines] == [
-        ("'@id=104", "'=1+1", "-1400.0"),
-        ("'@id=129", "'=1+1", "-119.0"),
+        ("'@id=104", "'=1+1", "-1400"),
+        ("'@id=129", "'=1+1", "-119"),
     ]
 
     def save(second):
@@ -167,3 +168,14 @@ def test_a_correction_reaches_what_is_derived_from_it(project):
     assert project.read(run, "flagged")["suggestion"].to_pylist() == [50, 25]
     assert project.json("replay", "sales")["ok"]
     assert "half" in project.text("explain", "sales", "--row", 21)
+
+
+@pytest.mark.parametrize(("last", "keys"), [(500, [f"id={UUID(int=19)}"]), (19, [])])
+def test_a_sheet_names_any_key_and_group(project, last, keys):
+    ids = pa.array([UUID(int=n).bytes for n in range(20)], pa.binary(16)).cast(pa.uuid())
+    project.write({"id": ids, " =a": pa.nulls(20, pa.string()), "b": [True] * 20, "x": [*range(19), last]})
+    project.configure(key="id", group_by=[" =a", "b"])
+    project.run()
+    project.text("review", "sales", "--export", "flags.csv")
+    lines = list(csv.DictReader(Path("flags.csv").read_text("utf-8-sig").splitlines()))
+    assert [(line["key"], line["group"]) for line in lines] == [(key, "' =a=NULL, b=True") for key in keys]

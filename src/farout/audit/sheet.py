@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import write_csv
 
 from farout.audit.folder import RunFolder
 from farout.audit.reviews import Verdict
+from farout.engine.names import is_numeric, is_text
 from farout.errors import InputError
 
 MAX_ROWS = 1_000_000
@@ -46,25 +49,25 @@ def export_sheet(folder: RunFolder, target: Path, limit: int | None = None) -> i
     names = [name for name in _FOUND if name in flagged.schema.names]
     chosen = np.sort(order).astype(np.int64)
     table = flagged.take(chosen, names).take(np.searchsorted(chosen, order))
+    cells = {"run": pa.repeat(folder.manifest["run_id"], len(order))}
+    cells |= {name: _cells(table[name]) for name in names}
+    cells |= dict.fromkeys(_ASKED, pa.repeat("", len(order)))
     try:
-        file = target.open("x", encoding="utf-8-sig", newline="")
+        file = target.open("xb")
     except OSError as error:
         raise InputError(f"Cannot create {target}: {error.strerror}. Give a new file's name.") from None
     with file:
-        # Text is quoted, so that a spreadsheet that splits on semicolons cannot start a cell inside it.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(["run", *names, *_ASKED])
-        for batch in table.to_batches(50_000):
-            for flag in batch.to_pylist():
-                cells = [folder.manifest["run_id"], *flag.values()]
-                writer.writerow([*map(_cell, cells), *[""] * len(_ASKED)])
+        file.write(codecs.BOM_UTF8)
+        # Arrow quotes all text, so a spreadsheet that splits on semicolons cannot start a cell inside it.
+        write_csv(pa.table(cells), file)
     return len(order)
 
 
 def read_sheet(folder: RunFolder, path: Path, reviewer: str = "", reason: str = "") -> list[Verdict]:
     """The lines that have a decision. `reviewer` and `reason` stand in where a line has none."""
     advice = "Save it as CSV in UTF-8, with the header that --export wrote."
-    columns = {_cell(name): name for name in folder.manifest["columns"]}
+    names = list(folder.manifest["columns"])
+    columns = dict(zip(_cells(pa.chunked_array([names], pa.string())).to_pylist(), names, strict=True))
     verdicts = []
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -106,9 +109,26 @@ def _number(text: str, european: bool) -> float:
     return float(text.replace(",", ".") if european else text)
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict):
-        value = ", ".join(f"{name}={'NULL' if own is None else own}" for name, own in value.items())
-    if not isinstance(value, str):
-        return value
-    return f"'{value}" if value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r")) else value
+def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as they are, and the rest as text that is no formula."""
+    if is_numeric(column.type):
+        return column
+    if pa.types.is_struct(column.type):
+        parts = [
+            pc.binary_replace_slice(_text(own).fill_null("NULL"), 0, 0, f"{field.name}=")
+            for field, own in zip(column.type, column.flatten(), strict=True)
+        ]
+        column = pc.binary_join_element_wise(*parts, ", ")
+    text = _text(column)
+    formula = pc.or_(
+        pc.is_in(pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(text), 0, 1), pa.array(_FORMULA)),
+        pc.is_in(pc.utf8_slice_codeunits(text, 0, 1), pa.array(["\t", "\r"])),
+    )
+    return pc.if_else(formula, pc.binary_replace_slice(text, 0, 0, "'"), text)
+
+
+def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if is_text(column.type) or pa.types.is_integer(column.type) or pa.types.is_date(column.type):
+        return column.cast(pa.string())
+    # Arrow has no text for a UUID or for bytes.
+    return pa.chunked_array([[None if own is None else str(own) for own in column.to_pylist()]], pa.string())
