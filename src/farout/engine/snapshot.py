@@ -140,7 +140,7 @@ class Snapshot:
                 )
                 stored = [name for name in names if name not in file.constants]
                 table = reader.read_row_groups(piece.row_groups, stored, use_threads=False)
-                return _with_constants(table, file, names)
+                return _with_constants(_one_dictionary(table, file.coded), file, names)
         finally:
             if identity(file.path) != file.identity:
                 raise TransientError(f"{file.path} changed while it was read. Run again once it has settled.")
@@ -192,6 +192,14 @@ def _cut(files: Sequence[_File]) -> tuple[Piece, ...]:
                 first_row += rows
                 held, rows, size = [], 0, 0
     return tuple(pieces) or (Piece(0, 1, 0),)
+
+
+def _one_dictionary(table: pa.Table, coded: Sequence[str]) -> pa.Table:
+    """Each row group has its own. Arrow would join them for every `take`, and write them as plain text."""
+    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if name in coded and column.num_chunks > 1:
+            table = table.set_column(index, table.field(index), column.unify_dictionaries().combine_chunks())
+    return table
 
 
 def _with_constants(rows: Any, file: _File, names: list[str]) -> Any:
