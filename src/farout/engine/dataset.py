@@ -14,6 +14,7 @@ from farout.engine import gather
 from farout.engine.expressions import Expressions
 from farout.engine.groups import GROUP, Dictionaries, Groups, code_keys
 from farout.engine.snapshot import Piece, Snapshot, decoded
+from farout.engine.threads import side_by_side
 from farout.engine.workspace import Workspace
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Ints
@@ -127,6 +128,9 @@ class Dataset:
 
     def map_batches(self, columns: Sequence[str], work: Callable[[Batch], T]) -> list[T]:
         return self.work.map(partial(self._on_batch, columns, work), self.snapshot.pieces)
+
+    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        return side_by_side(work, items, self.work.threads, self.work.progress)
 
     def sample(self, columns: Sequence[str], size: int, *, per_group: bool = False) -> Batch:
         return Batch.concat(self.map_batches(columns, partial(self._sample_batch, size, per_group)))

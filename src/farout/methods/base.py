@@ -73,6 +73,9 @@ class FitData(Protocol):
     def map_batches(self, columns: Sequence[str], work: Callable[[Batch], T]) -> list[T]:
         """`work(batch)` for batches that cover every row, in order."""
 
+    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """`work(item)` on this machine's threads, for what is in memory already. Nothing need pickle."""
+
     def sample(self, columns: Sequence[str], size: int, *, per_group: bool = False) -> Batch:
         """About `size` valid rows of the table or of each group; all, where there are no more than that."""
 

@@ -51,9 +51,12 @@ class Cluster(Multivariate):
         # Whole groups at a time, since DBSCAN holds every neighbourhood in memory.
         part = np.cumsum(samples.n)[group] // _CHUNK
         for own in np.split(np.arange(len(points)), np.flatnonzero(np.diff(part)) + 1):
-            counts = repeats[own] if repeats[own].max() > 1 else None  # weights cost it a call per row
+            # Weights would cost it a call per row, and `min_points` copies count as much as any more.
+            copies = np.minimum(repeats[own], self.min_points)
             found = DBSCAN(1, min_samples=self.min_points, algorithm="kd_tree")
-            label, core = found.fit_predict(points[own], sample_weight=counts), found.core_sample_indices_
+            first = np.cumsum(copies) - copies
+            label = found.fit_predict(points[own].repeat(copies, axis=0))[first]
+            core = np.isin(first, found.core_sample_indices_)
             weight[own[core]] = np.bincount(label + 1, repeats[own])[label[core] + 1]
         core = (weight > 0) & (weight >= self.tiny * samples.n[group])
         cores = np.bincount(group[core], minlength=groups)

@@ -91,8 +91,9 @@ class Learner:
             drawn < fewest, f"fewer than {max(self.fewest, data.min_group_size)} complete rows"
         )
         parts, failed = [], dict[str, Bools]()
-        for samples in stacked(lines, group, wanted & fences.assessed):
-            models = self.learn(samples, parameters)
+        stacks = list(stacked(lines, group, wanted & fences.assessed))
+        learn = np.errstate(all="ignore")(lambda samples: self.learn(samples, parameters))
+        for samples, models in zip(stacks, data.each(learn, stacks), strict=True):
             parts.append({"centre": samples.centre, "scale": samples.scale} | models.arrays)
             model[samples.groups] = first + np.arange(len(samples.n))
             first += len(samples.n)
