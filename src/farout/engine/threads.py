@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from itertools import count
 from threading import Event
 from typing import TypeVar
@@ -12,6 +13,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], None]
 """Called with the items done and the items in all."""
+_INTERRUPTED: ContextVar[Event | None] = ContextVar("interrupted", default=None)
+"""Shared with the calls nested in an item, so that Ctrl-C need not wait for a whole pass."""
 
 
 def in_turn(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -30,10 +33,11 @@ def side_by_side(
         return in_turn(work, items)
     results: dict[int, R] = {}
     errors: dict[int, Exception] = {}
-    turns, ended = count(), Event()
+    turns, interrupted = count(), _INTERRUPTED.get() or Event()
 
     def serve(tell: Progress | None) -> None:
-        while not (errors or ended.is_set()) and (index := next(turns)) < len(items):
+        _INTERRUPTED.set(interrupted)
+        while not (errors or interrupted.is_set()) and (index := next(turns)) < len(items):
             try:
                 results[index] = work(items[index])
             except Exception as error:
@@ -42,13 +46,16 @@ def side_by_side(
                 tell(len(results), len(items))
 
     with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(serve, None) for _ in range(min(threads, len(items)) - 1)]
         try:
-            serve(progress)
-        finally:
-            ended.set()  # after an interrupt, the others begin no further item
-        for other in others:
-            other.result()
+            others = [pool.submit(serve, None) for _ in range(min(threads, len(items)) - 1)]
+            copy_context().run(serve, progress)
+            for other in others:
+                other.result()
+        except BaseException:
+            interrupted.set()
+            raise
+    if interrupted.is_set():
+        raise CancelledError
     if errors:
         raise errors[min(errors)]
     if progress:

@@ -1,0 +1,87 @@
+"""Threads, long pieces and reused memory."""
+
+import threading
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import farout
+from farout.engine.buffers import Buffers
+from farout.engine.threads import side_by_side
+from farout.stats.describe import Moments
+
+
+def test_results_keep_their_order_and_the_first_error_wins():
+    assert side_by_side(lambda n: n * n, range(50), 3) == [n * n for n in range(50)]
+    later_failed, begun = threading.Event(), []
+
+    def work(n):
+        begun.append(n)
+        if n == 0:
+            later_failed.wait(10)
+        later_failed.set()
+        raise ValueError(n)
+
+    with pytest.raises(ValueError, match="0"):
+        side_by_side(work, range(50), 2)
+    assert sorted(begun) == [0, 1]
+
+
+def test_an_interrupt_stops_the_passes_that_run_beside_it():
+    begun, done, caller = threading.Event(), [], threading.current_thread()
+
+    def item(n):
+        begun.set()
+        done.append(time.sleep(0.001))
+
+    def job(_):
+        if threading.current_thread() is caller:
+            begun.wait(10)
+            raise KeyboardInterrupt
+        side_by_side(item, range(20_000), 2)
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(job, range(2), 2)
+    assert 0 < len(done) < 20_000
+    assert side_by_side(abs, [-1, -2], 2) == [1, 2]
+
+
+def test_memory_is_lent_again_only_when_no_view_of_it_is_left():
+    buffers = Buffers()
+    held = [buffers.lasting("a", np.full(300_000, n))[::1000] for n in range(20)]
+    del held[:12]
+    others = [buffers.lasting("b", np.full(300_000, -1)) for _ in range(20)]
+    assert [set(view) for view in held] == [{n} for n in range(12, 20)]
+    assert all((other == -1).all() for other in others)
+
+
+def test_text_stays_coded_when_row_groups_with_their_own_dictionaries_are_joined(tmp_path):
+    names = np.random.default_rng(0).choice([f"shop number {n}" for n in range(5)], 30_000)
+    table = pa.table({"shop": names, "x": np.arange(30_000) % 7})
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=1000)
+    result = farout.clean(tmp_path / "t.parquet", group_by="shop", method="iqr", output=tmp_path / "runs")
+    treated = pq.ParquetFile(result.path / "treated.parquet")
+    assert treated.read() == table
+    assert treated.metadata.row_group(0).column(0).total_uncompressed_size < 30_000  # under a byte a row
+
+
+@pytest.mark.parametrize("offset", [0, 1e9, -1e300])
+def test_moments_ignore_the_skipped_values_however_large(offset):
+    kept = np.sort(np.random.default_rng(1).lognormal(size=200_000))
+    values = np.sort(np.concatenate([kept, np.full(150_000, offset)]))
+    moments, centred = Moments.of(values, np.flatnonzero(values == offset)), kept - kept.mean()
+    expected = len(kept), kept.mean(), (centred**2).sum(), (centred**3).sum()
+    assert (moments.n, moments.mean, moments.m2, moments.m3) == pytest.approx(expected, rel=1e-12)
+
+
+def test_values_that_single_precision_cannot_tell_apart_are_judged_exactly():
+    for scale, offset in ((1, 1e12), (1e-60, 0), (1e60, 0)):
+        values = np.array([*range(1, 21), 31.9, 32.1]) * scale + offset
+        q1, q3 = np.quantile(values, [0.25, 0.75])
+        values[-2:] = q3 + (q3 - q1) * np.array([1.49, 1.51])
+        result = farout.clean(pa.table({"x": values}), columns=["x"], method="iqr")
+        assert result.flagged.row.tolist() == [22]
+        assert result.profile["x"]["pooled"]["flags"] == 1
