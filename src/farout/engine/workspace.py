@@ -84,9 +84,9 @@ class Workspace:
             return self.mapper(work, items)
         return side_by_side(work, items, self.threads, self.progress)
 
-    def together(self, *jobs: Callable[[], object]) -> None:
+    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Do unrelated jobs at once, so that each uses the cores which another leaves idle."""
-        side_by_side(operator.call, jobs, 1 if self.mapper else self.threads)
+        return side_by_side(operator.call, jobs, 1 if self.mapper else self.threads)
 
     def put(self, key: Key, value: Any, nbytes: int) -> None:
         """Store a value of about `nbytes`: in memory while there is room, and on disk after that."""

@@ -17,6 +17,7 @@ from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
 from farout.pipeline import logs
 from farout.pipeline.edits import EDITS, changed, treated_columns
+from farout.pipeline.fence_table import write_fences
 from farout.pipeline.flag import Tally, findings, flag_piece
 from farout.pipeline.plan import IMPACT
 from farout.pipeline.profile import store_edited
@@ -60,8 +61,9 @@ def apply(run: Run) -> None:
     tallies = run.work.map(flag, data.snapshot.pieces) if early else []
     treater = Treater.prepare(data, plan, run.checker, run.decisions)
     parts = _parts(data.snapshot.pieces)
-    written = run.work.map(
-        partial(_write_part, None if early else flag, treater, run.outputs, parts), range(len(parts))
+    write = partial(_write_part, None if early else flag, treater, run.outputs, parts)
+    written, _ = run.work.together(
+        partial(run.work.map, write, range(len(parts))), partial(write_fences, run)
     )
     if run.stage:
         run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"), run.work)

@@ -136,7 +136,7 @@ def _follows_response(run: Run, formula: Formula, columns: list[str]) -> bool:
 
     def sources(names: set[str]) -> set[str]:
         texts = " ".join(expressions.texts[name] for name in names & expressions.texts.keys()).casefold()
-        more = names | {n for n in run.data.schema.names if re.search(_word(n), texts)}
+        more = names | {n for n in run.data.schema.names if texts and re.search(_word(n), texts)}
         return names if more == names else sources(more)
 
     known = set(formula.predictors) - set(formula.responses) - expressions.texts.keys()

@@ -20,14 +20,12 @@ from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.methods.base import Fit
-from farout.methods.fences import BOUNDS, Fences
 from farout.pipeline.baseline import use_whole_source
 from farout.pipeline.drift import describe_baseline
 from farout.pipeline.plan import Detector, Plan
 from farout.pipeline.reviews import match_reviews
 from farout.pipeline.run import Options, Run, step
 from farout.pipeline.subsets import subset
-from farout.schemas import outputs
 from farout.stats.arrays import Ints
 
 
@@ -56,7 +54,6 @@ def fit(run: Run) -> None:
     run.fitted = tuple(fitted[id(detector)] for detector in detectors)
     if run.reference and judged:
         run.baseline = describe_baseline(run, run.reference.description, judged)
-    write_fences(run)
 
 
 def fit_detectors(data: Dataset, plan: Plan) -> tuple[Fitted, ...]:
@@ -125,33 +122,3 @@ def _fit_to(run: Run, rows: Snapshot, detectors: list[Detector]) -> Sequence[Fit
     validate(other)
     data = other.data
     return [borrow(run.data, d, d.method.fit(data, d.columns), data.group_keys) for d in detectors]
-
-
-def write_fences(run: Run) -> None:
-    each = [(f, column, fences) for f in run.fitted for column, fences in f.fit.fences.items()]
-    statistics = list(dict.fromkeys(name for _, _, fences in each for name in fences.statistics))
-    # A baseline's keys may be of another type than this run's, and its groups are the ones listed.
-    keys = each[0][0].keys.schema if each else run.data.schema
-    schema = outputs.fences(outputs.struct_of(keys, run.plan.group_by), statistics)
-    with run.outputs.writer("fences", schema) as write:
-        for fitted, column, fences in each:
-            write(_fence_rows(schema, fitted, column, fences))
-
-
-def _fence_rows(schema: pa.Schema, fitted: Fitted, column: str, fences: Fences) -> pa.Table:
-    groups = len(fences.n)
-    reason = np.full(groups, -1, np.int32)
-    for number, which in enumerate(fences.not_assessed.values()):
-        reason[which] = number
-    numbers = {name: getattr(fences, name) for name in BOUNDS} | fences.statistics
-    arrays = {name: pa.array(values, pa.float64(), from_pandas=True) for name, values in numbers.items()} | {
-        "column": outputs.labels(np.zeros(groups, np.int32), [column]),
-        "method": outputs.labels(np.zeros(groups, np.int32), [fitted.detector.method.name]),
-        "n": pa.array(fences.n, pa.int64()),
-        "not_assessed": outputs.labels(reason, list(fences.not_assessed)),
-    }
-    if "group" in schema.names:
-        arrays["group"] = outputs.struct(fitted.keys, schema.field("group").type)
-    return pa.table(
-        {f.name: arrays[f.name] if f.name in arrays else pa.nulls(groups, f.type) for f in schema}
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import partial
 from statistics import NormalDist
 from typing import Any
@@ -13,7 +14,7 @@ from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
 from farout.methods.fence_method import FenceMethod, beyond
-from farout.methods.fences import BOUNDS
+from farout.methods.fences import BOUNDS, Fences
 from farout.methods.iqr import Iqr
 from farout.pipeline.edits import Edits
 from farout.pipeline.flag import findings
@@ -112,14 +113,22 @@ def _pooled(plan: Plan, column: str, slices: Slices) -> dict[str, Any]:
     bounds = {name: getattr(fences, name)[0] for name in BOUNDS}
     flags = None
     if fences.assessed[0]:
-
-        def outside(rank: Any) -> Any:
-            return beyond(slices.at(rank), fences.lower, fences.upper, float(np.finfo(float).eps))
-
-        below = slices.search(lambda rank: outside(rank) & (slices.at(rank) < fences.lower), slices.n)
-        within = slices.search(lambda rank: ~outside(rank) | (slices.at(rank) < fences.lower), slices.n)
-        flags = int(below[0] + slices.n[0] - within[0])
+        values = slices.values[slices.start[0] :][: slices.n[0]]
+        below = values[: np.searchsorted(values, np.fmax(fences.lower[0], -np.inf))]
+        above = values[np.searchsorted(values, fences.upper[0], "right") :]
+        flags = _count_beyond(below[::-1], fences) + _count_beyond(above, fences)
     return {"method": method.name, "flags": flags} | bounds
+
+
+def _count_beyond(outward: Floats, fences: Fences) -> int:
+    """Of values past a fence, nearest first: the first few may lie on it, but for rounding."""
+
+    def is_beyond(at: int) -> bool:
+        return bool(beyond(outward[[at]], fences.lower, fences.upper, float(np.finfo(float).eps))[0])
+
+    if not len(outward) or is_beyond(0):
+        return len(outward)
+    return len(outward) - bisect_left(range(len(outward)), True, key=is_beyond)
 
 
 def _shape(values: Edited) -> dict[str, Any]:

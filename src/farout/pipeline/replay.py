@@ -26,7 +26,7 @@ from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.pipeline.apply import apply
 from farout.pipeline.compare import compare
-from farout.pipeline.fit import borrow, fit_detectors, write_fences
+from farout.pipeline.fit import borrow, fit_detectors
 from farout.pipeline.reviews import take_up
 from farout.pipeline.run import Options, Run
 from farout.pipeline.validate import validate
@@ -133,7 +133,6 @@ def _fit(run: Run, folder: RunFolder, result: Replay) -> None:
     )
     if borrowed:
         result.notes.append("The fences came from rows outside this run, so they are taken as recorded.")
-    write_fences(run)
 
 
 def _compare_models(run: Run, folder: RunFolder, result: Replay) -> None:
