@@ -2,15 +2,21 @@
 
 import threading
 import time
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import farout
 from farout.engine.buffers import Buffers
+from farout.engine.groups import GROUP, SLOT, number_groups
+from farout.engine.keys import code_keys
 from farout.engine.threads import side_by_side
+from farout.engine.workspace import Workspace
+from farout.errors import InputError
 from farout.stats.describe import Moments
 
 
@@ -56,6 +62,35 @@ def test_memory_is_lent_again_only_when_no_view_of_it_is_left():
     others = [buffers.lasting("b", np.full(300_000, -1)) for _ in range(20)]
     assert [set(view) for view in held] == [{n} for n in range(12, 20)]
     assert all((other == -1).all() for other in others)
+
+
+@pytest.mark.parametrize("distinct", [(1,), (3, 40), (300_000,), (5000, 5000), (3, 70_000, 70_000, 2)])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_groups_and_slots_are_those_of_a_stable_sort(distinct, threads):
+    random, rows = np.random.default_rng(2), 400_000 if distinct == (300_000,) else 100_000
+    frame = pd.DataFrame(
+        {f"k{i}": random.integers(0, n, rows) for i, n in enumerate(distinct)}, dtype="Int64"
+    )
+    frame, valid = frame.mask(random.random(frame.shape) < 0.01), random.random(rows) > 0.1
+    table, work = pa.table(frame), Workspace(threads=threads)
+    pieces = [slice(*ends) for ends in pairwise([0, 10, 70_000, 70_000, rows])]
+    coded = [code_keys(work, i, table[own], valid[own]) for i, own in enumerate(pieces)]
+
+    groups = number_groups(work, coded, table.column_names)
+
+    group, slot = (np.concatenate([work.get((name, i)) for i in range(4)]) for name in (GROUP, SLOT))
+    expected = frame[valid].groupby(list(frame), dropna=False)
+    assert (group[valid] == expected.ngroup()).all()
+    assert (groups.sizes == expected.size()).all()
+    assert groups.keys.take(group[valid]).equals(table.filter(valid))
+    assert (np.argsort(slot) == np.argsort(np.where(valid, group, np.inf), kind="stable")).all()
+
+
+def test_too_many_combinations_of_keys_are_refused(monkeypatch):
+    monkeypatch.setattr("farout.engine.keys.MAX_GROUPS", 4000)
+    table = pa.table({"a": np.arange(9000) % 3000, "b": np.arange(9000) // 3, "x": np.ones(9000)})
+    with pytest.raises(InputError, match="over 4,000 groups"):
+        farout.clean(table, group_by=["a", "b"], columns=["x"], method="iqr")
 
 
 def test_text_stays_coded_when_row_groups_with_their_own_dictionaries_are_joined(tmp_path):

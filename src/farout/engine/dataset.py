@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from farout.engine import gather
 from farout.engine.expressions import Expressions
-from farout.engine.groups import GROUP, Dictionaries, Groups, code_keys
+from farout.engine.groups import GROUP, Groups
+from farout.engine.keys import Dictionaries, code_keys
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.threads import side_by_side
 from farout.engine.workspace import Workspace
@@ -81,7 +82,7 @@ class Dataset:
         return piece.rows if (valid := self.valid(piece)) is None else int(np.count_nonzero(valid))
 
     def code_keys(self, columns: Sequence[str], numbering: Workspace, piece: Piece) -> Dictionaries:
-        return code_keys(numbering, piece, self.read(piece, columns), self.valid(piece))
+        return code_keys(numbering, piece.index, self.read(piece, columns), self.valid(piece))
 
     def batch(self, piece: Piece, columns: Sequence[str]) -> Batch:
         table = self.read(piece, columns)

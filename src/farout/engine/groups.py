@@ -10,19 +10,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from farout.engine.snapshot import Piece
+from farout.engine.keys import (
+    COUNTED,
+    Dictionaries,
+    Ranks,
+    coded,
+    folded,
+    joined,
+    ranked,
+    ranks_by_piece,
+    values_at,
+)
 from farout.engine.workspace import Workspace
-from farout.errors import InputError
-from farout.stats.arrays import Bools, Ints, spans
+from farout.stats.arrays import Bools, Ints
 
-MAX_GROUPS = 10_000_000
 _DENSE = 1 << 22
+"""Up to this many combinations of keys, a table of them all is quicker than a search for those that occur."""
+_LANE_PIECES = 64
 GROUP, SLOT = "group", "slot"
 """Stored per piece: each row's group number, and its position when the rows are in group order."""
 
-Dictionaries = tuple[pa.Array, ...]
+Lane = list[tuple[int, Ranks]]
+"""Pieces that one worker takes in turn, with their indices."""
 
 
 @dataclass(frozen=True)
@@ -47,153 +57,80 @@ class Groups:
         if depth == 0:
             return Groups.single(int(self.sizes.sum())), np.zeros(len(self), np.int64)
         keys = self.keys.select(range(depth))
-        first = np.logical_or.reduce([_run_starts(_coded(column)[0]) for column in keys.columns])
+        first = np.logical_or.reduce([_run_starts(coded(column)[0]) for column in keys.columns])
         starts = np.flatnonzero(first)
         return Groups(keys.take(starts), np.add.reduceat(self.sizes, starts)), np.cumsum(first) - 1
 
 
-def code_keys(work: Workspace, piece: Piece, keys: pa.Table, valid: Bools | None) -> Dictionaries:
-    """Store a piece's key columns as codes, for `number_groups`."""
-    codes, dictionaries = zip(*map(_coded, keys.columns), strict=True)
-    for i, (own, dictionary) in enumerate(zip(codes, dictionaries, strict=True)):
-        narrow = own.astype(np.min_scalar_type(len(dictionary)))
-        work.put((f"key{i}", piece.index), narrow, narrow.nbytes)
-    work.put(("counted", piece.index), valid, 0 if valid is None else valid.nbytes)
-    return tuple(dictionaries)
-
-
-def number_groups(work: Workspace, coded: list[Dictionaries], names: Sequence[str]) -> Groups:
-    """`coded` has what `code_keys` gave for each piece. It is emptied, since it may be large."""
-    pieces = range(len(coded))
-    values, ranks = zip(*map(_rank, zip(*coded, strict=True)), strict=True)
-    coded.clear()
-    digits = np.zeros((1, 0), np.int64)  # per group so far, the rank of each key so far
-    while (done := digits.shape[1]) < len(names):
-        # Keys are folded into one integer, as many at a time as 62 bits hold.
-        shape = [len(digits), len(values[done])]
-        for column in values[done + 1 :]:
-            if prod(shape) * len(column) >= 1 << 62:
-                break
-            shape.append(len(column))
-        upto = done + len(shape) - 1
-        tasks = [(index, [rank[index] for rank in ranks[done:upto]]) for index in pieces]
-        tallies = work.map(partial(_tally, work, done, shape), tasks)
-        codes, sizes = _merge(work, tallies, prod(shape), GROUP if upto == len(names) else f"{GROUP}{upto}")
-        earlier, *new = np.unravel_index(codes, shape)
-        digits = np.column_stack([digits[earlier], *new])
-    for name in ("counted", "order", "tally", *(f"key{i}" for i in range(len(names)))):
-        work.discard(name)
-    keys = [column.take(digits[:, i]) for i, column in enumerate(values)]
-    return Groups(pa.table(keys, names=list(names)), sizes)
-
-
-def _coded(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """Codes into a dictionary whose last entry is NULL."""
-    if isinstance(column.type, pa.BaseExtensionType):
-        column = column.cast(column.type.storage_type)
-    if pa.types.is_floating(column.type):
-        column = pc.add(column.cast(pa.float64()), 0.0)  # -0.0 joins 0.0
-    if pa.types.is_decimal(column.type) and column.type.bit_width < 128:
-        column = column.cast(pa.decimal128(column.type.precision, column.type.scale))
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    array = column.chunk(0) if column.num_chunks == 1 else column.unify_dictionaries().combine_chunks()
-    dictionary, indices = array.dictionary, array.indices
-    if indices.null_count:
-        indices = indices.cast(pa.int32()).fill_null(len(dictionary))
-    return indices.to_numpy(), pa.concat_arrays([dictionary, pa.nulls(1, dictionary.type)])
-
-
-def _rank(dictionaries: Sequence[pa.Array]) -> tuple[pa.Array, list[Ints]]:
-    """One key's distinct values in order, and the rank of each entry of each piece's dictionary."""
-    merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")
-    distinct = merged.chunk(merged.num_chunks - 1).dictionary
-    _check_count(len(distinct) - 1)
-    order = pc.sort_indices(distinct).to_numpy()
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return distinct.take(order), [rank.take(chunk.indices.to_numpy()) for chunk in merged.chunks]
-
-
-def _tally(work: Workspace, done: int, shape: list[int], task: tuple[int, list[Ints]]) -> tuple[Ints, Ints]:
-    """Sort a piece's rows by their folded keys; return the distinct ones and their counts."""
-    index, ranks = task
-    codes, valid = (
-        [work.take((f"key{done + i}", index)) for i in range(len(ranks))],
-        work.get(("counted", index)),
-    )
-    kind: Any = np.uint32 if prod(shape) < 1 << 32 else np.int64
-    folded = np.zeros(len(codes[0]), kind)
-    if done:
-        folded += work.get((f"{GROUP}{done}", index)).astype(kind) * kind(prod(shape[1:]))
-    for i, rank in enumerate(ranks):
-        folded += (rank.astype(kind) * kind(prod(shape[i + 2 :]))).take(codes[i], mode="wrap")
-    if valid is not None:
-        folded[~valid] = prod(shape)
-    order, ordered = _stable_sort(folded, prod(shape))
-    work.put(("order", index), order, order.nbytes)
-    starts = np.flatnonzero(_run_starts(ordered))
-    found, counts = ordered[starts].astype(kind), np.diff(starts, append=len(ordered)).astype(np.int32)
-    return work.buffers.lasting("tally", found), work.buffers.lasting("tally", counts)
-
-
-def _stable_sort(codes: Ints, largest: int) -> tuple[Ints, Ints]:
-    bits = len(codes).bit_length()
-    if largest.bit_length() + bits > 63:
-        order = np.argsort(codes, kind="stable")
-        return order.astype(np.int32), codes[order]
-    # Sorting the codes with each position in their low bits is several times quicker than argsort.
-    kind: Any = np.uint32 if largest.bit_length() + bits <= 32 else np.int64
-    packed = codes.astype(kind, copy=False) << kind(bits)
-    packed |= np.arange(len(codes), dtype=kind)
-    packed.sort()
-    return (packed & kind((1 << bits) - 1)).astype(np.int32), packed >> kind(bits)
-
-
-def _merge(work: Workspace, tallies: list[tuple[Ints, Ints]], invalid: int, name: str) -> tuple[Ints, Ints]:
-    """Join the pieces' tallies into the table's codes and sizes, and place each piece's rows."""
-    dense = invalid <= _DENSE  # then a table of every code is quicker than a search
-    if dense:
-        present = np.zeros(invalid + 1, bool)
-        for found, _ in tallies:
-            present[found] = True
-        codes = np.flatnonzero(present[:-1])
-    else:
-        codes = np.concatenate([found for found, _ in tallies])
-        codes.sort()
-        codes = codes[_run_starts(codes) & (codes != invalid)]
+def number_groups(work: Workspace, dictionaries: list[Dictionaries], names: Sequence[str]) -> Groups:
+    """`dictionaries` has what `code_keys` gave for each piece. It is emptied, since it may be large."""
+    keys = ranked(dictionaries)
+    dictionaries.clear()
+    stores = [COUNTED, *(key.store for key in keys)]
+    while len(keys) > 1 and prod(map(len, keys)) > _DENSE:
+        keys[:2] = [joined(work, *keys[:2])]
+        stores.append(keys[0].store)
+    invalid = prod(map(len, keys))  # rows that are not valid come last
+    lanes = _lanes(work, list(enumerate(ranks_by_piece(keys))), invalid)
+    counts = np.array(work.map(partial(_count, work, invalid), lanes))
+    codes = np.flatnonzero(counts[:, :-1].any(axis=0))
     if not len(codes):
         codes = np.array([invalid - 1])  # with no valid row, one empty group keeps group numbers in range
-    _check_count(len(codes))
-    slot_type = np.uint32 if sum(int(counts.sum()) for _, counts in tallies) < 1 << 32 else np.uint64
-    seen = np.zeros(len(codes) + 1, np.int64)  # rows that are not valid come last
-    number_of = np.searchsorted(codes, np.arange(invalid + 1)) if dense else codes
-    tasks = []
-    for index, (found, counts) in enumerate(tallies):
-        numbers = number_of[found] if dense else np.searchsorted(codes, found)
-        before = seen[numbers]
-        own = (work.buffers.lasting("tally", a) for a in (numbers.astype(np.int32), before.astype(slot_type)))
-        tasks.append((index, counts, *own))
-        seen[numbers] = before + counts
-    work.map(partial(_place, work, name, np.cumsum(seen) - seen), tasks)
-    return codes.astype(np.int64), seen[:-1]
+    counts = counts[:, np.append(codes, invalid)]
+    ends = np.cumsum(counts.T).reshape(-1, len(lanes)).T
+    starts = (ends - counts).astype(np.uint32 if ends[-1, -1] < 1 << 32 else np.uint64)
+    work.map(partial(_place, work, invalid, codes), list(zip(lanes, starts, strict=True)))
+    for store in stores:
+        work.discard(store)
+    return Groups(pa.table(values_at(keys, codes), names=list(names)), counts[:, :-1].sum(axis=0))
 
 
-def _place(work: Workspace, name: str, offsets: Ints, task: tuple[int, Ints, Ints, Ints]) -> None:
-    index, counts, numbers, before = task
-    order = work.take(("order", index)).astype(np.intp)
-    groups = len(offsets) - 1
-    group, slot = np.empty(len(order), np.min_scalar_type(groups)), np.empty(len(order), before.dtype)
-    group[order] = np.repeat((numbers % groups).astype(group.dtype), counts)
-    slot[order] = spans(offsets[numbers] + before.astype(np.int64), counts).astype(slot.dtype)
-    work.put((name, index), group, group.nbytes)
-    work.put((SLOT, index), slot, slot.nbytes)
+def _lanes(work: Workspace, pieces: Lane, codes: int) -> list[Lane]:
+    """One for each thread, or more for a cluster to share. Each lane needs a table of every code."""
+    wanted = work.threads * -(-len(pieces) // (_LANE_PIECES * work.threads))
+    lanes = max(min(wanted, len(pieces), work.worker_bytes * work.threads // (32 * codes)), 1)
+    return [pieces[len(pieces) * i // lanes : len(pieces) * (i + 1) // lanes] for i in range(lanes)]
+
+
+def _count(work: Workspace, invalid: int, lane: Lane) -> Ints:
+    counts = np.zeros(invalid + 1, np.int64)
+    for index, ranks in lane:
+        np.add.at(counts, folded(work, index, ranks, invalid, last=False), 1)
+    return counts
+
+
+def _place(work: Workspace, invalid: int, codes: Ints, task: tuple[Lane, Ints]) -> None:
+    """The task has the slot of the lane's first row in each group."""
+    lane, cursor = task[0], task[1].copy()
+    number_of = np.full(invalid + 1, len(codes), np.min_scalar_type(len(codes)))
+    number_of[codes] = np.arange(len(codes))
+    for index, ranks in lane:
+        group = number_of.take(folded(work, index, ranks, invalid, last=True), mode="wrap")
+        slot = _slots(group, cursor)
+        group[group == len(codes)] = 0
+        work.put((GROUP, index), group, group.nbytes)
+        work.put((SLOT, index), slot, slot.nbytes)
+
+
+def _slots(group: Ints, cursor: Ints) -> Ints:
+    """Give each row, in turn, the next free slot of its group. `cursor` has those, and moves on."""
+    # Sorting the groups with each position in their low bits is several times quicker than argsort, and
+    # twice as quick again while both fit in 32 bits.
+    spare = 32 - len(cursor).bit_length()
+    kind: Any
+    kind, bits = (np.uint32, min(spare, 16)) if spare >= 14 else (np.uint64, 16)
+    slot, positions = np.empty(len(group), cursor.dtype), np.arange(1 << bits, dtype=np.uint32)
+    for first in range(0, len(group), 1 << bits):
+        own = slice(first, first + (1 << bits))
+        packed = group[own].astype(kind) << kind(bits)
+        packed |= (at := positions[: len(packed)])
+        packed.sort()
+        ordered = (packed >> kind(bits)).astype(np.intp)
+        slots = cursor.take(ordered, mode="wrap") + (at - np.maximum.accumulate(at * _run_starts(ordered)))
+        cursor[ordered] = slots + 1  # where an index repeats, its last value stands
+        slot[own][(packed & kind((1 << bits) - 1)).astype(np.intp)] = slots
+    return slot
 
 
 def _run_starts(codes: Ints) -> Bools:
     return np.concatenate([[True], codes[1:] != codes[:-1]])[: len(codes)]
-
-
-def _check_count(groups: int) -> None:
-    if groups > MAX_GROUPS:
-        raise InputError(f"`group_by` gives over {MAX_GROUPS:,} groups. Group by fewer or coarser columns.")

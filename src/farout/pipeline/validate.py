@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from farout.engine.dataset import DERIVED, VALID, Dataset
-from farout.engine.groups import Dictionaries, Groups, number_groups
+from farout.engine.groups import Groups, number_groups
+from farout.engine.keys import Dictionaries
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
 from farout.pipeline.checks import Checker, Failure

@@ -1,0 +1,125 @@
+"""Turn the key columns of every piece into ranks among the whole table's distinct values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from math import prod
+from operator import iadd
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farout.engine.workspace import Workspace
+from farout.errors import InputError
+from farout.stats.arrays import Bools, Ints
+
+MAX_GROUPS = 10_000_000
+COUNTED = "counted"
+"""Stored per piece: which rows are valid, or None for all."""
+
+Dictionaries = tuple[pa.Array, ...]
+Ranks = list[tuple[str, Ints]]
+"""For each key of one piece: where its codes are stored, and what each code adds to the folded key."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """One key column, or several that have been joined."""
+
+    store: str
+    values: list[pa.Array]
+    """By column, the distinct values: ascending, with NULL last."""
+    ranks: list[Ints]
+    """By piece, the rank of each of its codes."""
+
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+
+def code_keys(work: Workspace, index: int, keys: pa.Table, valid: Bools | None) -> Dictionaries:
+    """Store a piece's key columns as codes into the dictionaries that are returned."""
+    work.put((COUNTED, index), valid, 0 if valid is None else valid.nbytes)
+    return tuple(_store(work, f"key{i}", index, column) for i, column in enumerate(keys.columns))
+
+
+def ranked(dictionaries: Sequence[Dictionaries]) -> list[Key]:
+    """From what `code_keys` gave for each piece."""
+    return [_ranked(f"key{i}", own) for i, own in enumerate(zip(*dictionaries, strict=True))]
+
+
+def joined(work: Workspace, first: Key, second: Key) -> Key:
+    """One key in place of two, with only those pairs of values that occur."""
+    store = f"{first.store}-{second.store}"
+    pieces = list(enumerate(ranks_by_piece([first, second])))
+    key = _ranked(store, work.map(partial(_join_piece, work, store), pieces))
+    pairs = key.values[0].fill_null(0).to_numpy()
+    return Key(store, values_at([first, second], pairs), key.ranks)
+
+
+def ranks_by_piece(keys: Sequence[Key]) -> list[Ranks]:
+    sizes = [len(key) for key in keys]
+    kind = np.uint32 if prod(sizes) < 1 << 32 else np.uint64
+    weights = [kind(prod(sizes[i + 1 :])) for i in range(len(keys))]
+    return [
+        [(key.store, key.ranks[index] * weight) for key, weight in zip(keys, weights, strict=True)]
+        for index in range(len(keys[0].ranks))
+    ]
+
+
+def folded(work: Workspace, index: int, ranks: Ranks, invalid: int, *, last: bool) -> Ints:
+    """For each row of a piece, one integer that sorts as its keys do. The `last` call frees the codes."""
+    read = work.take if last else work.get
+    total: Ints = reduce(iadd, (rank.take(read((store, index)), mode="wrap") for store, rank in ranks))
+    if (valid := work.get((COUNTED, index))) is not None:
+        total[~valid] = invalid
+    return total
+
+
+def values_at(keys: Sequence[Key], numbers: Ints) -> list[pa.Array]:
+    """The key columns of some folded keys."""
+    digits = np.unravel_index(numbers, [len(key) for key in keys])
+    return [column.take(own) for key, own in zip(keys, digits, strict=True) for column in key.values]
+
+
+def coded(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Codes into a dictionary whose last entry is NULL."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = column.cast(column.type.storage_type)
+    if pa.types.is_floating(column.type):
+        column = pc.add(column.cast(pa.float64()), 0.0)  # -0.0 joins 0.0
+    if pa.types.is_decimal(column.type) and column.type.bit_width < 128:
+        column = column.cast(pa.decimal128(column.type.precision, column.type.scale))
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    array = column.chunk(0) if column.num_chunks == 1 else column.unify_dictionaries().combine_chunks()
+    dictionary, indices = array.dictionary, array.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(dictionary))
+    return indices.to_numpy(), pa.concat_arrays([dictionary, pa.nulls(1, dictionary.type)])
+
+
+def _store(work: Workspace, store: str, index: int, column: pa.ChunkedArray) -> pa.Array:
+    codes, dictionary = coded(column)
+    narrow = codes.astype(np.min_scalar_type(len(dictionary)))
+    work.put((store, index), narrow, narrow.nbytes)
+    return dictionary
+
+
+def _join_piece(work: Workspace, store: str, piece: tuple[int, Ranks]) -> pa.Array:
+    return _store(work, store, piece[0], pa.chunked_array([folded(work, *piece, 0, last=True)]))
+
+
+def _ranked(store: str, dictionaries: Sequence[pa.Array]) -> Key:
+    merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")
+    distinct = merged.chunk(merged.num_chunks - 1).dictionary
+    if len(distinct) - 1 > MAX_GROUPS:
+        raise InputError(f"`group_by` gives over {MAX_GROUPS:,} groups. Group by fewer or coarser columns.")
+    order = pc.sort_indices(distinct).to_numpy()
+    rank = np.empty(len(order), np.uint32)
+    rank[order] = np.arange(len(order))
+    return Key(
+        store, [distinct.take(order)], [rank.take(chunk.indices.to_numpy()) for chunk in merged.chunks]
+    )
