@@ -141,17 +141,30 @@ def test_the_flow_reads_no_rows_flags_or_output_tables(server, cluster, cli, tmp
     assert cli("verify", tmp_path / "farout-runs")[0] == 0
 
 
+def test_workers_look_up_a_secret_block_for_postgresql(server, cluster, submitted, postgres, tmp_path):
+    from prefect.blocks.system import Secret
+
+    database = postgres.new_database()
+    database.execute("create table sales as select n::float as revenue from generate_series(1, 30) n")
+    Secret(value=database.password).save("cluster-password", overwrite=True)
+    url = database.url.replace(database.password, "${secret:cluster-password}")
+    keys = {"source": {"url": url, "table": "sales"}, "publish": {"url": url, "table": "clean"}}
+    farout.flows.clean_tables(write_config(tmp_path, remote=keys), dask=cluster)
+    assert database.rows("select count(*), sum(revenue) from clean") == [(30, 465)]
+    assert not any(database.password.encode() in task for task in submitted)
+
+
 def test_no_password_reaches_the_scheduler_or_leaves_a_worker(server, cluster, client, submitted, tmp_path):
-    client.run(lambda: os.environ.update(WORKERS_SECRET="battery-staple"))
+    client.run(lambda: os.environ.update(WORKERS_SECRET="known-afar"))
     duckdb.connect(tmp_path / "shop.duckdb").close()
     # DuckDB's error quotes the query.
-    source = {"url": str(tmp_path / "shop.duckdb"), "query": 'select "battery-staple"'}
-    written = "correct-horse"
+    source = {"url": str(tmp_path / "shop.duckdb"), "query": 'select "known-afar"'}
+    written = "written-out"
     source["options"] = {"password": written, "token": "${WORKERS_SECRET}"}
     with pytest.raises(farout.flows.TablesNotCleaned) as raised:
         farout.flows.clean_tables(source="shop", settings={"source": source}, output=tmp_path, dask=cluster)
     assert "${WORKERS_SECRET}" in str(raised.value)
-    assert "battery-staple" not in str(raised.value)
+    assert "known-afar" not in str(raised.value)
     assert raised.value.exit_status == 2
     assert submitted
     assert not any(written.encode() in task for task in submitted)
