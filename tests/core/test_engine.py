@@ -14,6 +14,7 @@ import farout
 from farout.engine.buffers import Buffers
 from farout.engine.groups import GROUP, SLOT, number_groups
 from farout.engine.keys import code_keys
+from farout.engine.snapshot import Snapshot
 from farout.engine.threads import side_by_side
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
@@ -91,6 +92,20 @@ def test_too_many_combinations_of_keys_are_refused(monkeypatch):
     table = pa.table({"a": np.arange(9000) % 3000, "b": np.arange(9000) // 3, "x": np.ones(9000)})
     with pytest.raises(InputError, match="over 4,000 groups"):
         farout.clean(table, group_by=["a", "b"], columns=["x"], method="iqr")
+
+
+def test_longer_pieces_change_no_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("farout.engine.snapshot.PIECE_ROWS", 10)
+    random = np.random.default_rng(3)
+    table = pa.table({"g": random.choice(list("abc"), 1000), "x": random.standard_t(2, 1000).round(2)})
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=10)
+    snapshot = Snapshot.of_parquet([tmp_path / "t.parquet"], tmp_path)
+    assert [len(snapshot.lengthened(room).pieces) for room in (1000, 1 << 30)] == [100, 34]
+    keys = {"group_by": "g", "method": "iqr", "treat": {"extreme": "median"}}
+    short, long = (farout.clean(tmp_path / "t.parquet", memory_limit=limit, **keys) for limit in (20_000, 0))
+    assert short.flags["extreme"] > 10
+    assert all(short.arrow(name) == long.arrow(name) for name in ("flagged", "treated", "changes"))
+    assert short.profile == long.profile
 
 
 def test_text_stays_coded_when_row_groups_with_their_own_dictionaries_are_joined(tmp_path):

@@ -157,6 +157,8 @@ class Dataset:
             done |= zip(together, self.work.map(partial(work, len(together) == 1), together), strict=True)
             if self.work.progress:
                 self.work.progress(len(done), len(tasks))
+        if offsets[-1] * row_bytes > room:  # too much to keep for the next pass
+            self.work.buffers.release()
         for task in tasks:
             results[task[0]] += done[task]
         return results

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -17,10 +17,8 @@ from farout.stats.views import unviewed
 
 PIECE_ROWS = 250_000
 PIECE_BYTES = 64 << 20
-"""Pieces aim at these sizes, but for more rows in a long table.
-
-A Parquet file is read in place while no row group is over five times that.
-"""
+"""Pieces aim at these sizes. A Parquet file is read in place while no row group is over five times that."""
+_FEWEST_PIECES = 24
 
 REJECTS = pa.schema({"row": pa.int64(), "reason": pa.string(), "raw": pa.string()})
 
@@ -95,7 +93,7 @@ class Snapshot:
                 for batch in reader.iter_batches(PIECE_ROWS // 10 + 1)
             )
             return cls.write(schema, batches, scratch)
-        return cls(schema, _cut(files), files, in_place=True)
+        return cls(schema, _cut(files, PIECE_ROWS, PIECE_BYTES), files, in_place=True)
 
     @classmethod
     def write(cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path) -> Snapshot:
@@ -119,11 +117,19 @@ class Snapshot:
             if writer:
                 writer.close()
         files = (_open(writer.path, {}),)
-        return cls(schema, _cut(files), files)
+        return cls(schema, _cut(files, PIECE_ROWS, PIECE_BYTES), files)
 
     @property
     def rows(self) -> int:
         return self.pieces[-1].first_row + self.pieces[-1].rows - 1
+
+    def lengthened(self, worker_bytes: int) -> Snapshot:
+        """Each piece has a fixed cost, so a long table gets fewer of them where memory is ample."""
+        if isinstance(self.content, pa.Table):
+            return self
+        most_rows = min(self.rows / _FEWEST_PIECES, 4 * PIECE_ROWS)
+        pieces = _cut(self.content, most_rows, min(worker_bytes / 32, PIECE_BYTES))
+        return replace(self, pieces=pieces) if len(pieces) < len(self.pieces) else self
 
     def read(self, piece: Piece, columns: Sequence[str] | None = None) -> pa.Table:
         """Some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
@@ -164,30 +170,25 @@ def identity(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _wanted_rows(total: int) -> int:
-    """Each piece has a fixed cost, so a table that has enough of them to share out gets longer ones."""
-    return min(max(total // 24, PIECE_ROWS), 4 * PIECE_ROWS)
-
-
 def _piece_rows(table: pa.Table) -> int:
-    return max(min(_wanted_rows(table.num_rows), PIECE_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
+    return max(min(PIECE_ROWS, PIECE_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
 
 
 def _decoded_bytes(group: pq.RowGroupMetaData) -> int:
     return int(max(group.total_byte_size, 8 * group.num_rows * group.num_columns))
 
 
-def _cut(files: Sequence[_File]) -> tuple[Piece, ...]:
+def _cut(files: Sequence[_File], most_rows: float, most_bytes: float) -> tuple[Piece, ...]:
     """The files' pieces, with small row groups joined."""
     pieces: list[Piece] = []
-    first_row, wanted = 1, _wanted_rows(sum(file.metadata.num_rows for file in files))
+    first_row = 1
     for index, file in enumerate(files):
         held: list[int] = []
         rows = size = 0
         for number, group in enumerate(groups := file.row_groups):
             held.append(number)
             rows, size = rows + group.num_rows, size + _decoded_bytes(group)
-            if rows and (rows >= 0.75 * wanted or size >= 0.75 * PIECE_BYTES or number == len(groups) - 1):
+            if rows and (rows >= 0.75 * most_rows or size >= 0.75 * most_bytes or number == len(groups) - 1):
                 pieces.append(Piece(len(pieces), first_row, rows, index, tuple(held)))
                 first_row += rows
                 held, rows, size = [], 0, 0

@@ -65,11 +65,13 @@ def check_models(run: Run) -> list[Bound]:
 
 @step
 def compare(run: Run) -> None:
-    if not run.folder:  # the profile and the sensitivity then wait until they are asked for
-        _regress(run)
+    if run.folder and 8 * run.snapshot.rows < run.work.worker_bytes:  # the profile's sort leaves room
+        run.work.together(partial(_regress, run), lambda: run.profile)
     else:
-        run.work.together(partial(_regress, run), lambda: run.write_json("profile.json", run.profile))
+        _regress(run)
+    if run.folder:  # or else the profile and the sensitivity wait until they are asked for
         run.write_json("regression.json", run.regression)
+        run.write_json("profile.json", run.profile)
         run.write_json("sensitivity.json", sensitivity(run))
     run.work.buffers.release()
 

@@ -35,7 +35,7 @@ def check_age(run: Run) -> Iterator[dict[str, Any]]:
         )
     # One row dated next century would hide a dead feed for good. A day allows for any time zone.
     horizon = run.started + _DAY
-    if run.whole is run.snapshot:
+    if run.whole.content is run.snapshot.content:
         found = run.work.map(partial(_newest_here, run.data, column, horizon), run.snapshot.pieces)
     else:  # a run of old partitions says nothing about the feed
         newest = partial(_newest_anywhere, run.whole, run.data.expressions, column, horizon)

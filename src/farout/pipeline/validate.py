@@ -40,7 +40,8 @@ class Rejected:
 
 @step
 def validate(run: Run) -> None:
-    table, snapshot = run.job.table, run.snapshot
+    table = run.job.table
+    snapshot = run.snapshot = run.snapshot.lengthened(run.work.worker_bytes)
     plan = run.plan = make_plan(table, snapshot)
     check_models(run)
     contract = None if table.contract is None else load_contract(table.contract, run.job.base)
