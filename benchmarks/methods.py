@@ -1,6 +1,6 @@
-"""Time every method against `iqr`, as whole runs of `farout run --direct`.
+"""Time every method and treatment against `iqr` with capped extremes, as whole runs of `farout run --direct`.
 
-python -m benchmarks.methods [--rows 100000 10000000] [--stores 300 30000] [--methods esd gap] [--repeats 3]
+python -m benchmarks.methods [--rows 100000 10000000] [--stores 300 30000] [--methods esd mean] [--repeats 3]
 """
 
 import argparse
@@ -15,11 +15,15 @@ from typing import Any
 
 from benchmarks.measure import FAROUT, SHARED, Measured, measure, middle, print_table
 from farout.methods.registry import METHODS, MULTIVARIATE
+from farout.treatments.registry import TREATMENTS
 
 
 def configured(table: dict[str, Any], name: str) -> dict[str, Any]:
-    """The workload's table, with all four of its columns under one method."""
+    """The workload's table, with all four of its columns under one method or one treatment."""
     columns = table["columns"]
+    if name in TREATMENTS:
+        treatment = {"value": 100} if name == "value" else name
+        return table | {"treat": {"outlier": treatment, "extreme": treatment}, "order_by": "ts"}
     if name in MULTIVARIATE:
         return table | {"columns": [], "multivariate": [{"name": name, "columns": columns}]}
     if name == "residual":
@@ -65,7 +69,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 10_000_000])
     parser.add_argument("--stores", type=int, nargs="+", help="three groups each; default: few, then many")
-    parser.add_argument("--methods", nargs="+", default=[*METHODS], choices=[*METHODS, *MULTIVARIATE])
+    every = [*METHODS, *MULTIVARIATE, *TREATMENTS]
+    parser.add_argument("--methods", nargs="+", default=every, choices=every)
     parser.add_argument("--repeats", type=int, default=1)
     given = parser.parse_args()
     header = ["Rows", "Groups", "Method", "Seconds", "x iqr", "CPU seconds", "x iqr", "Peak GB", "Flags"]
