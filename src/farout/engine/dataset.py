@@ -84,9 +84,10 @@ class Dataset:
     def code_keys(self, columns: Sequence[str], numbering: Workspace, piece: Piece) -> Dictionaries:
         return code_keys(numbering, piece.index, self.read(piece, columns), self.valid(piece))
 
-    def batch(self, piece: Piece, columns: Sequence[str]) -> Batch:
+    def batch(self, piece: Piece, columns: Sequence[str], *, grouped: bool = True) -> Batch:
+        """Unless `grouped`, every row is in group 0, which saves a pass over the group numbers."""
         table = self.read(piece, columns)
-        if len(self.groups) == 1:
+        if len(self.groups) == 1 or not grouped:
             group = np.broadcast_to(np.intp(0), piece.rows)
         else:
             group = self.work.get((GROUP, piece.index)).astype(np.intp)

@@ -113,7 +113,7 @@ def _gather(
     filled = np.cumsum([0, *map(data.valid_rows, pieces if single else ())])
 
     def place(piece: Piece) -> None:
-        arrays = fields(data.batch(piece, columns))
+        arrays = fields(data.batch(piece, columns, grouped=False))
         places: Ints | slice
         if single:
             if (valid := data.valid(piece)) is not None:

@@ -21,7 +21,7 @@ from farout.regression.rows import BLIND, CHANGED, FLAGGED, NEW, UNUSABLE, Block
 from farout.stats.arrays import Bools, Ints
 from farout.stats.design import Design, columns_of
 
-BLOCK_CELLS = 4_000_000
+BLOCK_CELLS, _BLOCK_ROWS = 4_000_000, 1 << 18
 DESIGN = "design"
 """Stored per model."""
 
@@ -40,14 +40,14 @@ class ModelRows:
 
     def blocks(self, piece: Piece) -> Iterator[Block]:
         formula = self.design.formula
-        batch = self.data.batch(piece, formula.variables)
+        batch = self.data.batch(piece, formula.variables, grouped=False)
         kind = self._picked(piece)
         touched = self._touched(piece)
         kind[touched] |= CHANGED
         new, new_counted = self._treated(piece, batch, touched)
         counted = counted_rows(batch)
         group = self.numbering.get((GROUP, piece.index)) if self.numbering and self.groups > 1 else None
-        step = max(BLOCK_CELLS // (len(self.design.terms) + 1), 1)
+        step = max(min(BLOCK_CELLS // (len(self.design.terms) + 1), _BLOCK_ROWS), 1)
         for first in range(0, piece.rows, step):
             own = slice(first, first + step)
             columns = columns_of(formula, batch.table[own])
