@@ -290,8 +290,13 @@ DISTINCT = [50 + n / 1000 for n in range(1200)]
         ({1: [48], 2: USUAL}, {2: USUAL, 3: [48]}, {1: 1}),
         ({1: USUAL, 92: [50]}, {1: [*USUAL, 49]}, {92: 1}),
         ({1: USUAL, 92: [50, 50]}, {1: [*USUAL, 50]}, {92: 2}),
+        ({1: DISTINCT}, {2: DISTINCT}, {1: 1200}),
+        ({1: DISTINCT[:900], 2: DISTINCT[:1000]}, {2: DISTINCT[:1000], 3: DISTINCT}, {1: 900}),
     ],
-    ids=["mistyped", "filled in", "too early", "aged out", "aged out alone", "there before", "one of two"],
+    ids=[
+        *("mistyped", "filled in", "too early", "aged out", "aged out alone", "there before", "one of two"),
+        *("only today's copy of a list", "daily copies of a growing list"),
+    ],
 )
 def test_without_a_key_a_partition_goes_only_if_its_rows_have_moved(project, before, after, kept):
     _configure(project, source="sales.parquet", publish="clean.parquet", key=None)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from farout.pipeline.partitioning import Partitions
 
 _BY_CHANCE = 0.001
+_IN_BULK = 0.1
+"""Where a larger share of rows repeat, they may do so together, as in daily copies of a list."""
 
 
 def moved_partitions(run: Run, partitions: Partitions, due: Collection[str]) -> set[str]:
@@ -54,10 +56,13 @@ def _without_a_key(
     # Only partitions from before all those in the source can have aged out.
     first = next(iter(partitions.digests))
     oldest = {label for label in rows if in_order([label, first])[0] == label}
-    repeating = _share_repeating(_hashes(run, run.whole, partitions.column)) if oldest else 0
+    repeating = 1.0
+    if oldest and len(partitions.digests) > 1:  # one partition cannot show whether the next repeats it
+        repeating = _share_repeating(_hashes(run, run.whole, partitions.column))
     for label in in_order(rows):
         needed = counts(rows[label])
-        by_chance = label in oldest and repeating ** np.count_nonzero(needed) > _BY_CHANCE
+        chance = repeating if repeating > _IN_BULK else repeating ** np.count_nonzero(needed)
+        by_chance = label in oldest and chance > _BY_CHANCE
         if not by_chance and (gained >= needed)[needed > 0].all():
             gained -= needed
             moved.add(label)
