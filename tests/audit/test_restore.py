@@ -189,3 +189,14 @@ def test_views_inside_lists_and_structs_can_be_quarantined_and_restored(project)
     assert project.run()["rows"]["quarantined"] == 1
     project.text("restore", "sales", "restored.parquet")
     assert pq.read_table("restored.parquet").equals(pq.read_table("sales.parquet"))
+
+
+def test_replay_allows_rows_of_equal_influence_in_either_order(project, monkeypatch):
+    """A line through two pairs misses both rows of a pair by as much. Other pieces round another way."""
+    y = np.random.default_rng(0).normal(size=200)
+    project.write({"shop": np.arange(200) % 50, "w": np.arange(200) // 50 % 2 * 0.3 + 0.1, "x": y})
+    project.configure(models={"formula": "x ~ w", "by": "shop"})
+    with monkeypatch.context() as patch:
+        patch.setattr("farout.engine.snapshot.PIECE_ROWS", 30)
+        project.run()
+    assert project.json("replay", "sales")["differences"] == []

@@ -171,7 +171,9 @@ def _differences(name: str, recorded: Stored, again: Stored) -> list[str]:
 
 def _unlike(recorded: Any, again: Any, path: str) -> Iterator[str]:
     if isinstance(recorded, dict) and isinstance(again, dict):
-        for key in recorded:
+        # Rounding ranks rows of equal influence, such as the only two of a category.
+        tied = "cooks_distance" in recorded and recorded["row"] != again.get("row")
+        for key in ["cooks_distance"] if tied else recorded:
             yield from _unlike(recorded[key], again.get(key), f"{path}.{key}")
     elif isinstance(recorded, list) and isinstance(again, list) and len(recorded) == len(again):
         for index, pair in enumerate(zip(recorded, again, strict=True)):
