@@ -32,7 +32,9 @@ def own_modules(module: str, base: Path) -> dict[str, str]:
                 continue
             seen.add(name)
             is_own = _top(name) == _top(module)
-            if (_top(name) in others and not is_own) or not (spec := _find(name)):
+            if _top(name) in others and not is_own:
+                continue
+            if not (spec := _find(name) or (_loaded(name) if name == module else None)):
                 continue
             waiting += [name.rpartition(".")[0]] if "." in name else []
             path = Path(spec.origin or "")
@@ -51,7 +53,7 @@ def import_current(module: str, base: Path) -> ModuleType:
         if edited := [name for name, own in digests.items() if _imported.get(name, own) != own]:
             # The rest may be libraries that are checked out elsewhere, and do not survive a second import.
             near = [name for name in digests if PathFinder.find_spec(_top(name), [str(base)])]
-            packages = set(map(_top, (module, *edited, *near)))
+            packages = set(filter(_find, map(_top, (module, *edited, *near))))
             for name in [name for name in list(sys.modules) if _top(name) in packages]:
                 del sys.modules[name]
         _imported.update(digests)
@@ -84,6 +86,11 @@ def _find(name: str) -> ModuleSpec | None:
     if found.submodule_search_locations is not None:
         spec.submodule_search_locations = [str(Path(folder, last)) for folder in folders]
     return spec
+
+
+def _loaded(name: str) -> ModuleSpec:
+    """For a module that no import would find, such as the running script."""
+    return ModuleSpec(name, None, origin=getattr(sys.modules.get(name), "__file__", None))
 
 
 def _is_installed(path: Path, spec: ModuleSpec, base: Path) -> bool:

@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import duckdb
@@ -94,6 +96,19 @@ def test_an_edit_to_a_module_that_the_contract_imports_is_run(
     Path(edited).write_text("LIMIT = 999")
     run = project.run()
     assert (run["status"], run["rows"]["quarantined"]) == ("passed", 1)
+
+
+def test_an_edit_to_a_contract_in_the_running_script_is_run(project, sales, monkeypatch):
+    project.write(sales)
+    project.configure(contract="running_script:Sales")
+    for limit, quarantined in ((5000, 0), (999, 1)):
+        Path("nightly.py").write_text(MODEL % limit)
+        spec = spec_from_file_location("running_script", "nightly.py")
+        monkeypatch.setitem(sys.modules, spec.name, script := module_from_spec(spec))
+        spec.loader.exec_module(script)
+        run = project.run()
+        assert (run["status"], run["rows"]["quarantined"]) == ("passed", quarantined)
+    assert project.run()["status"] == "skipped"
 
 
 def test_a_blocked_table_stays_blocked(project, sales):
