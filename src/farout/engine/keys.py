@@ -113,6 +113,8 @@ def _join_piece(work: Workspace, store: str, piece: tuple[int, Ranks]) -> pa.Arr
 
 
 def _ranked(store: str, dictionaries: Sequence[pa.Array]) -> Key:
+    if len({own.type for own in dictionaries}) > 1:  # Parquet's dictionaries of large text are not large
+        dictionaries = [own.cast(pa.large_string()) for own in dictionaries]
     merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")
     distinct = merged.chunk(merged.num_chunks - 1).dictionary
     if len(distinct) - 1 > MAX_GROUPS:
