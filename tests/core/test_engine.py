@@ -135,3 +135,29 @@ def test_values_that_single_precision_cannot_tell_apart_are_judged_exactly():
         result = farout.clean(pa.table({"x": values}), columns=["x"], method="iqr")
         assert result.flagged.row.tolist() == [22]
         assert result.profile["x"]["pooled"]["flags"] == 1
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_text_that_only_some_files_hold_as_a_dictionary(tmp_path, kind):
+    for number, coded in enumerate((True, False)):
+        shop, size = pa.array(["a", "b"] * 30, kind), pa.array(["s", "m", "l"] * 20, kind)
+        x = np.append(np.arange(59.0) % 7, 500)
+        table = pa.table({"shop": shop, "size": size, "x": x})
+        pq.write_table(table, tmp_path / f"{number}.parquet", use_dictionary=coded)
+    model = {"formula": "x ~ size", "by": "shop"}
+    keys = {"group_by": "shop", "method": "iqr", "models": model, "output": tmp_path / "out"}
+    result = farout.clean(str(tmp_path / "*.parquet"), **keys)
+    assert result.flagged["row"].tolist() == [60, 120]
+    assert result.fences["n"].tolist() == [60, 60]
+
+
+def test_memory_that_comes_back_during_a_loan_is_not_lent_unchecked():
+    class Raced(list):
+        def __getitem__(self, index):
+            seen = super().__getitem__(index)
+            self.append(np.empty(8, np.uint8))  # as another thread does when it drops an array
+            return seen
+
+    buffers = Buffers()
+    buffers._spare = Raced([np.empty(800, np.uint8)])
+    assert len(buffers.floats(100)) == 100

@@ -60,9 +60,11 @@ class Buffers:
 
 def _lend(spare: list[Bytes], size: int) -> Bytes:
     """Memory that returns to `spare` once no view of it is left."""
-    if spare and len(spare[-1]) < size:
+    owner = spare.pop() if spare else None  # before it is measured, since any thread may append
+    if owner is None or len(owner) < size:
         spare.clear()  # or the small ones would be held beside the larger one
-    owner = spare.pop() if spare else np.empty(size, np.uint8)
+        del owner
+        owner = np.empty(size, np.uint8)
     lent = np.frombuffer(owner.data, np.uint8, size)
     weakref.finalize(lent, spare.append, owner).atexit = False
     return lent
