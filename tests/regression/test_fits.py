@@ -166,3 +166,12 @@ def test_lines_are_in_the_columns_own_units():
     along, height = np.array(plot["lines"]["without"]).T
     assert (plot["x"], plot["y"], along[0], along[-1]) == ("x", "y", 1, 40)
     assert height == approx(3 * along**0.5)
+
+
+def test_an_exact_fit_has_no_robust_errors_even_far_from_zero():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.arange(90) // 3, "y": random.normal(size=90)})
+    frame[["a", "b"]] = 1e9 + random.normal(size=(90, 2))
+    result = farout.clean(frame, columns=["y"], method="iqr", models={"formula": "y ~ a + b", "by": "g"})
+    errors = [term["se_hc3"] for entry in result.regression for term in entry["fits"]["with"]["coefficients"]]
+    assert errors == [None] * 90

@@ -53,7 +53,9 @@ class Sandwich:
 
     def se(self, fit: Solution) -> Floats:
         variance = ((fit.whiten @ self.meat) * fit.whiten).sum(2)
-        return np.where(fit.estimable & ~(self.pinned > 1e-6), np.sqrt(np.maximum(variance, 0)), np.nan)
+        # Rounding may hide that every leverage is 1 in a fit with no degree of freedom left.
+        known = fit.estimable & ~(self.pinned > 1e-6) & (fit.df > 0)[:, None]
+        return np.where(known, np.sqrt(np.maximum(variance, 0)), np.nan)
 
 
 @dataclass(frozen=True)
