@@ -86,9 +86,9 @@ def f1(detect, case, trials):
     return yardstick().score(pd.concat(found), pd.concat(planted))["f1"]
 
 
-def trials(case, rate, mistakes):
+def trials(case, rate, mistakes, seeds=None):
     """Spoiled copies of a table: by the reference script if `mistakes` is None."""
-    seeds = SEEDS if len(case.frame) > 2000 else range(1, 11)
+    seeds = seeds or (SEEDS if len(case.frame) > 2000 else range(1, 11))
     if mistakes:
         return [spoil(case, seed, rate, mistakes) for seed in seeds]
     with tempfile.TemporaryDirectory() as folder:

@@ -84,19 +84,23 @@ def shops(rows=20_000, count=3000):
     return pd.DataFrame({"shop": shop, "revenue": revenue})
 
 
+def case(frame, columns=None, group_by=()):
+    columns = columns or [name for name in frame if name not in group_by]
+    return Case(frame.reset_index(drop=True), list(columns), list(group_by))
+
+
+def bundled(name):
+    from statsmodels import datasets
+
+    return getattr(datasets, name).load_pandas().data
+
+
+def shared(path):
+    return (pd.read_parquet if path.endswith("parquet") else pd.read_csv)(SHARED / "data" / path)
+
+
 def cases():
     from sklearn import datasets as sklearn_data
-    from statsmodels import datasets as statsmodels_data
-
-    def case(frame, columns=None, group_by=()):
-        columns = columns or [name for name in frame if name not in group_by]
-        return Case(frame.reset_index(drop=True), list(columns), list(group_by))
-
-    def bundled(name):
-        return getattr(statsmodels_data, name).load_pandas().data
-
-    def shared(path):
-        return (pd.read_parquet if path.endswith("parquet") else pd.read_csv)(SHARED / "data" / path)
 
     cells = sklearn_data.load_breast_cancer(as_frame=True).frame
     diabetes = sklearn_data.load_diabetes(as_frame=True, scaled=False).frame
