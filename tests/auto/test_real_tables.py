@@ -50,12 +50,9 @@ def test_rain_is_no_outlier(shared):
     assert len(accuracy.auto(weather, Case(weather, ["precip"], []))) < 0.001 * len(weather)
 
 
-BEHIND = pytest.mark.xfail(strict=True, reason="a known shortfall: F1 0.64 against 0.65; see docs/auto.md")
-
-
 @pytest.mark.parametrize(
     ("rate", "mistakes"),
-    [(0.001, None), (0.05, None), (0.001, MISTAKES), pytest.param(0.05, MISTAKES, marks=BEHIND)],
+    [(0.001, None), (0.05, None), (0.001, MISTAKES), (0.05, MISTAKES)],
 )
 def test_one_measure_alone_does_not_fall_below_the_tukey_rule_on_a_log_scale(plant, rate, mistakes):
     case = Case(pd.read_csv(plant.TABLES["diamonds"].path), ["carat"], ["cut"])

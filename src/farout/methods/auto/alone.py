@@ -20,6 +20,8 @@ _TIED_SPREAD = 0.1
 _ALIKE = 0.02
 """Groups that explain less than this share of the variance are one population."""
 _LARGE_GROUP = 200
+_MANY_GROUPS = 10_000
+"""With more, the scale is chosen from the sampled groups alone."""
 
 
 def first_guess(habits: Habits, stats: Mapping[str, Floats], values: Floats, group: Ints) -> Column:
@@ -50,10 +52,10 @@ def _with_pooling(
     stats: Mapping[str, Floats], pooled: Mapping[str, Floats], values: Floats, group: Ints
 ) -> Mapping[str, Floats]:
     """The table's statistics in place of the small groups', if an analysis of ranks finds them all alike."""
-    ordered = np.sort(values)
-    rank = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / max(
-        len(values), 1
-    ) - 1
+    order = values.argsort()
+    ordered, group = values[order], group[order]
+    edges = np.flatnonzero(np.diff(ordered, prepend=np.nan, append=np.nan))
+    rank = np.repeat(edges[:-1] + edges[1:], np.diff(edges)) / max(len(values), 1) - 1
     size = np.bincount(group)
     pairs = (size * (size - 1)).sum() / 2
     if pairs < _ALIKE**-2 or not rank.any():
@@ -95,6 +97,9 @@ def _scale(habits: Habits, stats: Mapping[str, Floats], values: Floats, group: I
         return habits.typical if wide else habits.linear_knee
     thin = slice(None, None, 1 + len(values) // 3000)
     values, group = values[thin], group[thin]
+    if len(stats["size"]) > _MANY_GROUPS:
+        met, group = np.unique(group, return_inverse=True)
+        stats = {name: stats[name][met] for name in groups.SHAPE}
 
     def likelihood(knee: float) -> float:
         centre, spread = _centre_and_spread(stats, knee, habits.step)

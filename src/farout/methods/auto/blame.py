@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,12 @@ class Findings:
     def chance(self) -> Floats:
         return self.odds / (1 + self.odds)
 
+    def take(self, chosen: Bools) -> Findings:
+        forecast = self.forecast.take(chosen)
+        return Findings(
+            self.at[chosen], forecast, self.kinds[:, chosen], self.odds[chosen], self.clarity[chosen]
+        )
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -61,7 +67,10 @@ def judge(columns: Sequence[Column], rows: Rows) -> Verdict:
         ]
         margins = _contest(columns, rows, suspects, usable)
         again = np.zeros(len(rows), bool)
-        blamed = [(s.odds > 1) & (margin >= 0) for (s, _), margin in zip(suspects, margins, strict=True)]
+        blamed = [
+            (s.odds > column.doubtful) & (margin >= 0)
+            for column, (s, _), margin in zip(columns, suspects, margins, strict=True)
+        ]
         for j, (suspect, _) in enumerate(suspects):
             at = suspect.at[blamed[j]]
             if remaining and j in informers:
@@ -69,13 +78,18 @@ def judge(columns: Sequence[Column], rows: Rows) -> Verdict:
             usable[j, at], settled[j, at] = False, True
         for j, (s, _) in enumerate(suspects):
             keep = blamed[j] | (~again[s.at] & (margins[j] >= 0))
-            clarity = 1 / (1 + np.exp(-margins[j][keep]))
-            found[j].append(
-                Findings(s.at[keep], s.forecast.take(keep), s.kinds[:, keep], s.odds[keep], clarity)
-            )
+            found[j].append(replace(s, clarity=1 / (1 + np.exp(-margins[j]))).take(keep))
         active = np.flatnonzero(again)
         if not len(active):
             break
+    # A cell that was blamed early was judged by neighbours that may have turned out wrong too.
+    several = settled.sum(axis=0, dtype=np.uint16) > 1
+    for j, column in enumerate(columns if len(columns) > 1 else []):
+        early = [several[part.at] & settled[j, part.at] for part in found[j][:-1]]
+        if any(own.any() for own in early):
+            at = np.sort(np.concatenate([part.at[own] for part, own in zip(found[j], early, strict=False)]))
+            found[j][:-1] = [part.take(~own) for part, own in zip(found[j], early, strict=False)]
+            found[j].append(_weigh(j, column, rows, at, usable)[0])
     return Verdict([_merge(parts) for parts in found], far, usable)
 
 
@@ -103,7 +117,7 @@ def _screen(j: int, column: Column, rows: Rows, active: Ints, usable: Bools, set
 
 def _open_to_doubt(j: int, column: Column, rows: Rows, at: Ints, forecast: Forecast) -> Bools:
     values, group = rows.values[j, at], rows.group[at]
-    doubt: Bools = column.assessed[group] & (np.abs(values - forecast.value(0.0)) > 1.5 * column.habits.step)
+    doubt: Bools = column.assessed[group] & (np.abs(values - forecast.expected) > 1.5 * column.habits.step)
     if column.habits.zero_heavy:
         doubt &= values != 0
     if column.habits.down_to_zero and column.alone.knee >= column.habits.typical:
@@ -172,17 +186,20 @@ def _contest(
             lead = guilt(j, of_j, k) - guilt(k, of_k, j) + 1e-9
             margins[j][of_j] = np.minimum(margins[j][of_j], lead)
             margins[k][of_k] = np.minimum(margins[k][of_k], -lead)
-    return _with_a_winner([s for s, _ in suspects], margins, len(rows))
+    return _with_a_winner(columns, [s for s, _ in suspects], margins, len(rows))
 
 
-def _with_a_winner(suspects: Sequence[Findings], margins: list[Floats], count: int) -> list[Floats]:
+def _with_a_winner(
+    columns: Sequence[Column], suspects: Sequence[Findings], margins: list[Floats], count: int
+) -> list[Floats]:
     """Margins in which every row with a likely mistake has one: contests can go round in a circle."""
     best = np.full(count, -np.inf)
-    for s, margin in zip(suspects, margins, strict=True):
-        best[s.at] = np.maximum(best[s.at], np.where(s.odds > 1, margin, -np.inf))
+    doubted = [s.odds > column.doubtful for column, s in zip(columns, suspects, strict=True)]
+    for s, margin, own in zip(suspects, margins, doubted, strict=True):
+        best[s.at] = np.maximum(best[s.at], np.where(own, margin, -np.inf))
     return [
-        np.where((s.odds > 1) & (margin == best[s.at]), np.maximum(margin, 0), margin)
-        for s, margin in zip(suspects, margins, strict=True)
+        np.where(own & (margin == best[s.at]), np.maximum(margin, 0), margin)
+        for s, margin, own in zip(suspects, margins, doubted, strict=True)
     ]
 
 
@@ -194,5 +211,5 @@ def _merge(parts: Sequence[Findings]) -> Findings:
     def joined(owners: Sequence[object], names: Iterable[str]) -> dict[str, Any]:
         return {n: np.concatenate([getattr(o, n) for o in owners], axis=-1)[..., order] for n in names}
 
-    forecast = Forecast(**joined([part.forecast for part in parts], vars(parts[0].forecast)))
+    forecast = Forecast(**joined([part.forecast for part in parts], (f.name for f in fields(Forecast))))
     return Findings(forecast=forecast, **joined(parts, ("at", "kinds", "odds", "clarity")))

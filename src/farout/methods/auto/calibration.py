@@ -10,6 +10,7 @@ import numpy as np
 from farout.methods.auto import density, mistakes
 from farout.methods.auto.blame import Findings, Verdict
 from farout.methods.auto.model import Column, Forecast, Model, Rows
+from farout.methods.auto.tails import Outlook
 from farout.stats.arrays import Bools, Floats
 from farout.stats.placeholders import looks_like_placeholder
 
@@ -19,12 +20,14 @@ _LOWEST_RATE = 0.002
 _HIGHEST_RATES = np.where(np.arange(len(mistakes.KINDS)) >= mistakes.SHIFT, 0.005, 0.03)
 _PRIOR_MISTAKES = 10
 """The weight, in mistakes, of the general shares against a table's, and of a table's against a column's."""
-_FAR_SHARE = 1e-4
 _CLEAR_SHARE = 1e-3
-_CLEAR_RESIDUAL = 4
 _FEW_SMALL = 0.15
 _PERSISTENCE = 0.9
 """How fast a column's tail must fall, relative to its shoulder. A relation's residuals need not."""
+_OF_RELATION = Outlook(0.15)
+_COMPARED_VALUES = 3000
+_FITTED_ADVANTAGE, _NEAR_ENOUGH = 4, 0.005
+"""In log-likelihood: what a density gains from being fitted, and a negligible loss per value."""
 _PLAINNESS = np.where(mistakes.MILD, 0.25, 1)[: mistakes.ZERO, None]
 
 
@@ -51,7 +54,7 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
     eligible = sample.informative[j].copy()
     if verdict:
         findings = verdict.findings[j]
-        evidence.trust[findings.at] = 1 - findings.chance
+        evidence.trust[findings.at] = 1 / (1 + findings.odds)
         evidence.slip[findings.at] = (findings.kinds[: mistakes.ZERO] * _PLAINNESS).sum(axis=0)
         # However many there are, placeholders form no population.
         placeholder = findings.kinds[mistakes.ZERO : mistakes.STRAY].sum(axis=0) * findings.chance
@@ -64,14 +67,21 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
         chosen = chosen & ~np.isnan(model.offset)[sample.rows.group]
         z = sample.residuals(j, model, chosen)
         own = evidence.take(chosen)
+        falling = 0 if model.terms else persistence
         if len(column.models) == 1:
             far = density.attached(z)
-            own.trust[(z < far[0]) | (z > far[1])] = 0
-        logged = model.knee < column.habits.linear_knee and sample.small[j] < _FEW_SMALL
-        mass = density.estimate(z, own) if model.terms else density.estimate(z, own, persistence, logged)
+        # A verdict says nothing of a new relation, nor of a group's own tail once relations do the judging.
+        if verdict and (model.mass is not density.PRIOR if model.terms else len(column.models) == 1):
+            judged = density.Judged(model.mass, column.rates.sum(), _outlooks(j, model, sample))
+            mass = density.refine(z, own, judged, falling)
+        else:
+            if len(column.models) == 1:
+                own.trust[(z < far[0]) | (z > far[1])] = 0
+            logged = model.knee < column.habits.linear_knee and sample.small[j] < _FEW_SMALL
+            mass = density.estimate(z, own, falling, logged and not model.terms)
         models.append(_with_shape(model, mass, column))
     if len(models) == 1:
-        low, high = density.limits(models[0].mass, _FAR_SHARE)
+        low, high = density.limits(models[0].mass, density.FAR_SHARE)
         far = max(min(low, -4), far[0]), min(max(high, 4), far[1])
     table = column.table
     if len(column.assessed) > 1 and not verdict:
@@ -79,6 +89,36 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
             table, mass=density.estimate(sample.residuals(j, table, eligible), evidence.take(eligible))
         )
     return replace(column, models=models, table=table, far=far)
+
+
+def _outlooks(j: int, model: Model, sample: Sample) -> tuple[Outlook, Outlook]:
+    """Tails are expected to be exponential in the column's own units, and heavier in small groups."""
+    if model.terms or not len(sample.rows):
+        return _OF_RELATION, _OF_RELATION
+    group = sample.rows.group[:: 1 + len(sample.rows) // 200]
+    logarithmic = model.spread[group] * np.abs(np.tanh(model.offset[group]))
+    shape = sample.small[j] / 2
+    return Outlook(shape), Outlook(shape, np.sort(logarithmic)[len(group) // 2])
+
+
+def with_heavy_tails(j: int, column: Column, sample: Sample, verdict: Verdict) -> Column:
+    """The column with the chance that it is symmetric and heavy-tailed, whatever scale was chosen for it.
+
+    A sample seldom shows how far such tails reach, and on a logarithmic scale the lower one looks endless.
+    """
+    at = np.flatnonzero(sample.informative[j])
+    at = at[:: 1 + len(at) // _COMPARED_VALUES]
+    if len(column.models) > 1 or column.alone.mass is density.PRIOR or not len(at):
+        return column
+    values, forecast = sample.dithered.values[j, at], column.forecast_alone(sample.rows, at)
+    findings, wrong = verdict.findings[j], np.full(len(sample.rows), 1e-300)
+    wrong[findings.at] += findings.odds * mistakes.rightness(
+        column, sample.rows.values[j, findings.at], findings.forecast
+    )
+    fitted = forecast.likelihood(values, column.models)
+    lead = np.log((forecast.heavy_tailed(values) + wrong[at]) / (fitted + wrong[at])).sum()
+    lead += _FITTED_ADVANTAGE + _NEAR_ENOUGH * len(at)
+    return replace(column, heavy=float(np.nan_to_num(1 / (1 + np.exp(-lead)))))
 
 
 def _with_shape(model: Model, mass: Floats, column: Column) -> Model:
@@ -100,10 +140,7 @@ def rates(columns: Sequence[Column], sample: Sample, verdict: Verdict) -> list[C
     repeated = []
     for j, (column, findings) in enumerate(zip(columns, verdict.findings, strict=True)):
         values = rows.values[j, findings.at]
-        clear = mistakes.unmistakable(column, values, findings.forecast)
-        clear = clear & (
-            ~mistakes.MILD[:, None] | (np.abs(findings.forecast.residual(values)) > _CLEAR_RESIDUAL)
-        )
+        clear = mistakes.unmistakable(column, values, findings.forecast, mistakes.MILD)
         found[j] = (findings.kinds * findings.chance * clear).sum(axis=1)
         whole = np.flatnonzero(
             sample.informative[j] & verdict.usable[[j, *column.models[0].predictors]].all(axis=0)

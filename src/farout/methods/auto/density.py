@@ -1,14 +1,16 @@
-"""The distribution of standardised residuals: read off the data, with tails that continue as a power law.
+"""The distribution of standardised residuals: read off the data, with tails that continue smoothly.
 
 Densities are tables over a grid in asinh(z / 3), which is linear in the body and logarithmic in the tails.
 """
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from farout.methods.auto import tails
 from farout.stats.arrays import Bools, Floats, Ints
 
 _BEND = 3.0
@@ -26,20 +28,38 @@ _PRIOR_VALUES = 4
 _TAIL_VALUES = 30
 _TAIL_RATE, _TAIL_RATE_VALUES = 6.0, 3
 _SLOWEST_TAIL, _FASTEST_TAIL = 1.5, 20.0
+_TAIL_BINS = 120
+_LEAST_VALUES, _LEAST_SHARE = 0.1, 2e-4
+"""The weight that the Student's t keeps in a fitted tail."""
+_MORE_MISTAKES = 1.3
+"""Rates are learnt from the clear cases, and run low."""
+_MANY_MISTAKES = (0.0075, 0.0225)
+"""Between these rates, a part of a tail that does not thin out comes to be put down to mistakes."""
 _UNLIKELY_GAP = 2
 _SHOULDERS = np.array([0.2, 0.05, 0.01])
+FAR_SHARE = 1e-4
+"""A value is far out if fewer right values than this lie beyond it."""
 _HUMP_SHARE = 0.03
 """More than this share of a column in one place is a population, not a mistake."""
 LARGEST_ERROR_SHARE = 0.06
 """The same, for values that a known slip or a placeholder explains."""
 
-PRIOR: Floats = (1 + _Z**2 / 5) ** -3 * _STRETCH
+
+def student(t: Floats) -> Floats:
+    """The density of Student's t with 5 degrees of freedom."""
+    base = 1 + t * t / 5
+    return 0.3796 / (base * base * base)
+
+
+PRIOR: Floats = student(_Z) * _STRETCH
 PRIOR /= PRIOR.sum()
 
 
 def bin_of(z: Floats) -> Ints:
-    place = np.arcsinh(z / _BEND) / _WIDTH + (_HALF + 0.5)
-    bins: Ints = np.fmin(np.fmax(place, 0), BINS - 1).astype(np.intp)
+    # asinh by its logarithm, in single precision: several times as fast, and exact enough for a bin.
+    u = np.fmin(np.fmax(z, _Z[0]), _Z[-1]).astype(np.float32) / _BEND
+    place = np.copysign(np.log(np.abs(u) + np.sqrt(u * u + 1)), u) / _WIDTH + (_HALF + 0.5)
+    bins: Ints = place.astype(np.intp)
     return bins
 
 
@@ -60,17 +80,70 @@ class Evidence(NamedTuple):
         return Evidence(self.trust[chosen], self.slip[chosen], self.certain[chosen])
 
 
+class Judged(NamedTuple):
+    """How the values came by their trust, which tells how many mistakes to expect in each bin."""
+
+    mass: Floats
+    rate: float
+    outlooks: tuple[tails.Outlook, tails.Outlook]
+    """Of the lower and the upper tail."""
+
+
 def estimate(z: Floats, evidence: Evidence, persistence: float = 0, logged: bool = False) -> Floats:
     """The probability of each bin. Its tails fall at least `persistence` times as fast as its shoulders."""
     bins = bin_of(z)
-    seen = np.bincount(bins, minlength=BINS)
     trusted = _thinning_out(np.bincount(bins, evidence.trust, BINS).astype(float), persistence)
+    return _mass(_with_populations(bins, trusted, evidence)[0], logged)
+
+
+def refine(z: Floats, evidence: Evidence, judged: Judged, persistence: float = 0) -> Floats:
+    """The probability of each bin, with tails that are fitted beside the mistakes in them."""
+    bins = bin_of(z)
+    seen = np.bincount(bins, minlength=BINS).astype(float)
+    trusted = np.bincount(bins, evidence.trust, BINS).astype(float)
+    counts, hump = _with_populations(bins, trusted, evidence)
+    mass, total = _mass(counts, False), counts.sum()
+    if mass is PRIOR:
+        return mass
+    wrong = _MORE_MISTAKES * len(z) * judged.mass * (seen - trusted) / np.maximum(trusted, 1e-100)
+    # Mistakes of one kind land close together, and there outnumber what their rate would have.
+    if persistence and judged.rate > _MANY_MISTAKES[0]:
+        level = trusted - _thinning_out(trusted, persistence)
+        wrong = np.maximum(wrong, np.interp(judged.rate, _MANY_MISTAKES, (0, 1)) * level)
+    wrong[hump] = 0
+    # The more mistakes there are, the farther in a tail must start for right values to dominate it.
+    size = min(max(_TAIL_VALUES, judged.rate * total), total / 8)
+    for side, outlook in zip((slice(None, None, -1), slice(None)), judged.outlooks, strict=True):
+        beyond = np.cumsum(counts[side][::-1])[::-1]
+        start = int(np.count_nonzero(beyond >= size)) - 1
+        tail = slice(start, start + _TAIL_BINS)
+        shares = tails.weigh(_candidates(start), seen[side][tail], wrong[side][tail], beyond[start], outlook)
+        mass[side][start:] = (_LEAST_VALUES / total + _LEAST_SHARE) * PRIOR[start:]
+        mass[side][tail] += beyond[start] / total * shares
+    mass /= mass.sum()
+    return mass
+
+
+@cache
+def _candidates(start: int) -> Floats:
+    return tails.candidates(_BEND * np.sinh(_EDGES[start : start + _TAIL_BINS + 1]))
+
+
+def _with_populations(bins: Ints, trusted: Floats, evidence: Evidence) -> tuple[Floats, Bools]:
+    """The `trusted` counts with common values and crowds restored; and the bins of the crowds."""
+    seen = np.bincount(bins, minlength=BINS)
     trusted = np.maximum(trusted, np.bincount(bins[evidence.certain], minlength=BINS))
     window, doubted = np.ones(round(1 / _WIDTH)), np.maximum(seen - trusted, 0)
+    if not _is_hump(doubted.sum(), _HUMP_SHARE * len(bins)):
+        return trusted, np.zeros(BINS, bool)
     explained = doubted * np.bincount(bins, evidence.slip, BINS) / np.maximum(seen, 1)
     crowd, explained = (np.maximum(np.convolve(own, window, "same"), 0) for own in (doubted, explained))
     share = _HUMP_SHARE + (LARGEST_ERROR_SHARE - _HUMP_SHARE) * explained / np.maximum(crowd, 1)
-    counts = np.where(np.convolve(_is_hump(crowd, share * len(z)), window, "same") > 0, seen, trusted)
+    hump = np.convolve(_is_hump(crowd, share * len(bins)), window, "same") > 0
+    return np.where(hump, seen, trusted), hump
+
+
+def _mass(counts: Floats, logged: bool) -> Floats:
     total = counts.sum()
     if total < 20:
         return PRIOR

@@ -24,10 +24,11 @@ _CAUSE_OF_KIND = np.array([CAUSES.index(kind.cause) for kind in mistakes.KINDS])
 
 def flags(j: int, column: Column, rows: Rows, written: Floats, findings: Findings, far: Ints) -> Flags:
     """`written` are the column's values as the table has them, before refunds were turned positive."""
-    wrong = findings.odds > 1
+    wrong = findings.odds > column.doubtful
     at, forecast = findings.at[wrong], findings.forecast.take(wrong)
     kinds, certainty = findings.kinds[:, wrong], (findings.chance * findings.clarity)[wrong]
-    values, cause = rows.values[j, at], _cause(kinds)
+    values = rows.values[j, at]
+    cause = _cause(kinds * findings.chance[wrong], np.abs(values) > _FEW_STEPS * column.habits.step)
     # Where 0 and -1 are everyday values, nothing shows that they stand for "no value".
     vague = (cause == _UNKNOWN) | (cause == _PLACEHOLDER) & (np.abs(values) <= 1)
     cause[vague & _ordinary_alone(j, column, rows, at, forecast)] = _INCONSISTENT
@@ -44,6 +45,8 @@ def flags(j: int, column: Column, rows: Rows, written: Floats, findings: Finding
         **_measures(column.habits, values, signed, forecast, *usual),
     )
     at = np.setdiff1d(far, at, assume_unique=True)
+    if column.heavy:
+        at = at[~column.in_heavy_tail(rows.values[j, at], column.forecast_alone(rows, at), density.FAR_SHARE)]
     rare = Flags.of(
         at,
         np.zeros(len(at), bool),
@@ -65,10 +68,10 @@ def bounds(
     """The values at two residuals, rounded inward to the column's precision."""
     lower, upper = forecast.value(low), forecast.value(high)
     if not habits.signed:
-        lower = np.where(forecast.value(0.0) > 0, np.maximum(lower, 0), lower)
+        lower = np.where(forecast.expected > 0, np.maximum(lower, 0), lower)
     if not habits.step:
         return lower, upper
-    middle = _rounded(habits, forecast.value(0.0))
+    middle = _rounded(habits, forecast.expected)
     lower, upper = np.ceil(lower / habits.step) * habits.step, np.floor(upper / habits.step) * habits.step
     return np.minimum(_rounded(habits, lower), middle), np.maximum(_rounded(habits, upper), middle)
 
@@ -82,7 +85,7 @@ def _measures(
     high: Floats | float,
 ) -> dict[str, Floats]:
     lower, upper = bounds(habits, forecast, low, high)
-    expected = _rounded(habits, forecast.value(0.0))
+    expected = _rounded(habits, forecast.expected)
     turned = np.sign(values) != np.sign(written)
     return {
         "score": np.abs(forecast.residual(values)),
@@ -101,15 +104,21 @@ def _extreme(column: Column, values: Floats, forecast: Forecast, certainty: Floa
         forecast.model
     ].T
     z = forecast.residual(values)
-    likely = (certainty > _LIKELY) | (certainty > _PROBABLE) & ((z < low) | (z > high))
+    freak = ((z < low) | (z > high)) & ~column.in_heavy_tail(values, forecast, _FREAK_SHARE / 2)
+    likely = (certainty > _LIKELY) | (certainty > _PROBABLE) & freak
     # The tail of a small count is too coarse to measure.
-    extreme: Bools = likely & (np.abs(values - forecast.value(0.0)) > _FEW_STEPS * column.habits.step)
+    extreme: Bools = likely & (np.abs(values - forecast.expected) > _FEW_STEPS * column.habits.step)
     return extreme & ~column.is_modest(values, forecast)
 
 
-def _cause(kinds: Floats) -> Ints:
-    """The cause that is more likely than all others together, or else "unknown"."""
+def _cause(kinds: Floats, legible: Bools) -> Ints:
+    """The cause that is more likely than all others and no mistake together, or else "unknown".
+
+    Some conversion of units comes near almost any ratio, so one of them must clearly fit, and the value
+    must have enough digits to be `legible`.
+    """
     chances = np.zeros((len(CAUSES), kinds.shape[1]))
+    kinds = np.where(mistakes.CONVERSION[:, None] & ~((kinds > _CLEAR) & legible), 0, kinds)
     for cause, chance in zip(_CAUSE_OF_KIND, kinds, strict=True):
         chances[cause] += chance
     return np.where(chances.max(axis=0) > 0.5, chances.argmax(axis=0), _UNKNOWN).astype(np.int8)

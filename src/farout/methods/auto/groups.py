@@ -75,6 +75,8 @@ def describe(apart: Mapping[str, Sequence[float]], column: str, block: Slices) -
 
 
 def join(blocks: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:
+    if len(blocks) == 1:
+        return dict(blocks[0])
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 

@@ -31,14 +31,14 @@ def learn(
     columns = [calibration.shapes(j, column, sample, None) for j, column in enumerate(columns)]
     columns, verdict = _converge(columns, sample, 2)
     plans = relations.plan(columns, rows, verdict.usable, sample.informative)
-    if not any(plans):
-        return columns
-    witnesses = from_each_group() if len(columns[0].assessed) > 1 else None
-    columns = [
-        _relate(j, columns, sample, plan, verdict, witnesses) if plan else columns[j]
-        for j, plan in enumerate(plans)
-    ]
-    return _converge(columns, sample, 1 if len(rows) < _FEW_ROWS else 2)[0]
+    if any(plans):
+        witnesses = from_each_group() if len(columns[0].assessed) > 1 else None
+        columns = [
+            _relate(j, columns, sample, plan, verdict, witnesses) if plan else columns[j]
+            for j, plan in enumerate(plans)
+        ]
+        columns, verdict = _converge(columns, sample, 1 if len(rows) < _FEW_ROWS else 2)
+    return [calibration.with_heavy_tails(j, column, sample, verdict) for j, column in enumerate(columns)]
 
 
 def _converge(columns: list[Column], sample: Sample, fewest: int) -> tuple[list[Column], Verdict]:
@@ -84,6 +84,8 @@ def _relate(
         at = np.flatnonzero(sample.informative[j] & verdict.usable[needed].all(axis=0))
         if len(at) >= relations.FEWEST_ROWS:
             models.append(regression.fit(columns, sample.rows, at, terms, target))
+    if not models:
+        return columns[j]
     if witnesses:
         models = [regression.with_exceptions(model, j, witnesses, columns[j].habits) for model in models]
     column = replace(columns[j], models=[*models, columns[j].alone])

@@ -47,9 +47,16 @@ _KEEP_DIGITS = np.array([kind.keeps_digits for kind in _SCALED])
 SHARES = np.array([kind.share for kind in KINDS]) / sum(kind.share for kind in KINDS)
 MILD = np.array([(0.2 < kind.factor < 5) or number >= SHIFT for number, kind in enumerate(KINDS)])
 """The kinds whose results resemble a long tail of right values."""
+CONVERSION = np.isin([kind.factor for kind in KINDS], [unit**power for unit in _UNITS for power in (1, -1)])
+"""The mix-ups of units that do more than move the decimal point."""
 
 _PLACEHOLDERS_IN_USE = 4
 _STRAY_WIDTH, _SHIFT_WIDTH = 2, 15
+_TENTHS = np.outer([-1, 1], [0.14, 0.44, 0.82, 1.39, 2.92]).ravel()
+"""The middle of each tenth of Student's t with 2 degrees of freedom."""
+_CLEAR_RESIDUAL = 4
+_LEAST_VISIBLE = 0.2
+"""One clear case of a mild kind stands for at most five, or a long tail would inflate its rate."""
 
 _IMPOSSIBLE = 0.01
 """The factor for a right value that has a sign, or is a zero, which its column does not otherwise have."""
@@ -62,15 +69,15 @@ def is_placeholder(column: Column, values: Floats) -> Bools:
 
 def rightness(column: Column, values: Floats, forecast: Forecast) -> Floats:
     """The density of each value, if it is right."""
-    return forecast.likelihood(values, column.models) * np.where(_foreign(column, values), _IMPOSSIBLE, 1)
+    fitted = forecast.likelihood(values, column.models) * np.where(_foreign(column, values), _IMPOSSIBLE, 1)
+    return np.fmax(fitted, column.heavy * forecast.heavy_tailed(values)) if column.heavy else fitted
 
 
 def wrongness(column: Column, rows: Rows, at: Ints, values: Floats, forecast: Forecast) -> Floats:
     """By kind and cell: the density of the value as that mistake, times the mistake's rate."""
     habits = column.habits
     wrong = np.empty((len(KINDS), len(at)))
-    expected = forecast.value(0.0)
-    spread = forecast.spread * np.hypot(expected, forecast.knee)
+    expected, spread = forecast.expected, forecast.scatter
     related = forecast.model < len(column.models) - 1
     as_right, as_scaled = habits.digits.weights(values, FACTORS, _KEEP_DIGITS)
 
@@ -105,24 +112,28 @@ def wrongness(column: Column, rows: Rows, at: Ints, values: Floats, forecast: Fo
     return weighed
 
 
-def unmistakable(column: Column, values: Floats, forecast: Forecast) -> Bools:
+def unmistakable(column: Column, values: Floats, forecast: Forecast, mild: Bools) -> Bools:
+    """By kind and cell. The kinds that are `mild` must also land far out."""
     z, (low, high) = (
         forecast.residual(values),
         np.array([model.rare for model in column.models])[forecast.model].T,
     )
-    found: Bools = (z < low) | (z > high) | _foreign(column, values)
+    rare = (z < low) | (z > high) | _foreign(column, values)
+    found: Bools = rare & (~mild[:, None] | (np.abs(z) > _CLEAR_RESIDUAL))
     return found
 
 
 def visible(column: Column, rows: Rows, j: int, at: Ints) -> Floats:
     """Per kind, the share of mistakes in the cells `at` that would be unmistakable."""
-    # The middle of each tenth of the factors of stray mistakes.
-    strays = np.exp(_STRAY_WIDTH * np.outer([-1, 1], [0.14, 0.44, 0.82, 1.39, 2.92]).ravel())
-    spoilt = np.outer(np.concatenate([FACTORS, strays]), rows.values[j, at])
-    shares = unmistakable(column, spoilt, Forecast.by(column.models[0], rows, at)).mean(axis=1)
+    values, forecast = rows.values[j, at], Forecast.by(column.models[0], rows, at)
+    scaled = np.outer(np.concatenate([FACTORS, np.exp(_STRAY_WIDTH * _TENTHS)]), values)
+    shifted = values + np.outer(_SHIFT_WIDTH * _TENTHS, forecast.scatter)
+    mild = np.concatenate([MILD[:ZERO], np.repeat(MILD[[STRAY, SHIFT]], len(_TENTHS))])
+    shares = unmistakable(column, np.concatenate([scaled, shifted]), forecast, mild).mean(axis=1)
     result = np.ones(len(KINDS))
-    result[:ZERO], result[STRAY] = shares[:ZERO], shares[ZERO:].mean()
-    result[MILD] = 1
+    result[:ZERO], result[[STRAY, SHIFT]] = shares[:ZERO], shares[ZERO:].reshape(2, -1).mean(axis=1)
+    result[[OTHER_ROW, OTHER_GROUP]] = len(column.models) > 1, len(column.assessed) > 1
+    result[MILD] = np.maximum(result[MILD], _LEAST_VISIBLE)
     return result
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from farout.stats.placeholders import looks_like_placeholder
 
 EVERY_ROW = slice(None)
 _MODEST = 8
+_STUDENT_SPREAD = 1.11
+"""The robust standard deviation of Student's t with 5 degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Column:
     """Far values that repeat for no other reason."""
     rarity: float = 1.0
     """The share of the sample that one value makes up."""
+    heavy: float = 0.0
+    """The chance that a column without relations is symmetric and heavy-tailed."""
 
     @property
     def alone(self) -> Model:
@@ -130,9 +134,34 @@ class Column:
     def medians(self) -> Floats:
         return self.alone.knee * np.sinh(self.alone.offset)
 
+    @cached_property
+    def scaled_medians(self) -> Callable[[float], Floats]:
+        """By knee. Every regression asks for them, and there may be a million groups."""
+        medians = self.medians
+        return cache(lambda knee: np.arcsinh(medians / knee))
+
+    @cached_property
+    def doubtful(self) -> float:
+        """The odds from which a cell is flagged.
+
+        A flag raises the expected F1 if its chance is over half that F1, so they may be less than even. But
+        where mistakes are few or tails are heavy, a doubtful cell is more often one of the table's own
+        oddities. One or two cases do not make many.
+        """
+        return float(np.interp(self.rates.sum() - 2 * self.rarity, (0.004, 0.02), (1, 0.5))) * (
+            1 + self.heavy
+        )
+
+    def in_heavy_tail(self, values: Floats, forecast: Forecast, share: float) -> Bools:
+        """Whether heavy tails, as likely as they are, put more than `share` of right values beyond these."""
+        # A tail that falls as the fifth power holds a fifth of its density times its distance.
+        beyond = forecast.heavy_tailed(values) * np.abs(values - forecast.expected) / 5
+        within: Bools = self.heavy * beyond > share
+        return within
+
     def is_modest(self, values: Floats, forecast: Forecast) -> Bools:
         """Whether a value is a few times a dominant amount, whose ties say little about the true spread."""
-        ratio = values / forecast.value(0.0)
+        ratio = values / forecast.expected
         alone = (forecast.model == len(self.models) - 1) & bool(len(self.habits.staples))
         modest: Bools = alone & (ratio > 1 / _MODEST) & (ratio < _MODEST)
         return modest
@@ -185,6 +214,21 @@ class Forecast:
     def value(self, residual: Floats | float) -> Floats:
         found: Floats = self.knee * np.sinh(np.clip(self.centre + residual * self.spread, -300, 300))
         return found
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.value(0.0)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """The spread in the column's own units."""
+        found: Floats = self.spread * np.hypot(self.expected, self.knee)
+        return found
+
+    def heavy_tailed(self, values: Floats) -> Floats:
+        """The density per unit of the column, if right values follow Student's t on a linear scale."""
+        scale = self.scatter / _STUDENT_SPREAD
+        return density.student((values - self.expected) / scale) / scale
 
     def likelihood(self, values: Floats, models: Sequence[Model]) -> Floats:
         """The density of right values, per unit of the column. `values` may have several rows."""

@@ -34,7 +34,7 @@ class Design:
     matrix: Floats
     """By variable and row, standardised: the constant, the medians, the terms and the response."""
     terms: list[Term]
-    medians: Floats
+    medians: list[Floats]
     shift: Floats
     unit: Floats
     floor: Floats
@@ -46,10 +46,9 @@ class Design:
     ) -> Design:
         every = [*terms, target]
         group = rows.group[at]
-        medians = np.array([np.arcsinh(columns[k].medians / knee) for k, knee in every])
-        if medians.shape[1] == 1:
-            medians = medians[:0]
-        matrix = np.array([np.ones(len(at)), *medians[:, group], *(rows.scaled(*term)[at] for term in every)])
+        medians = [columns[k].scaled_medians(knee) for k, knee in every if len(columns[k].assessed) > 1]
+        regressors = [own[group] for own in medians] + [rows.scaled(*term)[at] for term in every]
+        matrix = np.array([np.ones(len(at)), *regressors])
         low, shift, high = _order_statistics(matrix[:, :: max(1, len(at) // 200)], (0.1, 0.5, 0.9))
         unit = np.where(
             high > low, high - low, np.where(shift == 0, np.abs(matrix).max(axis=1), np.abs(shift))

@@ -23,7 +23,7 @@ def pack(columns: list[Column]) -> tuple[Any, Floats]:
     def plain(value: Any) -> Any:
         nonlocal end
         if isinstance(value, np.ndarray):
-            arrays.append(value.astype(float))
+            arrays.append(value)
             end += len(value)
             return {"numbers": [end - len(value), end], "boolean": value.dtype == bool}
         if is_dataclass(value):
@@ -34,7 +34,7 @@ def pack(columns: list[Column]) -> tuple[Any, Floats]:
             return [plain(item) for item in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    return plain(columns), np.concatenate(arrays)
+    return plain(columns), np.concatenate(arrays, dtype=float)
 
 
 def unpack(tree: Any, numbers: Floats) -> Any:
