@@ -67,18 +67,18 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
         chosen = chosen & ~np.isnan(model.offset)[sample.rows.group]
         z = sample.residuals(j, model, chosen)
         own = evidence.take(chosen)
+        logged = not model.terms and model.knee < column.habits.linear_knee and sample.small[j] < _FEW_SMALL
         falling = 0 if model.terms else persistence
         if len(column.models) == 1:
             far = density.attached(z)
         # A verdict says nothing of a new relation, nor of a group's own tail once relations do the judging.
         if verdict and (model.mass is not density.PRIOR if model.terms else len(column.models) == 1):
-            judged = density.Judged(model.mass, column.rates.sum(), _outlooks(j, model, sample))
+            judged = density.Judged(model.mass, column.rates.sum(), _outlooks(j, model, sample), logged)
             mass = density.refine(z, own, judged, falling)
         else:
             if len(column.models) == 1:
                 own.trust[(z < far[0]) | (z > far[1])] = 0
-            logged = model.knee < column.habits.linear_knee and sample.small[j] < _FEW_SMALL
-            mass = density.estimate(z, own, falling, logged and not model.terms)
+            mass = density.estimate(z, own, falling, logged)
         models.append(_with_shape(model, mass, column))
     if len(models) == 1:
         low, high = density.limits(models[0].mass, density.FAR_SHARE)

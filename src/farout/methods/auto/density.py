@@ -87,6 +87,7 @@ class Judged(NamedTuple):
     rate: float
     outlooks: tuple[tails.Outlook, tails.Outlook]
     """Of the lower and the upper tail."""
+    logged: bool
 
 
 def estimate(z: Floats, evidence: Evidence, persistence: float = 0, logged: bool = False) -> Floats:
@@ -107,9 +108,12 @@ def refine(z: Floats, evidence: Evidence, judged: Judged, persistence: float = 0
         return mass
     wrong = _MORE_MISTAKES * len(z) * judged.mass * (seen - trusted) / np.maximum(trusted, 1e-100)
     # Mistakes of one kind land close together, and there outnumber what their rate would have.
-    if persistence and judged.rate > _MANY_MISTAKES[0]:
-        level = trusted - _thinning_out(trusted, persistence)
-        wrong = np.maximum(wrong, np.interp(judged.rate, _MANY_MISTAKES, (0, 1)) * level)
+    heaviest = np.ones(BINS)
+    if persistence:
+        thinned = _thinning_out(trusted, persistence)
+        wrong = np.maximum(wrong, np.interp(judged.rate, _MANY_MISTAKES, (0, 1)) * (seen - thinned))
+        # Their rate may not be known yet, so a column's own tail must thin out in any case.
+        heaviest = _mass(_with_populations(bins, thinned, evidence)[0], judged.logged)
     wrong[hump] = 0
     # The more mistakes there are, the farther in a tail must start for right values to dominate it.
     size = min(max(_TAIL_VALUES, judged.rate * total), total / 8)
@@ -119,7 +123,7 @@ def refine(z: Floats, evidence: Evidence, judged: Judged, persistence: float = 0
         tail = slice(start, start + _TAIL_BINS)
         shares = tails.weigh(_candidates(start), seen[side][tail], wrong[side][tail], beyond[start], outlook)
         mass[side][start:] = (_LEAST_VALUES / total + _LEAST_SHARE) * PRIOR[start:]
-        mass[side][tail] += beyond[start] / total * shares
+        mass[side][tail] += np.minimum(beyond[start] / total * shares, heaviest[side][tail])
     mass /= mass.sum()
     return mass
 

@@ -33,7 +33,7 @@ def candidates(edges: Floats) -> Floats:
     t = (edges - edges[0])[:, None] / _SCALES
     # A light tail has a hazard that rises for ever, not an end beyond which nothing could be right.
     hazard = [np.log1p(shape * t) / shape if shape > 0 else t - shape / 2 * t**2 for shape in _SHAPES]
-    survival = np.exp(-np.minimum(np.hstack(hazard), 200))
+    survival: Floats = np.exp(-np.minimum(np.hstack(hazard), 200))
     return survival[:-1] - survival[1:]
 
 
