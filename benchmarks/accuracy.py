@@ -29,6 +29,10 @@ CLEAN = {
     "two-humped": lambda rng, n: np.where(rng.random(n) < 0.7, rng.normal(10, 1, n), rng.normal(50, 5, n)),
     "zero-heavy": lambda rng, n: (rng.lognormal(2, 1, n) * (rng.random(n) < 0.3)).round(2),
 }
+SHIFTED = {
+    f"{centre} + 10 t(5), rounded": lambda rng, n, c=centre: (c + 10 * rng.standard_t(5, n)).round(1)
+    for centre in (100, 50)
+}
 
 
 @cache
@@ -164,19 +168,20 @@ def kinds():
 
 
 def clean():
-    sizes, rows = (100, 1000, 100_000), []
-    for name, draw in CLEAN.items():
+    shapes, rows = ((100, 1), (1000, 1), (2000, 1), (2000, 20), (100_000, 1)), []
+    for name, draw in (CLEAN | SHIFTED).items():
         row = [name]
-        for size in sizes:
-            seeds = range(min(200, 200_000 // size))
-            samples = (pd.DataFrame({"x": draw(np.random.default_rng(seed), size)}) for seed in seeds)
-            flags = pd.DataFrame(
-                farout.clean(sample, columns=["x"], method="auto").flags for sample in samples
-            )
-            outlier, extreme = flags[["outlier", "extreme"]].mean() / size
+        for size, groups in shapes:
+            group, flags = np.arange(size) % groups, []
+            for seed in range(min(500, 200_000 // size)):
+                values = draw(np.random.default_rng(seed), size) * (1 + group % 3)
+                keys = {"columns": ["x"], "group_by": ["g"] * (groups > 1), "method": "auto"}
+                flags.append(farout.clean(pd.DataFrame({"g": group, "x": values}), **keys).flags)
+            outlier, extreme = pd.DataFrame(flags)[["outlier", "extreme"]].mean() / size
             row.append(f"{outlier + extreme:.3%} / {extreme:.3%}")
         rows.append(row)
-    print_table(["Flagged / extreme", *(f"{size:,} rows" for size in sizes)], rows)
+    titles = (f"{size:,} rows" + f" in {groups} groups" * (groups > 1) for size, groups in shapes)
+    print_table(["Flagged / extreme", *titles], rows)
 
 
 if __name__ == "__main__":

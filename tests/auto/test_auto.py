@@ -327,3 +327,19 @@ def test_a_few_quantities_of_minus_one_do_not_bend_a_product(count):
     found = mistakes(frame.assign(price=frame["revenue"] / frame["quantity"])).query("column == 'quantity'")
     assert len(found)
     assert (found["lower"] > 0).all()
+
+
+def test_heavy_tails_of_small_shifted_samples_are_not_extreme():
+    samples = (100 + 10 * np.random.default_rng(seed).standard_t(5, 100) for seed in range(500))
+    levels = pd.concat([flagged(sample.round(1))["level"] for sample in samples])
+    assert len(levels) < 0.001 * 50_000
+    assert (levels == "extreme").sum() < 0.0001 * 50_000
+
+
+def test_many_mistakes_do_not_pass_for_a_tail():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(1, 0.3, 5000)
+    values[:200] *= np.exp(rng.uniform(0.5, 6, 200))
+    found = mistakes(values.round(2))
+    assert set(np.flatnonzero(values > 15) + 1) <= set(found["row"])
+    assert (found["row"] > 200).sum() < 15

@@ -66,3 +66,13 @@ def test_six_passengers_and_three_tolls_are_not_extreme(shared):
     found = accuracy.auto(taxis, Case(taxis, ["passengers", "tolls"], ["payment", "pickup_borough"]))
     assert set(found["column"]) <= {"tolls"}
     assert "extreme" not in set(found["level"])
+
+
+def test_a_width_is_judged_again_without_the_wrong_depth_beside_it(plant):
+    (flag,) = unspoiled(plant, "diamonds").query("column == 'y' and value == 58.9").itertuples()
+    assert flag.expected == pytest.approx(8.09, rel=0.05)  # the stone's length
+
+
+def test_long_flights_are_no_mix_up_of_units(shared):
+    flights = pd.read_parquet(shared / "data" / "business" / "nyc_flights.parquet")
+    assert "unit" not in set(accuracy.auto(flights, Case(flights, ["air_time"], ["dest"]))["cause"])
