@@ -113,7 +113,9 @@ def refine(z: Floats, evidence: Evidence, judged: Judged, persistence: float = 0
         thinned = _thinning_out(trusted, persistence)
         wrong = np.maximum(wrong, np.interp(judged.rate, _MANY_MISTAKES, (0, 1)) * (seen - thinned))
         # Their rate may not be known yet, so a column's own tail must thin out in any case.
-        heaviest = _mass(_with_populations(bins, thinned, evidence)[0], judged.logged)
+        # A small sample has too few values in its tails to show that.
+        if total >= 8 * _TAIL_VALUES:
+            heaviest = _mass(_with_populations(bins, thinned, evidence)[0], judged.logged)
     wrong[hump] = 0
     # The more mistakes there are, the farther in a tail must start for right values to dominate it.
     size = min(max(_TAIL_VALUES, judged.rate * total), total / 8)
