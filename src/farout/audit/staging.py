@@ -13,12 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farout.audit.files import hash_folder, sha256, sync
 from farout.audit.record import INDEX, RECORD, Entry, Record
+from farout.engine.elsewhere import on_a_worker
 from farout.errors import InputError
 from farout.plain import to_json
 
@@ -59,7 +59,7 @@ class Stage:
         """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
         sealing = partial(hash_folder, self.folder, durable=True, only=names)
         if work.mapper:
-            self._sealing[:] = [work.map(call, [sealing])[0].copy]
+            self._sealing[:] = [on_a_worker(work, sealing).copy]
             return
         pool = ThreadPoolExecutor(1)
         self._sealing[:] = [pool.submit(sealing).result]

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from farout import sql
+from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
-from farout.pipeline.elsewhere import on_a_worker
 from farout.stats.arrays import Ints
 
 

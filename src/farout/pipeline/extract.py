@@ -10,11 +10,11 @@ from importlib import import_module
 from farout.audit.history import folder_of, read_manifest
 from farout.audit.record import Entry
 from farout.audit.reviews import standing
+from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.pipeline.baseline import choose_baseline
 from farout.pipeline.digests import Digests, digest
-from farout.pipeline.elsewhere import on_a_worker
 from farout.pipeline.freshness import has_gone_stale
 from farout.pipeline.manifest import opening
 from farout.pipeline.partitioning import Partitions

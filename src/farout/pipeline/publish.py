@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from farout.audit.record import Record
+from farout.engine.elsewhere import on_a_worker
 from farout.errors import FaroutError, InputError
-from farout.pipeline.elsewhere import on_a_worker
 from farout.pipeline.run import Run, step
 from farout.schemas.config import Job
 

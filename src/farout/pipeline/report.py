@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any
 
-from farout.pipeline.elsewhere import on_a_worker
+from farout.engine.elsewhere import on_a_worker
 from farout.pipeline.manifest import manifest
 from farout.pipeline.run import Options, Run, step
 from farout.pipeline.sensitivity import sensitivity

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.workspace import Workspace
-from farout.pipeline.elsewhere import on_a_worker
 from farout.stats.arrays import Bools
 
 Chooser = Callable[[Piece], Bools | None]

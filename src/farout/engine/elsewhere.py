@@ -1,11 +1,14 @@
 """Keep work that streams a whole table off the flow's own process, where there is a cluster."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from operator import call
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from farout.engine.workspace import Workspace
+if TYPE_CHECKING:
+    from farout.engine.workspace import Workspace
 
 P = ParamSpec("P")
 R = TypeVar("R")
