@@ -55,10 +55,8 @@ def describe(apart: Mapping[str, Sequence[float]], column: str, block: Slices) -
     lower_pair = middle - at(0 * size) < at(size - 1) - middle
     low = np.where((size == 3) & lower_pair, at(0 * size), low)
     high = np.where((size == 3) & ~lower_pair, at(size - 1), high)
-    margin = (high - low) / 2
-    below, above = block.count_below(low - margin), block.count_below(high + margin, inclusive=True)
-    common = _common(block, below, above)
-    reversals = _reversed(block, np.maximum(high + 2 * margin, block.at(block.n - 3 - block.n // 500)))
+    common = _common(block, low, high)
+    reversals = _reversed(block, np.maximum(2 * high - low, block.at(block.n - 3 - block.n // 500)))
     return block.summary() | {
         "n": block.n.astype(float),
         "usable": usable.astype(float),
@@ -80,8 +78,10 @@ def join(blocks: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
-def _common(block: Slices, below: Ints, above: Ints) -> Listed:
+def _common(block: Slices, low: Floats, high: Floats) -> Listed:
     """Values away from the middle that a fair share of their group has, such as a second list price."""
+    margin = (high - low) / 2
+    below, above = block.count_below(low - margin), block.count_below(high + margin, inclusive=True)
     start = np.stack([block.start, block.start + above], axis=1).ravel()
     length = np.maximum(np.stack([below, block.n - above], axis=1).ravel(), 0)
     length[length < FEWEST] = 0
@@ -89,12 +89,35 @@ def _common(block: Slices, below: Ints, above: Ints) -> Listed:
     group = np.repeat(np.arange(len(start)) // 2, length)
     first = np.flatnonzero((np.diff(values, prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0))
     count = np.diff(first, append=len(values))
-    # A group's usual price with a slipped decimal point repeats too.
-    with np.errstate(all="ignore"):
-        shift = np.log10(np.abs(values[first] / block.median[group[first]]))
-        share = np.where(np.abs(shift - np.rint(shift)) < 1e-9, LARGEST_ERROR_SHARE, _COMMON_SHARE)
-    first = first[count - np.sqrt(count) > share * block.n[group[first]] + 1]
-    return Listed((group[first] + block.first).astype(float), values[first])
+    share = (count - np.sqrt(count) - 1) / block.n[group[first]]
+    first, count, share = (own[share > _COMMON_SHARE] for own in (first, count, share))
+    group, value = group[first], values[first]
+    own, low, high = block.select(group), low[group], high[group]
+    suspect = _slipped(own, value, low, high) | _stuck(own, value, count, low, high)
+    common = ~suspect | (share > LARGEST_ERROR_SHARE)
+    return Listed((group[common] + block.first).astype(float), value[common])
+
+
+def _slipped(own: Slices, value: Floats, low: Floats, high: Floats) -> Bools:
+    """A group's usual price with a slipped point repeats too, and so do values that lost digits to one."""
+    shift = np.log10(np.abs(value / own.median))
+    slipped: Bools = (np.abs(shift - np.rint(shift)) < 1e-9) | (value > 0) & (value < low / 5) & (
+        high < 2 * low
+    )
+    return slipped
+
+
+def _stuck(own: Slices, value: Floats, count: Ints, low: Floats, high: Floats) -> Bools:
+    """A value that repeats far from all others, in a group whose usual values do not, is no list price."""
+    ties = [
+        own.count_below(usual, inclusive=True) - own.count_below(usual) for usual in (low, own.median, high)
+    ]
+    first = own.count_below(value)
+    gap = np.abs(value - own.at(np.where(value > high, first - 1 - count // 2, first + count + count // 2)))
+    stuck: Bools = (np.max(ties, axis=0) < count * 2) & (
+        gap > np.maximum(high - low, 0.4 * np.abs(value - own.median))
+    )
+    return stuck
 
 
 def _reversed(block: Slices, large: Floats) -> Listed:
