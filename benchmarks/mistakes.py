@@ -31,9 +31,13 @@ def _retyped(value, places, frame, column, row, rng):
     return np.copysign(float(f"0{text[:i]}{text[i] * rng.choice([0, 2])}{text[i + 1 :]}"), value)
 
 
+def _extent(values):
+    low, high = np.nanquantile(values, [0.05, 0.95])
+    return high - low
+
+
 def _shifted(value, places, frame, column, row, rng):
-    low, high = frame[column].quantile([0.05, 0.95])
-    return value + rng.choice([-1, 1]) * rng.uniform(1, 4) * (high - low)
+    return value + rng.choice([-1, 1]) * rng.uniform(1, 4) * _extent(frame[column])
 
 
 MISTAKES = {
@@ -45,6 +49,15 @@ MISTAKES = {
     "another row's value": lambda value, places, frame, column, row, rng: rng.choice(frame[column].dropna()),
     "another column's value": lambda value, places, frame, column, row, rng: rng.choice(frame.iloc[row]),
 }
+FAULTS = {
+    **{
+        f"times {factor:.3g}": lambda value, *rest, factor=factor: value * factor
+        for factor in (10, 100, 1000, 0.1, 0.01, -1, 2.54, 1 / 2.20462, 24, 1 / 3.6, 0)
+    },
+    "offset": lambda value, places, frame, column, *rest: value + 2 * _extent(frame[column]),
+    "stuck": lambda value, places, frame, column, *rest: frame[column].median() + 4 * _extent(frame[column]),
+}
+"""Each is tried alone, as when one broken feed spoils many cells in the same way."""
 
 
 def spoil(case, seed, rate, mistakes=MISTAKES):

@@ -1,46 +1,41 @@
-"""`auto` against Tukey's rule on a log scale, on each measure of many real tables taken alone.
+"""`auto` against Tukey's rule on a log scale, on measures of many real tables taken alone.
 
-python -m benchmarks.one_measure [development] [held-out]
+python -m benchmarks.one_measure [held-out] [familiar]
 
-A trial is one measure, grouped or not, with one set of mistakes at one rate. The method was developed on
-the first half of the tables; the second half only measures it.
+A trial is one measure, grouped or not, with one set of mistakes at one rate. The held-out tables only measure
+the method. The familiar ones were in view during development, though not in training.
 """
 
 import sys
+import zlib
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import survey
 from benchmarks.accuracy import DETECTORS, f1, trials
 from benchmarks.measure import print_table
-from benchmarks.mistakes import MISTAKES, Case, bundled, case, cases, shared
+from benchmarks.mistakes import FAULTS, MISTAKES, Case, bundled, case, cases, shared, spoil
 
 RATES = (0.001, 0.01, 0.05)
 PEERS = ("log-Tukey 1.5", "log-Tukey 3")
 MOST_ROWS = 20_000
+SIZES = {"up to 500 rows": 500, "up to 2,000 rows": 2000, "more rows": np.inf}
 TIE = 0.02
 """A difference in F1 that other seeds could reverse."""
 
 
-def development():
+def familiar():
     known = cases()
+    weather, flights = shared("business/nyc_weather.csv"), shared("business/nyc_flights.parquet")
     diamonds, taxis = shared("business/diamonds.csv"), shared("business/nyc_taxis.csv")
-    return {
+    tables = {
         "diamonds": case(diamonds, ["carat", "depth", "table", "price", "x", "y", "z"], ["cut"]),
         "taxis": case(taxis, ["passengers", "distance", "fare", "tip", "tolls", "total"], ["payment"]),
         "journals": case(shared("classics/journals.csv"), ["price", "pages", "charpp", "citations", "subs"]),
         "travel": case(bundled("modechoice"), ["ttme", "invc", "invt", "gc", "hinc"], ["mode"]),
         "cancer deaths": case(bundled("cancer")),
-    } | {
-        name: known[name]
-        for name in ("soil calcium", "diabetes", "thyroid", "doctor visits", "household income", "Grunfeld")
-    }
-
-
-def held_out():
-    known = cases()
-    weather, flights = shared("business/nyc_weather.csv"), shared("business/nyc_flights.parquet")
-    return {
         "weather": case(
             weather, ["temp", "dewp", "humid", "wind_speed", "precip", "pressure", "visib"], ["month"]
         ),
@@ -52,51 +47,92 @@ def held_out():
         ),
         "voters": case(bundled("anes96"), ["popul", "age"]),
         "sunspots": case(bundled("sunspots"), ["SUNACTIVITY"]),
-    } | {name: known[name] for name in ("breast cancer", "US economy", "CO2", "machine temperature")}
-
-
-def measures(tables):
+    } | {name: own for name, own in known.items() if "generated" not in name}
     for name, (frame, columns, group_by) in tables.items():
-        if len(frame) > MOST_ROWS:
-            frame = frame.sample(MOST_ROWS, random_state=0).reset_index(drop=True)
         for column in columns:
             for keys in [[], group_by] if group_by else [[]]:
-                label = " by ".join([f"{name}: {column}", *keys])
-                yield label, Case(frame[[*keys, column]], [column], keys)
+                yield alone(name, frame, column, keys)
 
 
-def spoiled(tables):
-    """Per trial: its labels, its table, and enough copies to hold 100 mistakes (at least 2, at most 20)."""
-    for label, own in measures(tables):
-        for title, mistakes in (("reference", None), ("other", MISTAKES)):
-            for rate in RATES:
-                planted = rate * np.count_nonzero(own.frame[own.columns].fillna(0))
-                # A small table cannot hold a share of 0.1%.
-                if planted >= 1:
-                    seeds = range(1, 1 + int(np.clip(100 / planted, 2, 20)))
-                    copies = trials(own, rate, mistakes, seeds)
-                    yield {"measure": label, "mistakes": title, "rate": rate}, own, copies
+def held_out():
+    """Two measures of each table that suit a logarithm; the second by a category, where there is one."""
+    for name, table in survey.tables(held_out=True):
+        positive = [column for column in table.columns if (table.frame[column] < 0).mean() < 0.02]
+        frame, columns, group_by = survey.part_of(table._replace(columns=positive), 2)
+        for column, keys in zip(columns, ([], group_by), strict=False):
+            yield alone(name, frame, column, keys)
 
 
-def report(half, scores):
-    scores = scores.assign(lead=scores["auto"] - scores[list(PEERS)].max(axis=1))
-    rows = []
-    for (mistakes, rate), own in scores.groupby(["mistakes", "rate"], sort=False):
-        means = (f"{own[name].mean():.2f}" for name in ("auto", *PEERS))
-        behind = [(own[name] - own["auto"] > TIE).sum() for name in PEERS]
-        rows.append([f"{mistakes}, {rate:.1%}", len(own), *means, *behind, f"{own['lead'].min():+.2f}"])
-    print_table([half, "Trials", "auto", *PEERS, "Behind 1.5", "Behind 3", "Worst"], rows)
+def alone(name, frame, column, keys):
+    if len(frame) > MOST_ROWS:
+        frame = frame.sample(MOST_ROWS, random_state=0).reset_index(drop=True)
+    return " by ".join([f"{name}: {column}", *keys]), Case(frame[[*keys, column]], [column], keys)
+
+
+def one_fault_each(label, own, rate, seeds):
+    kinds = np.random.default_rng(zlib.crc32(label.encode())).choice(list(FAULTS), len(seeds))
+    return [spoil(own, seed, rate, {kind: FAULTS[kind]}) for seed, kind in zip(seeds, kinds, strict=True)]
+
+
+def scores_of(measure):
+    """A row per trial, each over enough copies to hold 100 mistakes (at least 2, at most 20)."""
+    (label, own), found = measure, []
+    for rate in RATES:
+        planted = rate * np.count_nonzero(own.frame[own.columns].fillna(0))
+        # A small table cannot hold a share of 0.1%.
+        if planted < 1:
+            continue
+        seeds = range(1, 1 + int(np.clip(100 / planted, 2, 20)))
+        spoiled = {
+            "reference": trials(own, rate, None, seeds),
+            "other": trials(own, rate, MISTAKES, seeds),
+            "one fault": one_fault_each(label, own, rate, seeds),
+        }
+        found += [
+            {
+                "measure": label,
+                "rows": len(own.frame),
+                "grouped": bool(own.group_by),
+                "mistakes": title,
+                "rate": rate,
+            }
+            | {name: f1(DETECTORS[name], own, copies) for name in ("auto", *PEERS)}
+            for title, copies in spoiled.items()
+            if any(len(truth) for _, truth in copies)
+        ]
+    return found
+
+
+def summary(label, scores):
+    means = (f"{scores[name].mean():.2f}" for name in ("auto", *PEERS))
+    behind = [(scores[name] - scores["auto"] > TIE).sum() for name in PEERS]
+    lead = scores["auto"] - scores[list(PEERS)].max(axis=1)
+    return [label, len(scores), *means, *behind, f"{lead.min():+.2f}"]
+
+
+def report(title, scores):
+    header = ["auto", *PEERS, "Behind 1.5", "Behind 3", "Worst"]
+    by_mistakes = scores.groupby(["mistakes", "rate"])
+    print_table(
+        [title, "Trials", *header], [summary(f"{kind}, {rate:.1%}", own) for (kind, rate), own in by_mistakes]
+    )
     print()
-    lost = scores[scores["lead"] < -TIE].sort_values("lead").round(3)
-    print_table(list(lost), lost.astype(str).to_numpy().tolist())
+    measures = scores.groupby(["measure", "rows", "grouped"])[["auto", *PEERS]].mean().reset_index()
+    size = pd.cut(measures["rows"], [0, *SIZES.values()], labels=list(SIZES))
+    parts = [
+        *measures.groupby(size, observed=True),
+        ("grouped", measures.query("grouped")),
+        ("all", measures),
+    ]
+    print_table([title, "Measures", *header], [summary(*part) for part in parts])
+    print()
+    lost = measures.assign(lead=measures["auto"] - measures[list(PEERS)].max(axis=1)).query("lead < -@TIE")
+    print_table(list(lost), lost.sort_values("lead").round(2).astype(str).to_numpy().tolist())
 
 
 if __name__ == "__main__":
-    halves = {"development": development, "held-out": held_out}
-    for half in sys.argv[1:] or halves:
-        found = (
-            labels | {name: f1(DETECTORS[name], own, copies) for name in ("auto", *PEERS)}
-            for labels, own, copies in spoiled(halves[half]())
-        )
-        report(half, pd.DataFrame(found))
-        print()
+    sets = {"held-out": held_out, "familiar": familiar}
+    with ProcessPoolExecutor() as pool:
+        for name in sys.argv[1:] or sets:
+            report(name, pd.DataFrame([row for rows in pool.map(scores_of, sets[name]()) for row in rows]))
+            print()
