@@ -56,26 +56,30 @@ class Digits:
         frequent = self.counts >= min(0.05 * self.counts.max(), np.sort(self.counts)[-2])
         return float(np.median(np.diff(self.listed[frequent]))) * self.step
 
-    def weights(self, values: Floats, factors: Floats, as_written: Bools) -> tuple[Floats, Floats]:
-        """How much likelier the digits are than arbitrary ones: if right, and if multiplied by each factor.
+    def likeness(self, values: Floats) -> Floats:
+        """How much likelier the digits are than arbitrary ones, if the values are right."""
+        if not self.step:
+            return np.ones(len(values))
+        right = self._on_list(values) if len(self.listed) else self._ending(values)
+        return np.where(values == 0, 1, right)
+
+    def if_scaled(self, values: Floats, factors: Floats, as_written: Bools) -> Floats:
+        """The same, if they were multiplied by each factor.
 
         A factor applies to the number `as_written`, or else perhaps to one that had more digits.
         """
         scaled = np.ones((len(factors), len(values)))
         if not self.step:
-            return np.ones(len(values)), scaled
-        zeros = _trailing_zeros(values, self.step)
-        right = (self.endings / _ANY_ENDING)[zeros]
-        scaled[as_written] = self._shifted(factors[as_written])[:, zeros]
+            return scaled
+        scaled[as_written] = self._shifted(factors[as_written])[:, _trailing_zeros(values, self.step)]
         if len(self.listed):
-            right = self._on_list(values)
             growing = np.abs(factors) >= 1
             factor = factors[growing, None]
             # Of all the numbers that can be written, a factor reaches only one in so many.
             reached = np.abs(np.rint(values / factor / self.step) * factor - values / self.step) <= 0.51
             room = reached * np.minimum(np.abs(factor), 1000) + _SURPRISE
             scaled[growing] = self._on_list(values / factor) * room
-        return np.where(values == 0, 1, right), scaled
+        return scaled
 
     def survives(self, factors: Floats) -> Floats:
         """The chance that a value can be had back exactly, after it was multiplied and rounded."""
@@ -95,6 +99,10 @@ class Digits:
         weights: Floats = (1 - loose) * exact + loose
         return weights
 
+    def _ending(self, values: Floats) -> Floats:
+        weights: Floats = (self.endings / _ANY_ENDING)[_trailing_zeros(values, self.step)]
+        return weights
+
     def _on_list(self, values: Floats) -> Floats:
         steps = np.rint(values / self.step)
         above = np.minimum(np.searchsorted(self.listed, steps), len(self.listed) - 1)
@@ -102,7 +110,7 @@ class Digits:
         between = (steps > self.listed[0]) & (steps < self.listed[-1])
         nearby = np.minimum(self.counts[above], self.counts[above - 1]) * between
         room = np.minimum(self.counts[above] / _LISTED_COUNT, min(self.gap / self.step, _STRONGEST))
-        ending = (self.endings / _ANY_ENDING)[_trailing_zeros(values, self.step)]
+        ending = self._ending(values)
         off = (self.unlisted * nearby + 1) / (nearby + 1)
         off = np.where(ending > 1, off * ending, np.minimum(off, ending))
         weights: Floats = np.where(on, np.maximum(room, ending), off)

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from farout.methods.auto import calibration, regression, relations
+from farout.methods.auto import calibration, density, regression, relations, second_opinion
 from farout.methods.auto.blame import Verdict, judge
 from farout.methods.auto.calibration import Sample
+from farout.methods.auto.company import Company
 from farout.methods.auto.model import Column, Rows
 from farout.stats.arrays import Floats
 
@@ -17,6 +18,7 @@ _MOST_ROUNDS = 5
 _FEW_ROWS = 1000
 """A smaller table holds too few mistakes for a second round to learn from."""
 _SMALL_GROUP = 20
+_FEWEST_FOR_COMPANY = 60
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -38,7 +40,39 @@ def learn(
             for j, plan in enumerate(plans)
         ]
         columns, verdict = _converge(columns, sample, 1 if len(rows) < _FEW_ROWS else 2)
-    return [calibration.with_heavy_tails(j, column, sample, verdict) for j, column in enumerate(columns)]
+    return [_finished(j, column, sample, verdict) for j, column in enumerate(columns)]
+
+
+def _finished(j: int, column: Column, sample: Sample, verdict: Verdict) -> Column:
+    column = calibration.with_heavy_tails(j, column, sample, verdict)
+    column = replace(column, company=_company(j, column, sample, verdict))
+    return second_opinion.without_hiding_places(column, Rows(sample.rows.values[[j]], sample.rows.group))
+
+
+def _company(j: int, column: Column, sample: Sample, verdict: Verdict) -> Company | None:
+    values, findings = sample.rows.values[j], verdict.findings[j]
+    present = sample.informative[j]
+    if present.sum() < _FEWEST_FOR_COMPANY:
+        return None
+    at = np.flatnonzero(present)
+    residuals = [
+        *(
+            sample.residuals(j, model, present & verdict.usable[model.predictors].all(axis=0))
+            for model in column.models
+        ),
+        column.forecast_on_logs(sample.rows, at).residual(sample.dithered.values[j, at]),
+    ]
+    seen = [np.bincount(density.bin_of(z[~np.isnan(z)]), minlength=density.BINS) for z in residuals]
+    doubted, repeats = np.unique(values[findings.at], return_counts=True)
+    counts = np.unique(values[present], return_counts=True)[1]
+    return Company(
+        np.concatenate(seen, dtype=float),
+        doubted[repeats > 1],
+        repeats[repeats > 1].astype(float),
+        tied=float((counts * (counts - 1)).sum() / present.sum() ** 2),
+        negative=float(np.mean(values[present] < 0)),
+        small=float(sample.small[j]),
+    )
 
 
 def _converge(columns: list[Column], sample: Sample, fewest: int) -> tuple[list[Column], Verdict]:

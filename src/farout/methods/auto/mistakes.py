@@ -69,7 +69,7 @@ def is_placeholder(column: Column, values: Floats) -> Bools:
 
 def rightness(column: Column, values: Floats, forecast: Forecast) -> Floats:
     """The density of each value, if it is right."""
-    fitted = forecast.likelihood(values, column.models) * np.where(_foreign(column, values), _IMPOSSIBLE, 1)
+    fitted = forecast.likelihood(values, column.models) * np.where(foreign(column, values), _IMPOSSIBLE, 1)
     return np.fmax(fitted, column.heavy * forecast.heavy_tailed(values)) if column.heavy else fitted
 
 
@@ -79,7 +79,8 @@ def wrongness(column: Column, rows: Rows, at: Ints, values: Floats, forecast: Fo
     wrong = np.empty((len(KINDS), len(at)))
     expected, spread = forecast.expected, forecast.scatter
     related = forecast.model < len(column.models) - 1
-    as_right, as_scaled = habits.digits.weights(values, FACTORS, _KEEP_DIGITS)
+    as_right = habits.digits.likeness(values)
+    as_scaled = habits.digits.if_scaled(values, FACTORS, _KEEP_DIGITS)
 
     originals = values / FACTORS[:, None]
     # Rounding after a division leaves a range of originals, which may be wider than the forecast.
@@ -118,7 +119,7 @@ def unmistakable(column: Column, values: Floats, forecast: Forecast, mild: Bools
         forecast.residual(values),
         np.array([model.rare for model in column.models])[forecast.model].T,
     )
-    rare = (z < low) | (z > high) | _foreign(column, values)
+    rare = (z < low) | (z > high) | foreign(column, values)
     found: Bools = rare & (~mild[:, None] | (np.abs(z) > _CLEAR_RESIDUAL))
     return found
 
@@ -137,7 +138,7 @@ def visible(column: Column, rows: Rows, j: int, at: Ints) -> Floats:
     return result
 
 
-def _foreign(column: Column, values: Floats) -> Bools:
+def foreign(column: Column, values: Floats) -> Bools:
     found: Bools = ((values < 0) & (not column.habits.signed)) | (
         (values == 0) & (not column.habits.zero_usual)
     )

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from farout.methods.auto import density
+from farout.methods.auto.company import Company
 from farout.methods.auto.groups import Listed
 from farout.methods.auto.habits import LARGEST, Habits
 from farout.stats.arrays import Bools, Floats, Ints
@@ -125,6 +126,8 @@ class Column:
     """The share of the sample that one value makes up."""
     heavy: float = 0.0
     """The chance that a column without relations is symmetric and heavy-tailed."""
+    company: Company | None = None
+    """None where the sample is too small for a second opinion."""
 
     @property
     def alone(self) -> Model:
@@ -181,6 +184,12 @@ class Column:
 
     def forecast_alone(self, rows: Rows, at: Ints) -> Forecast:
         return replace(Forecast.by(self.alone, rows, at), model=np.full(len(at), len(self.models) - 1))
+
+    def forecast_on_logs(self, rows: Rows, at: Ints) -> Forecast:
+        """What the group alone expects, on the most nearly logarithmic scale that the column allows."""
+        alone, knee = self.forecast_alone(rows, at), self.habits.log_knee
+        centre, spread = np.arcsinh(alone.expected / knee), alone.scatter / np.hypot(alone.expected, knee)
+        return Forecast(alone.model + 1, np.full(len(at), knee), centre, spread)
 
     def forecast(self, rows: Rows, at: Ints, chosen: Ints) -> Forecast:
         knee, centre, spread = np.empty((3, len(at)))

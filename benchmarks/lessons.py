@@ -1,0 +1,125 @@
+"""Tables with known mistakes, drawn at random, from which `auto`'s second opinion learns.
+
+Each lesson has its own rate of mistakes and its own mix of kinds, whose factors and values are drawn too.
+"""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.mistakes import Case
+from farout.stats.precision import decimals
+
+
+def _either_way(rng, least, most, size=None):
+    return np.exp(rng.choice([-1, 1], size) * rng.uniform(np.log(least), np.log(most), size))
+
+
+def _mistyped(values, places, rng):
+    """One digit is replaced, lost, or joined by another."""
+    typed = []
+    for value in values:
+        text = f"{abs(value):.{places}f}"
+        at = rng.choice([i for i, character in enumerate(text) if character != "."][:3])
+        digits = rng.choice([f"{rng.integers(10)}", "", f"{text[at]}{rng.integers(10)}"])
+        typed.append(np.copysign(float(f"0{text[:at]}{digits}{text[at + 1 :]}"), value))
+    return typed
+
+
+def _wrong(kind, values, column, places, rng):
+    """The `values` of a column, as one kind of mistake leaves them."""
+    count, (low, middle, high) = len(values), np.nanquantile(column, [0.05, 0.5, 0.95])
+    extent = (high - low or abs(middle) or 1) * rng.choice([-1, 1], p=[0.3, 0.7])
+    return KINDS[kind][1](
+        v=values,
+        rng=rng,
+        n=count,
+        column=column[~np.isnan(column)],
+        places=places,
+        middle=middle,
+        extent=extent,
+    )
+
+
+KINDS = {
+    "slips": (3, lambda v, rng, n, **_: v * 10.0 ** rng.choice([-2, -1, 1, 2, 3], n)),
+    "one slip": (2, lambda v, rng, **_: v * 10.0 ** rng.choice([-3, -2, -2, -1, -1, 1, 1, 2, 2, 3])),
+    "factors": (3, lambda v, rng, n, **_: v * _either_way(rng, 2, 50, n)),
+    "one factor": (2, lambda v, rng, **_: v * _either_way(rng, 1.6, 60)),
+    "offsets": (
+        1.5,
+        lambda v, rng, n, extent, **_: v + extent * _either_way(rng, 1, 2, n) * rng.normal(0, 3, n),
+    ),
+    "one offset": (0.5, lambda v, rng, extent, **_: v + extent * rng.uniform(1, 6)),
+    "sign": (1.5, lambda v, **_: -v),
+    "stuck": (
+        0.7,
+        lambda rng, n, middle, extent, **_: np.full(n, middle + extent * np.exp(rng.uniform(0.7, 6))),
+    ),
+    "no value": (2, lambda rng, n, **_: rng.choice(rng.choice([0, 0, -1, -99, 999, -9999, 999999], 2), n)),
+    "typing": (1.5, lambda v, rng, places, **_: _mistyped(v, places, rng)),
+    "another row": (1, lambda rng, n, column, **_: rng.choice(column, n)),
+}
+"""Each kind's weight, and how it is made."""
+_SYSTEMATIC = ("one slip", "one slip", "one factor", "one factor", "one offset", "stuck")
+_SYSTEMATIC_SHARE = 0.18
+"""Of lessons: one fault in a feed spoils many cells in the same way."""
+
+
+def spoiled(case, rng, clean):
+    """The table with mistakes in up to 6% of its cells, and which cells those are."""
+    rate = np.exp(rng.uniform(np.log(0.0007), np.log(0.06)))
+    weights = np.array([weight for weight, _ in KINDS.values()])
+    mix = rng.dirichlet(weights * rng.choice([0.02, 0.3, 2], p=[0.25, 0.35, 0.4]))
+    if rng.random() < _SYSTEMATIC_SHARE:
+        rate, mix = rng.uniform(0.003, 0.045), np.array(list(KINDS)) == rng.choice(_SYSTEMATIC)
+    dirty = case.frame[case.group_by].join(case.frame[case.columns].astype(float))
+    true = dirty.copy()
+    for name in case.columns:
+        column = true[name].to_numpy()
+        places = 10 if (known := decimals(column)) is None else known
+        rows = np.flatnonzero((rng.random(len(column)) < rate * (not clean)) & (np.nan_to_num(column) != 0))
+        values, kinds = column.copy(), rng.choice(list(KINDS), len(rows), p=mix)
+        for kind in np.unique(kinds):
+            own = rows[kinds == kind]
+            values[own] = np.round(_wrong(kind, column[own], column, places, rng), places)
+        dirty[name] = values
+    return dirty, ~np.isclose(dirty[case.columns], true[case.columns], rtol=1e-6, atol=0, equal_nan=True)
+
+
+def any_part(case, rng):
+    """Some of a table's rows and columns, grouped or not."""
+    frame = case.frame
+    if rng.random() < 0.3:
+        frame = frame.sample(min(len(frame), int(np.exp(rng.uniform(4.2, 8)))), random_state=rng)
+    count = 1 if rng.random() < 0.8 else rng.integers(2, 7)
+    keys = rng.permutation(case.group_by)[: int(rng.random() < 0.6)].tolist()
+    return Case(frame.reset_index(drop=True), rng.permutation(case.columns)[:count].tolist(), keys)
+
+
+def generated(rng):
+    """A table of textbook noise. Unlike a real one, it is known to have no mistakes of its own."""
+    size = int(np.exp(rng.triangular(4.2, 4.2, 10.5)))
+    group = rng.integers(max(1, size // np.exp(rng.uniform(1.5, 7))), size=size)
+    group *= rng.random() < 0.5
+    level = rng.lognormal(0, rng.choice([0, 0.3, 1]), size)[group]
+    draws = (
+        lambda: rng.normal(rng.uniform(2, 20), 1, size),
+        lambda: rng.standard_t(rng.uniform(4, 8), size) + rng.choice([0, rng.uniform(3, 15)]),
+        lambda: rng.standard_t(rng.uniform(4, 8), size) + rng.choice([0, rng.uniform(3, 15)]),
+        lambda: rng.lognormal(0, rng.uniform(0.2, 1.6), size),
+        lambda: rng.gamma(rng.uniform(0.6, 3), 1, size),
+        lambda: rng.lognormal(0, rng.uniform(0.4, 1.3), size) * (rng.random(size) < rng.uniform(0.1, 0.9)),
+        lambda: (
+            rng.lognormal(0, 0.15, size)
+            * np.where(rng.random(size) < rng.uniform(0.1, 0.5), rng.uniform(2, 8), 1)
+        ),
+    )
+    x = draws[rng.integers(len(draws))]() * level * 10 ** rng.uniform(0, 2)
+    frame = pd.DataFrame({"g": group, "x": x.round(rng.choice([0, 1, 2, 2, 12]))})
+    if rng.random() < 0.15:
+        frame["x"] = rng.poisson(level * np.exp(rng.uniform(0, 3.5)))
+    if rng.random() < 0.1:
+        frame["y"] = (
+            frame["x"] * rng.uniform(0.5, 5) * rng.lognormal(0, rng.uniform(0.01, 0.3), size)
+        ).round(2)
+    return Case(frame, list(frame)[1:], ["g"] * bool(group.any()))

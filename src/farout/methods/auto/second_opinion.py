@@ -1,0 +1,98 @@
+"""A second opinion on each doubted cell, from experience with hundreds of real tables.
+
+The model's tails are smooth, and real ones are not: they hold rare list prices, small populations and long
+shoulders. A small neural network, trained by `benchmarks.training`, tells those from mistakes by the company
+that a cell keeps.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from farout.methods.auto import density, mistakes
+from farout.methods.auto.blame import Findings, judge
+from farout.methods.auto.cues import cues
+from farout.methods.auto.model import Column, Rows
+from farout.stats.arrays import Bools, Floats
+
+WEIGHTS = files(__package__) / "second_opinion.json"
+ONE = 4096
+"""The weights are whole multiples of one in this many."""
+DOUBTFUL = 0.5
+"""The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1."""
+_SEARCHED_SHARE, _NEAREST = 0.07, 1.5
+_FEWEST_HIDDEN = 3
+_CLEAR_ODDS, _FEW_NEIGHBOURS = 20, 3
+
+
+def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
+    """The cells that get one: all but codes such as 9999, and clear cases that stand alone.
+
+    Real tables have mistakes of their own, which would teach that those are right.
+    """
+    values, forecast = rows.values[j, findings.at], findings.forecast
+    if not column.company:
+        return np.zeros(len(values), bool)
+    coded = mistakes.is_placeholder(column, values) & (np.abs(values) > 1)
+    alone = column.company.neighbours(forecast.model, forecast.residual(values)) <= _FEW_NEIGHBOURS
+    chosen: Bools = ~coded & ~(alone & (findings.odds > _CLEAR_ODDS))
+    return chosen
+
+
+def odds(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Floats, Bools]:
+    """The odds that each cell is wrong, and whether to flag it."""
+    chosen, revised = asked(j, column, rows, findings), findings.odds.copy()
+    if column.company and chosen.any():
+        revised[chosen] = np.exp(log_odds(cues(j, column, column.company, rows, findings.take(chosen))))
+    first = findings.odds > column.doubtful
+    # Real tables seldom have tails as heavy as Student's t, so there both opinions must agree.
+    heavy = column.in_heavy_tail(rows.values[j, findings.at], findings.forecast, density.FAR_SHARE)
+    return revised, np.where(chosen, (revised > DOUBTFUL) & (first | ~heavy), first)
+
+
+def searched(column: Column) -> Column:
+    """The column with a second look for all of its outer values, if it is judged alone."""
+    if not column.company or len(column.models) > 1:
+        return column
+    (low, high), usual = column.company.limits(_SEARCHED_SHARE), column.alone.usual
+    return _with_usual(column, min(max(low, usual[0]), -_NEAREST), max(min(high, usual[1]), _NEAREST))
+
+
+def without_hiding_places(column: Column, rows: Rows) -> Column:
+    """The column with its usual range cut back where mistakes of one kind have passed for its tail.
+
+    `rows` hold this column only.
+    """
+    wide = searched(column)
+    if wide is column:
+        return column
+    (findings,) = judge([wide], rows).findings
+    z = findings.forecast.residual(rows.values[0, findings.at])[odds(0, wide, rows, findings)[1]]
+    limits = []
+    for side, limit in zip((-1, 1), column.alone.usual, strict=True):
+        hidden = side * z[(side * z > 0) & (side * z <= side * limit)]
+        limits.append(side * max(0.99 * hidden.min(), _NEAREST) if len(hidden) >= _FEWEST_HIDDEN else limit)
+    return _with_usual(column, *limits)
+
+
+def _with_usual(column: Column, low: float, high: float) -> Column:
+    return replace(column, models=[replace(column.alone, usual=(low, high))])
+
+
+def log_odds(signals: Floats) -> Floats:
+    """In fixed point: sums of whole numbers are exact, so the size of a batch cannot change them."""
+    for layer in _layers():
+        total = (layer[:, :-1] @ np.rint(signals * ONE) / ONE + layer[:, -1:]) / ONE
+        signals = np.maximum(total, 0)
+    found: Floats = np.minimum(total[0], 200)
+    return found
+
+
+@cache
+def _layers() -> list[Floats]:
+    return [np.array(layer, float) for layer in json.loads(WEIGHTS.read_bytes())]

@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import farout
+from benchmarks import training
+from farout.methods.auto import second_opinion
+from farout.methods.auto.company import Company
+from farout.methods.auto.density import BINS, bin_of
+from farout.methods.batch import Batch
+from tests.auto.test_auto import mistakes
+
+
+def rows(values):
+    return set(mistakes(values)["row"] - 1)
+
+
+@pytest.mark.parametrize(
+    ("centre", "spread", "places", "spoil"),
+    [
+        (57, 2, 0, lambda values: values / 100),
+        (61, 6, 0, lambda values: values / 10),
+        (120, 20, 0, lambda values: values / 100),
+        (170, 8, 2, lambda values: 0 * values + 321.5),
+    ],
+    ids=["all become 1", "all lose a digit", "all lose two digits", "stuck"],
+)
+def test_one_fault_in_many_cells_is_no_second_population(centre, spread, places, spoil):
+    values = np.random.default_rng(0).normal(centre, spread, 4000).round(places)
+    values[:100] = spoil(values[:100]).round(places)
+    assert rows(values) == set(range(100))
+
+
+def test_a_rare_list_price_is_told_from_the_mistakes_around_it():
+    rng = np.random.default_rng(0)
+    prices = rng.choice([9.75, 10.5, 12, 12.75, 15.25, 16, 16.75, 18.5, 20.25, 20.75], 20_000)
+    prices[:600] *= rng.choice([-1, 1], 600) * np.exp(rng.uniform(1.2, 4, 600))
+    prices[600:700] = 29.95
+    assert rows(prices.round(2)) == set(range(600))
+
+
+def test_a_fit_that_was_stored_without_company_keeps_its_first_opinion():
+    values = np.random.default_rng(0).normal(100, 5, 500).round(1)
+    (fitted,) = farout.clean(pd.DataFrame({"x": values}), columns=["x"])._run.fitted
+    assert fitted.fit.facts["columns"][0].pop("company")
+    batch = Batch(pa.table({"x": [101.5, 1015.0, 93.2]}), np.arange(1, 4), np.zeros(3, np.intp))
+    flags = fitted.detector.method.score(fitted.fit, batch).flags["x"]
+    assert (flags.position.tolist(), flags.suggestion.tolist()) == ([1], [101.5])
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_company_is_counted_as_by_hand(side):
+    z = side * np.concatenate([np.random.default_rng(0).normal(0, 1, 999), [9, 9, 9.1, 40]])
+    bins, nothing = side * bin_of(z), np.empty(0)
+    company = Company(np.bincount(bin_of(z), minlength=BINS).astype(float), nothing, nothing, 0, 0, 0)
+    model, asked, own = np.zeros(1, int), z[-4:-3], bins[-4]
+    cues = company.around(model, asked)[:, 0]
+    edges = own + np.array([-20, -8, -3, -1, 2, 4, 9, 21, BINS])
+    assert np.expm1(cues[:8]) == pytest.approx(np.histogram(bins, edges - 0.5)[0])
+    assert np.expm1(cues[-1]) == pytest.approx(np.diff(np.unique(bins[bins <= own])).max() - 1)
+    assert company.neighbours(model, asked) == [3]
+
+
+def test_the_odds_of_a_cell_do_not_depend_on_its_batch():
+    count = len(json.loads(second_opinion.WEIGHTS.read_bytes())[0][0]) - 1
+    signals = np.random.default_rng(0).uniform(-12, 12, (count, 300))
+    one_by_one = [second_opinion.log_odds(signals[:, [cell]])[0] for cell in range(300)]
+    assert second_opinion.log_odds(signals).tolist() == one_by_one
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_training_gives_weights_that_the_package_can_use(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    cues = rng.normal(5, 2, (20_000, 3))
+    wrong = (cues[:, 0] > 6) & (cues[:, 1] < 5)
+    training.write(training.train(training.Examples(cues, wrong, np.ones(len(cues)))), tmp_path / "weights")
+    layers = [np.array(layer, float) for layer in json.loads((tmp_path / "weights").read_bytes())]
+    monkeypatch.setattr(second_opinion, "_layers", lambda: layers)
+    assert np.mean((second_opinion.log_odds(cues.T) > 0) == wrong) > 0.97
