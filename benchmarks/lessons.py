@@ -96,6 +96,14 @@ def any_part(case, rng):
     return Case(frame.reset_index(drop=True), rng.permutation(case.columns)[:count].tolist(), keys)
 
 
+def _listed(size, rng):
+    """Pack sizes or list prices, of which the larger are the rarer."""
+    count = rng.integers(4, 16)
+    listed = np.cumprod(rng.uniform(1.1, 2.2, count)) * rng.choice([1, rng.uniform(1, 50)])
+    chances = rng.dirichlet(np.full(count, 2)) * rng.uniform(0.6, 1) ** np.arange(count)
+    return rng.choice(listed.round(rng.choice([0, 2])), size, p=chances / chances.sum())
+
+
 def generated(rng):
     """A table of textbook noise. Unlike a real one, it is known to have no mistakes of its own."""
     size = int(np.exp(rng.triangular(4.2, 4.2, 10.5)))
@@ -118,6 +126,8 @@ def generated(rng):
     frame = pd.DataFrame({"g": group, "x": x.round(rng.choice([0, 1, 2, 2, 12]))})
     if rng.random() < 0.15:
         frame["x"] = rng.poisson(level * np.exp(rng.uniform(0, 3.5)))
+    elif rng.random() < 0.12:
+        frame["x"] = _listed(size, rng)
     if rng.random() < 0.1:
         frame["y"] = (
             frame["x"] * rng.uniform(0.5, 5) * rng.lognormal(0, rng.uniform(0.01, 0.3), size)

@@ -2,7 +2,8 @@
 
 The fit (`table.fit`): `habits`, `digits` and `groups` describe each column; `alone` models it by its groups;
 `relations` and `regression` add the row's other measures; `learning` repeats `blame` and `calibration`.
-The score (`table.score`): `blame` weighs the `mistakes` against each `model`; `explanation` makes the flags.
+The score (`table.score`): `blame` weighs the `mistakes` against each `model`; `second_opinion` reviews the
+doubted cells by their `cues` and their `company`; `explanation` makes the flags.
 """
 
 from farout.methods.auto.method import Auto

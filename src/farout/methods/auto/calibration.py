@@ -167,10 +167,15 @@ def rates(columns: Sequence[Column], sample: Sample, verdict: Verdict) -> list[C
 
 def _placeholders(j: int, column: Column, rows: Rows, findings: Findings) -> Floats:
     """Far values that keep coming back, and are not the same ordinary value with the same slip."""
-    at = findings.at[(findings.odds > 1) & (findings.kinds[: mistakes.ZERO].sum(axis=0) < 0.5)]
+    wrong = findings.odds > 1
+    at, slipped = findings.at[wrong], findings.kinds[: mistakes.ZERO, wrong].sum(axis=0) >= 0.5
     values = rows.values[j, at]
-    z = Forecast.by(column.alone, rows, at).residual(values) * np.where(
-        looks_like_placeholder(values), 1, 0.5
+    # Slips that keep their digits cannot repeat more often than the values that they came from.
+    _, same, repeats = np.unique(values, return_inverse=True, return_counts=True)
+    stuck = (np.abs(values) > column.habits.typical) & (
+        repeats[same] * column.rarity > 2 * column.habits.mode
     )
+    z = Forecast.by(column.alone, rows, at).residual(values)
+    z *= np.where(stuck, 1, np.where(looks_like_placeholder(values), 1, 0.5) * ~slipped)
     distinct, count = np.unique(values[(z < column.far[0]) | (z > column.far[1])], return_counts=True)
     return distinct[count >= max(3, 0.07 * count.sum())]

@@ -88,4 +88,5 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
             company.around(logged.model, z_of_logs),
         ]
     )
-    return np.clip(np.nan_to_num(every), -_MOST, _MOST)
+    bounded: Floats = np.clip(np.nan_to_num(every), -_MOST, _MOST)
+    return bounded

@@ -24,15 +24,12 @@ _CAUSE_OF_KIND = np.array([CAUSES.index(kind.cause) for kind in mistakes.KINDS])
 
 def flags(j: int, column: Column, rows: Rows, written: Floats, findings: Findings, far: Ints) -> Flags:
     """`written` are the column's values as the table has them, before refunds were turned positive."""
-    odds, wrong = second_opinion.odds(j, column, rows, findings)
-    findings, chance = findings.take(wrong), 1 - 1 / (1 + odds[wrong])
-    at, forecast, kinds = findings.at, findings.forecast, findings.kinds
-    # A change to the data should rest on both opinions.
-    certainty = (
-        np.where(chance > _PROBABLE, findings.chance, np.minimum(chance, findings.chance)) * findings.clarity
-    )
+    wrong, chance = second_opinion.review(j, column, rows, findings)
+    at, forecast = findings.at[wrong], findings.forecast.take(wrong)
+    # A level or a suggestion can change the data, so the second opinion alone never raises one.
+    kinds, certainty = findings.kinds[:, wrong], (findings.chance * findings.clarity)[wrong]
     values = rows.values[j, at]
-    cause = _cause(kinds * chance, np.abs(values) > _FEW_STEPS * column.habits.step)
+    cause = _cause(kinds * chance[wrong], np.abs(values) > _FEW_STEPS * column.habits.step)
     # Where 0 and -1 are everyday values, nothing shows that they stand for "no value".
     vague = (cause == _UNKNOWN) | (cause == _PLACEHOLDER) & (np.abs(values) <= 1)
     cause[vague & _ordinary_alone(j, column, rows, at, forecast)] = _INCONSISTENT

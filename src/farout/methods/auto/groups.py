@@ -17,6 +17,7 @@ SHAPE = ("size", "trim", "low", "middle", "high")
 """The statistics that give a centre and a spread."""
 _TRIM = 0.16
 _COMMON_SHARE = 0.015
+_REMOTE = 20
 
 
 @dataclass(frozen=True)
@@ -93,30 +94,31 @@ def _common(block: Slices, low: Floats, high: Floats) -> Listed:
     first, count, share = (own[share > _COMMON_SHARE] for own in (first, count, share))
     group, value = group[first], values[first]
     own, low, high = block.select(group), low[group], high[group]
-    suspect = _slipped(own, value, low, high) | _stuck(own, value, count, low, high)
-    common = ~suspect | (share > LARGEST_ERROR_SHARE)
+    # A price of its own is within reach of the usual values, and they vary more than a reading does.
+    narrow, remote = high < 2 * low, np.abs(value) > _REMOTE * np.maximum(high, -low)
+    far = narrow & _cut_short(value, low, high) | (narrow | remote) & _stuck(own, value, count, low, high)
+    # A group's usual price with a slipped decimal point repeats too.
+    shift = np.log10(np.abs(value / own.median))
+    common = ~(far | (np.abs(shift - np.rint(shift)) < 1e-9)) | (share > LARGEST_ERROR_SHARE)
     return Listed((group[common] + block.first).astype(float), value[common])
 
 
-def _slipped(own: Slices, value: Floats, low: Floats, high: Floats) -> Bools:
-    """A group's usual price with a slipped point repeats too, and so do values that lost digits to one."""
-    shift = np.log10(np.abs(value / own.median))
-    slipped: Bools = (np.abs(shift - np.rint(shift)) < 1e-9) | (value > 0) & (value < low / 5) & (
-        high < 2 * low
-    )
-    return slipped
+def _cut_short(value: Floats, low: Floats, high: Floats) -> Bools:
+    """Whether a value is the one digit that is left of the usual ones, when their point slips to the left."""
+    digit = value / 10 ** np.floor(np.log10(value))
+    factor = 10 ** np.rint(np.log10(low / value))
+    reached = (value * factor * (1 + 0.5 / digit) >= low) & (value * factor * (1 - 0.5 / digit) <= high)
+    short: Bools = (np.abs(digit - np.rint(digit)) < 1e-9) & (factor > 1) & reached
+    return short
 
 
 def _stuck(own: Slices, value: Floats, count: Ints, low: Floats, high: Floats) -> Bools:
-    """A value that repeats far from all others, in a group whose usual values do not, is no list price."""
-    ties = [
-        own.count_below(usual, inclusive=True) - own.count_below(usual) for usual in (low, own.median, high)
-    ]
+    """Whether a value repeats far from all others, in a group whose usual values repeat much less."""
+    ties = [own.count_below(at, inclusive=True) - own.count_below(at) for at in (low, own.median, high)]
     first = own.count_below(value)
     gap = np.abs(value - own.at(np.where(value > high, first - 1 - count // 2, first + count + count // 2)))
-    stuck: Bools = (np.max(ties, axis=0) < count * 2) & (
-        gap > np.maximum(high - low, 0.4 * np.abs(value - own.median))
-    )
+    isolated = gap > np.maximum(high - low, 0.4 * np.abs(value - own.median))
+    stuck: Bools = isolated & (np.max(ties, axis=0) < 2 * count)
     return stuck
 
 

@@ -27,6 +27,8 @@ class Habits:
     """The median magnitude."""
     log_knee: float = 1.0
     """asinh(x / log_knee) is as near to a logarithm as the column's small values allow."""
+    mode: float = 1.0
+    """The share of the most frequent magnitude, leaving out the largest."""
     amount: bool = False
     """Whether ordinary values come near zero: prices do, and body heights do not."""
     down_to_zero: bool = False
@@ -96,6 +98,7 @@ class Habits:
             digits=Digits.of(sizes if returns else values[values != 0], step),
             typical=_at(sizes, 0.5),
             log_knee=knee,
+            mode=_mode(sizes),
             amount=bool(amount),
             down_to_zero=not signed and small < _at(sizes, 0.5) / 5 and _at(sizes, 0.02) < small / 2,
             signed=signed,
@@ -134,6 +137,11 @@ def _runs_past_zero(negative: Floats, sizes: Floats) -> bool:
     if high - middle < 1.5 * (middle - low):
         reach = max(reach, min(3.5 * (middle - low) - middle, middle / 2))
     return _at(negative, 0.3) < reach
+
+
+def _mode(sizes: Floats) -> float:
+    usual = sizes[: len(sizes) - int(LARGEST_ERROR_SHARE * len(sizes))]
+    return float(np.unique(usual, return_counts=True)[1].max() / len(sizes))
 
 
 def _staples(positive: Floats) -> Floats:

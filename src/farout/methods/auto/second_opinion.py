@@ -23,15 +23,15 @@ from farout.stats.arrays import Bools, Floats
 WEIGHTS = files(__package__) / "second_opinion.json"
 ONE = 4096
 """The weights are whole multiples of one in this many."""
-DOUBTFUL = 0.5
+DOUBTFUL = 0.4
 """The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1."""
 _SEARCHED_SHARE, _NEAREST = 0.07, 1.5
 _FEWEST_HIDDEN = 3
-_CLEAR_ODDS, _FEW_NEIGHBOURS = 20, 3
+_CLEAR_ODDS, _FEW_NEIGHBOURS, _FEW_TWINS = 20, 10, 4
 
 
 def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
-    """The cells that get one: all but codes such as 9999, and clear cases that stand alone.
+    """The cells that get one: not codes such as 9999, impossible signs, or clear cases with little company.
 
     Real tables have mistakes of their own, which would teach that those are right.
     """
@@ -39,20 +39,26 @@ def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
     if not column.company:
         return np.zeros(len(values), bool)
     coded = mistakes.is_placeholder(column, values) & (np.abs(values) > 1)
+    impossible = mistakes.foreign(column, values) & (values < 0) & (findings.odds > column.doubtful)
     alone = column.company.neighbours(forecast.model, forecast.residual(values)) <= _FEW_NEIGHBOURS
-    chosen: Bools = ~coded & ~(alone & (findings.odds > _CLEAR_ODDS))
+    chosen: Bools = ~(coded | impossible | alone & (findings.odds > _CLEAR_ODDS))
     return chosen
 
 
-def odds(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Floats, Bools]:
-    """The odds that each cell is wrong, and whether to flag it."""
-    chosen, revised = asked(j, column, rows, findings), findings.odds.copy()
+def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bools, Floats]:
+    """Whether to flag each cell, and the chance that it is wrong: the higher of the two opinions."""
+    wrong, chance = findings.odds > column.doubtful, findings.chance
+    chosen = asked(j, column, rows, findings)
     if column.company and chosen.any():
-        revised[chosen] = np.exp(log_odds(cues(j, column, column.company, rows, findings.take(chosen))))
-    first = findings.odds > column.doubtful
-    # Real tables seldom have tails as heavy as Student's t, so there both opinions must agree.
-    heavy = column.in_heavy_tail(rows.values[j, findings.at], findings.forecast, density.FAR_SHARE)
-    return revised, np.where(chosen, (revised > DOUBTFUL) & (first | ~heavy), first)
+        own = findings.take(chosen)
+        odds, values = np.exp(log_odds(cues(j, column, column.company, rows, own))), rows.values[j, own.at]
+        # Few of the tables that it learnt from have tails like Student's t, or a large pack size or flat
+        # price. There it may clear a cell, but not accuse one.
+        plausible = column.in_heavy_tail(values, own.forecast, density.FAR_SHARE)
+        plausible |= (column.company.twins(values) > _FEW_TWINS) & (values > own.forecast.expected)
+        wrong[chosen] = (odds > DOUBTFUL) & (wrong[chosen] | ~plausible)
+        chance[chosen] = np.maximum(own.chance, odds / (1 + odds))
+    return wrong, chance
 
 
 def searched(column: Column) -> Column:
@@ -72,7 +78,7 @@ def without_hiding_places(column: Column, rows: Rows) -> Column:
     if wide is column:
         return column
     (findings,) = judge([wide], rows).findings
-    z = findings.forecast.residual(rows.values[0, findings.at])[odds(0, wide, rows, findings)[1]]
+    z = findings.forecast.residual(rows.values[0, findings.at])[review(0, wide, rows, findings)[0]]
     limits = []
     for side, limit in zip((-1, 1), column.alone.usual, strict=True):
         hidden = side * z[(side * z > 0) & (side * z <= side * limit)]
