@@ -75,14 +75,14 @@ def one_fault_each(label, own, rate, seeds):
 
 
 def scores_of(measure):
-    """A row per trial, each over enough copies to hold 100 mistakes (at least 2, at most 20)."""
+    """A row per trial, each over enough copies to hold 40 mistakes (at most 6)."""
     (label, own), found = measure, []
     for rate in RATES:
         planted = rate * np.count_nonzero(own.frame[own.columns].fillna(0))
         # A small table cannot hold a share of 0.1%.
         if planted < 1:
             continue
-        seeds = range(1, 1 + int(np.clip(100 / planted, 2, 20)))
+        seeds = range(1, 1 + int(np.clip(40 / planted, 1, 6)))
         spoiled = {
             "reference": trials(own, rate, None, seeds),
             "other": trials(own, rate, MISTAKES, seeds),
