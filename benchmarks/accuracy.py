@@ -1,6 +1,6 @@
 """How well `auto` finds planted mistakes, beside other detectors: cell-level F1.
 
-python -m benchmarks.accuracy [reference] [held-out] [other-tables] [rates] [kinds] [clean]
+python -m benchmarks.accuracy [reference] [other-tables] [rates] [kinds] [clean]
 
 Flags whose cause is `natural` claim no mistake, and count neither for nor against. outliertree is
 compared too if it is installed.
@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 import farout
-from benchmarks import survey
 from benchmarks.measure import SHARED, print_table
 from benchmarks.mistakes import MISTAKES, Case, cases, spoil
 
@@ -136,8 +135,8 @@ def reference():
     print_table(["auto", "share"], [[name, f"{np.mean(hits):.1%}"] for name, hits in shares.items()])
 
 
-def compare(tables, rate, mistakes, seeds=None):
-    spoiled = ((case, trials(case, rate, mistakes, seeds)) for case in tables)
+def compare(tables, rate, mistakes):
+    spoiled = [(case, trials(case, rate, mistakes)) for case in tables]
     return [[f1(detect, case, copies) for detect in DETECTORS.values()] for case, copies in spoiled]
 
 
@@ -147,27 +146,6 @@ def other_tables():
     for title, mistakes in (("Reference mistakes, 1%", None), ("Other mistakes, 1%", MISTAKES)):
         print_table([title, *DETECTORS], with_mean(labels, compare(tables.values(), 0.01, mistakes)))
         print()
-
-
-def held_out():
-    """Up to six measures of each held-out table that has several, by a category if it has one."""
-    tables = [survey.part_of(case, 6) for _, case in survey.tables(held_out=True) if len(case.columns) > 1]
-    rows = []
-    for title, rate, mistakes in (("reference", 0.005, None), ("other", 0.02, MISTAKES)):
-        scores = np.array(compare(tables, rate, mistakes, SEEDS))
-        ahead = np.mean(scores[:, 0] > scores[:, 1:].max(axis=1))
-        rows.append(
-            [f"{title}, {rate:.1%}", *(f"{score:.2f}" for score in scores.mean(axis=0)), f"{ahead:.0%}"]
-        )
-    shares = [[claimed(detect, case) for detect in DETECTORS.values()] for case in tables]
-    rows.append(["none: cells called wrong", *(f"{share:.2%}" for share in np.mean(shares, axis=0)), ""])
-    print_table([f"Mistakes in {len(tables)} tables", *DETECTORS, "auto leads all four"], rows)
-
-
-def claimed(detect, case):
-    """The share of an untouched table's cells that a detector takes for mistakes."""
-    found = detect(case.frame, case)
-    return (len(found) - np.sum(found.get("cause") == "natural")) / case.frame[case.columns].count().sum()
 
 
 def large_cases() -> list[Case]:
@@ -209,7 +187,6 @@ def clean():
 if __name__ == "__main__":
     parts = {
         "reference": reference,
-        "held-out": held_out,
         "other-tables": other_tables,
         "rates": rates,
         "kinds": kinds,
