@@ -33,15 +33,15 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
     grain = np.maximum(habits.step, 1e-4 * forecast.scatter)
     alone, logged = column.forecast_alone(rows, findings.at), column.forecast_on_logs(rows, findings.at)
     z_of_logs = logged.residual(values)
-    digits = habits.digits.likeness(values)
+    digits, twins = habits.digits.likeness(values), company.twins(values)
     of_cell = [
         np.log(findings.odds),
         np.arcsinh(np.log(findings.odds)),
         np.log(right * nearby + 1e-2),
         np.log(right * findings.odds * nearby + 1e-2),
         np.log(right * findings.odds * digits * grain + 1e-2),
-        np.log1p(company.twins(values)),
-        company.twins(values) > 0,
+        np.log1p(twins),
+        twins > 0,
         np.log(digits),
         np.sign(z),
         np.arcsinh(np.abs(z)),
