@@ -3,7 +3,7 @@
 python -m benchmarks.one_measure [held-out] [familiar]
 
 A trial is one measure, grouped or not, with one set of mistakes at one rate. The held-out tables only measure
-the method. The familiar ones were in view during development, though not in training.
+the method. The familiar ones were in view during development.
 """
 
 import sys

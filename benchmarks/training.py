@@ -2,7 +2,7 @@
 
 python -m benchmarks.training
 
-Run it after any change to `auto` that moves its odds or its cues. It uses no table of the other benchmarks.
+Run it after any change to `auto` that moves its odds or its cues. It uses no held-out table.
 """
 
 import json
