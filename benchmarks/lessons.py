@@ -25,8 +25,8 @@ def _mistyped(values, places, rng):
     return typed
 
 
-def _wrong(kind, values, column, places, rng):
-    """The `values` of a column, as one kind of mistake leaves them."""
+def _wrong(kind, values, column, places, beside, rng):
+    """The `values` of a column, as one kind of mistake leaves them. `beside` are their rows."""
     count, (low, middle, high) = len(values), np.nanquantile(column, [0.05, 0.5, 0.95])
     extent = (high - low or abs(middle) or 1) * rng.choice([-1, 1], p=[0.3, 0.7])
     return KINDS[kind][1](
@@ -35,6 +35,7 @@ def _wrong(kind, values, column, places, rng):
         n=count,
         column=column[~np.isnan(column)],
         places=places,
+        beside=beside,
         middle=middle,
         extent=extent,
     )
@@ -58,32 +59,41 @@ KINDS = {
     "no value": (2, lambda rng, n, **_: rng.choice(rng.choice([0, 0, -1, -99, 999, -9999, 999999], 2), n)),
     "typing": (1.5, lambda v, rng, places, **_: _mistyped(v, places, rng)),
     "another row": (1, lambda rng, n, column, **_: rng.choice(column, n)),
+    "another column": (
+        0.5,
+        lambda v, rng, n, beside, **_: np.nan_to_num(
+            beside[np.arange(n), rng.integers(beside.shape[1], size=n)]
+        ),
+    ),
 }
 """Each kind's weight, and how it is made."""
-_SYSTEMATIC = ("one slip", "one slip", "one factor", "one factor", "one offset", "stuck")
-_SYSTEMATIC_SHARE = 0.18
+_SYSTEMATIC = ("one slip", "one slip", "one slip", "one factor", "one factor", "one offset", "stuck")
+_SYSTEMATIC_SHARE = 0.25
 """Of lessons: one fault in a feed spoils many cells in the same way."""
+_OF_ROWS = ("another row", "another column", "typing")
+"""The kinds that mostly show against the rest of a row. They are more frequent in lessons that have one."""
 
 
 def spoiled(case, rng, clean):
     """The table with mistakes in up to 6% of its cells, and which cells those are."""
-    rate = np.exp(rng.uniform(np.log(0.0007), np.log(0.06)))
-    weights = np.array([weight for weight, _ in KINDS.values()])
+    rate, several = np.exp(rng.uniform(np.log(0.0007), np.log(0.06))), len(case.columns) > 1
+    weights = np.array(
+        [weight * (3 if several and kind in _OF_ROWS else 1) for kind, (weight, _) in KINDS.items()]
+    )
     mix = rng.dirichlet(weights * rng.choice([0.02, 0.3, 2], p=[0.25, 0.35, 0.4]))
     if rng.random() < _SYSTEMATIC_SHARE:
-        rate, mix = rng.uniform(0.003, 0.045), np.array(list(KINDS)) == rng.choice(_SYSTEMATIC)
+        rate, mix = rng.uniform(0.003, 0.058), np.array(list(KINDS)) == rng.choice(_SYSTEMATIC)
     dirty = case.frame[case.group_by].join(case.frame[case.columns].astype(float))
-    true = dirty.copy()
-    for name in case.columns:
-        column = true[name].to_numpy()
+    cells = dirty[case.columns].to_numpy(copy=True)
+    for name, column in zip(case.columns, cells.T, strict=True):
         places = 10 if (known := decimals(column)) is None else known
         rows = np.flatnonzero((rng.random(len(column)) < rate * (not clean)) & (np.nan_to_num(column) != 0))
         values, kinds = column.copy(), rng.choice(list(KINDS), len(rows), p=mix)
         for kind in np.unique(kinds):
             own = rows[kinds == kind]
-            values[own] = np.round(_wrong(kind, column[own], column, places, rng), places)
+            values[own] = np.round(_wrong(kind, column[own], column, places, cells[own], rng), places)
         dirty[name] = values
-    return dirty, ~np.isclose(dirty[case.columns], true[case.columns], rtol=1e-6, atol=0, equal_nan=True)
+    return dirty, ~np.isclose(dirty[case.columns], cells, rtol=1e-6, atol=0, equal_nan=True)
 
 
 def any_part(case, rng):
@@ -91,7 +101,7 @@ def any_part(case, rng):
     frame = case.frame
     if rng.random() < 0.3:
         frame = frame.sample(min(len(frame), int(np.exp(rng.uniform(4.2, 8)))), random_state=rng)
-    count = 1 if rng.random() < 0.8 else rng.integers(2, 7)
+    count = 1 if rng.random() < 0.72 else rng.integers(2, 8)
     keys = rng.permutation(case.group_by)[: int(rng.random() < 0.6)].tolist()
     return Case(frame.reset_index(drop=True), rng.permutation(case.columns)[:count].tolist(), keys)
 
@@ -102,6 +112,27 @@ def _listed(size, rng):
     listed = np.cumprod(rng.uniform(1.1, 2.2, count)) * rng.choice([1, rng.uniform(1, 50)])
     chances = rng.dirichlet(np.full(count, 2)) * rng.uniform(0.6, 1) ** np.arange(count)
     return rng.choice(listed.round(rng.choice([0, 2])), size, p=chances / chances.sum())
+
+
+def _two_humps(size, rng):
+    """The smaller lies on either side. It is as wide as the larger only by chance."""
+    second = rng.random(size) < np.exp(rng.uniform(np.log(0.08), np.log(0.5)))
+    distance = rng.choice([-1, 1]) * np.exp(rng.uniform(1.3, 3.7))
+    x = rng.normal(distance * second, np.where(second, _either_way(rng, 1, abs(distance) ** 0.5), 1))
+    return x - x.min() + np.exp(rng.uniform(0, 3))
+
+
+def _related(frame, rng):
+    """One more measure, which follows from the others but for some noise."""
+    size, x = len(frame), frame["x"]
+    noise = np.exp(rng.uniform(-5, -1)) * rng.standard_t(rng.uniform(5, 30), size)
+    other = rng.lognormal(rng.uniform(0, 3), rng.uniform(0.2, 1), size).round(rng.choice([0, 2]))
+    more = (
+        {"y": x * rng.uniform(0.5, 5) * np.exp(noise)},
+        {"y": other, "product": x * other * np.exp(noise)},
+        {"y": other, "sum": x + other + noise * x.std()},
+    )
+    return frame.join(pd.DataFrame(more[rng.integers(len(more))]).round(2))
 
 
 def generated(rng):
@@ -121,6 +152,7 @@ def generated(rng):
             rng.lognormal(0, 0.15, size)
             * np.where(rng.random(size) < rng.uniform(0.1, 0.5), rng.uniform(2, 8), 1)
         ),
+        lambda: _two_humps(size, rng),
     )
     x = draws[rng.integers(len(draws))]() * level * 10 ** rng.uniform(0, 2)
     frame = pd.DataFrame({"g": group, "x": x.round(rng.choice([0, 1, 2, 2, 12]))})
@@ -128,8 +160,6 @@ def generated(rng):
         frame["x"] = rng.poisson(level * np.exp(rng.uniform(0, 3.5)))
     elif rng.random() < 0.12:
         frame["x"] = _listed(size, rng)
-    if rng.random() < 0.1:
-        frame["y"] = (
-            frame["x"] * rng.uniform(0.5, 5) * rng.lognormal(0, rng.uniform(0.01, 0.3), size)
-        ).round(2)
+    if rng.random() < 0.15:
+        frame = _related(frame, rng)
     return Case(frame, list(frame)[1:], ["g"] * bool(group.any()))

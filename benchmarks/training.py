@@ -21,9 +21,9 @@ from farout.methods.auto.blame import judge
 from farout.methods.auto.cues import cues
 from farout.methods.auto.model import Rows
 
-LESSONS = 36_000
+LESSONS = 45_000
 GENERATED_SHARE = 0.3
-LAYERS, PENALTY, EPOCHS = (32, 16), 0.07, 12
+LAYERS, PENALTY, EPOCHS = (48, 24), 0.025, 16
 MOST_DOUBTED, MOST_PLAIN, PLAIN_ODDS = 80, 15, 0.05
 """A lesson yields about this many cells at most: doubted ones, and right ones with lower odds than these."""
 CLEAN_WEIGHT = 3
@@ -89,12 +89,10 @@ def start_worker():
 def train(examples):
     """Each layer's weights and bias, averaged over the second half of the descent to take out its noise."""
     from sklearn.neural_network import MLPClassifier
+    from sklearn.preprocessing import StandardScaler
 
-    centre, spread = examples.cues.mean(axis=0, dtype=float), examples.cues.std(axis=0, dtype=float)
-    signals, weight = (
-        ((examples.cues - centre) / spread).astype(np.float32),
-        examples.weight / examples.weight.mean(),
-    )
+    scaler = StandardScaler()
+    signals, weight = scaler.fit_transform(examples.cues), examples.weight / examples.weight.mean()
     network = MLPClassifier(LAYERS, alpha=PENALTY, batch_size=512, learning_rate_init=2e-3, random_state=0)
     rng, steps = np.random.default_rng(0), []
     for _ in range(EPOCHS):
@@ -104,8 +102,8 @@ def train(examples):
                 [np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)]
             )
     layers = [np.mean(own, axis=0, dtype=float) for own in zip(*steps[len(steps) // 2 :], strict=True)]
-    layers[0][:-1] /= spread[:, None]
-    layers[0][-1] -= centre @ layers[0][:-1]
+    layers[0][:-1] /= scaler.scale_[:, None]
+    layers[0][-1] -= scaler.mean_ @ layers[0][:-1]
     return layers
 
 

@@ -34,12 +34,13 @@ def test_one_fault_in_many_cells_is_no_second_population(centre, spread, places,
     assert rows(values) == set(range(100))
 
 
-@pytest.mark.xfail(strict=True, reason="a list price in 0.5% of rows, well above the others, is flagged")
-def test_a_rare_list_price_is_told_from_the_mistakes_around_it():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize(("price", "count"), [(29.95, 100), (26.5, 40), (34.95, 200)])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_rare_list_price_is_told_from_the_mistakes_around_it(seed, price, count):
+    rng = np.random.default_rng(seed)
     prices = rng.choice([9.75, 10.5, 12, 12.75, 15.25, 16, 16.75, 18.5, 20.25, 20.75], 20_000)
     prices[:600] *= rng.choice([-1, 1], 600) * np.exp(rng.uniform(1.2, 4, 600))
-    prices[600:700] = 29.95
+    prices[600 : 600 + count] = price
     assert rows(prices.round(2)) == set(range(600))
 
 

@@ -14,6 +14,7 @@ from farout.stats.arrays import Bools, Floats, Ints
 
 _ROUNDS = 4
 _RIVAL_ODDS = 0.2
+_FAINT_ECHO = 0.1
 _TINY = 1e-300
 
 
@@ -122,7 +123,8 @@ def _open_to_doubt(j: int, column: Column, rows: Rows, at: Ints, forecast: Forec
         doubt &= values != 0
     if column.habits.down_to_zero and column.alone.knee >= column.habits.typical:
         alone = forecast.model == len(column.models) - 1
-        doubt &= ~(alone & (values > 0) & (values < column.medians[group]))
+        small = alone & (values > 0) & (values < column.medians[group])
+        doubt &= ~small | (column.echoed(values, group) > _FAINT_ECHO)
     if len(column.habits.staples):
         doubt &= ~(column.is_modest(values, forecast) & np.isin(values, column.habits.staples))
     common = np.flatnonzero(column.common.holds(group, values))

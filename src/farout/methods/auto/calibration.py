@@ -9,6 +9,7 @@ import numpy as np
 
 from farout.methods.auto import density, mistakes
 from farout.methods.auto.blame import Findings, Verdict
+from farout.methods.auto.echo import Echo
 from farout.methods.auto.model import Column, Forecast, Model, Rows
 from farout.methods.auto.tails import Outlook
 from farout.stats.arrays import Bools, Floats
@@ -29,6 +30,7 @@ _COMPARED_VALUES = 3000
 _FITTED_ADVANTAGE, _NEAR_ENOUGH = 4, 0.005
 """In log-likelihood: what a density gains from being fitted, and a negligible loss per value."""
 _PLAINNESS = np.where(mistakes.MILD, 0.25, 1)[: mistakes.ZERO, None]
+_KNOWN_SHIFTS = np.log(np.unique(mistakes.FACTORS[mistakes.FACTORS > 0]))
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,17 @@ class Sample:
         return z
 
 
+def with_echoes(j: int, column: Column, sample: Sample) -> Column:
+    """A flat fare or a second list price is left out, as it would pass for a narrow echo."""
+    chosen = sample.informative[j] & ~sample.common[j]
+    values, group = sample.dithered.values[j, chosen], sample.rows.group[chosen]
+    return replace(
+        column,
+        by_factor=Echo.of(column.log_ratios(values, group), _KNOWN_SHIFTS),
+        by_offset=Echo.of(values - column.medians[group], np.empty(0)),
+    )
+
+
 def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> Column:
     """The column with each model's residuals as the values thought right have them."""
     evidence = density.Evidence.none(len(sample.rows))._replace(certain=sample.common[j])
@@ -55,7 +68,10 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
     if verdict:
         findings = verdict.findings[j]
         evidence.trust[findings.at] = 1 / (1 + findings.odds)
-        evidence.slip[findings.at] = (findings.kinds[: mistakes.ZERO] * _PLAINNESS).sum(axis=0)
+        evidence.slip[findings.at] = np.maximum(
+            (findings.kinds[: mistakes.ZERO] * _PLAINNESS).sum(axis=0),
+            column.echoed(sample.rows.values[j, findings.at], sample.rows.group[findings.at]),
+        )
         # However many there are, placeholders form no population.
         placeholder = findings.kinds[mistakes.ZERO : mistakes.STRAY].sum(axis=0) * findings.chance
         eligible[findings.at[placeholder > 0.9]] = False

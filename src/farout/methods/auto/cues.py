@@ -69,6 +69,8 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
         np.log(column.rates.sum()),
         np.log(column.rates[mistakes.STRAY]),
         np.log(column.rates[: mistakes.ZERO].max()),
+        np.log(column.rates[mistakes.OTHER_ROW]),
+        np.log(len(column.models[0].predictors) + 1),
         column.heavy,
         np.log(company.tied + 1e-3),
         np.log(company.negative + 1e-4),
@@ -86,6 +88,8 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
             np.outer(of_column, np.ones(len(z))),
             company.around(forecast.model, z),
             company.around(logged.model, z_of_logs),
+            column.by_factor.cues(column.log_ratios(values, rows.group[findings.at])),
+            column.by_offset.cues(values - alone.expected),
         ]
     )
     bounded: Floats = np.clip(np.nan_to_num(every), -_MOST, _MOST)

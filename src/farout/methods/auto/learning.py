@@ -30,6 +30,7 @@ def learn(
 ) -> list[Column]:
     """`rows` are a sample of the table. `from_each_group` costs a pass over it, so it is called late."""
     sample = _sample(columns, rows, stats)
+    columns = [calibration.with_echoes(j, column, sample) for j, column in enumerate(columns)]
     columns = [calibration.shapes(j, column, sample, None) for j, column in enumerate(columns)]
     columns, verdict = _converge(columns, sample, 2)
     plans = relations.plan(columns, rows, verdict.usable, sample.informative)

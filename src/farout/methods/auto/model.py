@@ -10,6 +10,7 @@ import numpy as np
 
 from farout.methods.auto import density
 from farout.methods.auto.company import Company
+from farout.methods.auto.echo import Echo
 from farout.methods.auto.groups import Listed
 from farout.methods.auto.habits import LARGEST, Habits
 from farout.stats.arrays import Bools, Floats, Ints
@@ -128,6 +129,8 @@ class Column:
     """The chance that a column without relations is symmetric and heavy-tailed."""
     company: Company | None = None
     """None where the sample is too small for a second opinion."""
+    by_factor: Echo = field(default_factory=Echo)
+    by_offset: Echo = field(default_factory=Echo)
 
     @property
     def alone(self) -> Model:
@@ -154,6 +157,16 @@ class Column:
         return float(np.interp(self.rates.sum() - 2 * self.rarity, (0.004, 0.02), (1, 0.5))) * (
             1 + self.heavy
         )
+
+    def log_ratios(self, values: Floats, group: Ints) -> Floats:
+        """To the group's median. Zero stands for the values that round to it, and a wrong sign has none."""
+        medians, step = self.medians[group], self.habits.step
+        return np.log(np.where(np.abs(values) < step / 2, step / 4 / np.abs(medians), values / medians))
+
+    def echoed(self, values: Floats, group: Ints) -> Floats:
+        """The chance that one factor has put each value, with many others, where it is."""
+        chance: Floats = self.by_factor.cues(self.log_ratios(values, group))[0]
+        return chance
 
     def in_heavy_tail(self, values: Floats, forecast: Forecast, share: float) -> Bools:
         """Whether heavy tails, as likely as they are, put more than `share` of right values beyond these."""

@@ -25,13 +25,16 @@ ONE = 4096
 """The weights are whole multiples of one in this many."""
 DOUBTFUL = 0.4
 """The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1."""
+_ACCUSING = 0.7
+"""The same, against the first opinion. They are higher, since a crowd's cells are right or wrong together."""
+_BROKEN_RELATION = 2
 _SEARCHED_SHARE, _NEAREST = 0.07, 1.5
 _FEWEST_HIDDEN = 3
 _CLEAR_ODDS, _FEW_NEIGHBOURS, _FEW_TWINS = 20, 10, 4
 
 
 def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
-    """The cells that get one: not codes such as 9999, impossible signs, or clear cases with little company.
+    """The cells that get one: not codes such as 9999, impossible signs, broken relations or lone clear cases.
 
     Real tables have mistakes of their own, which would teach that those are right.
     """
@@ -41,7 +44,8 @@ def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
     coded = mistakes.is_placeholder(column, values) & (np.abs(values) > 1)
     impossible = mistakes.foreign(column, values) & (values < 0) & (findings.odds > column.doubtful)
     alone = column.company.neighbours(forecast.model, forecast.residual(values)) <= _FEW_NEIGHBOURS
-    chosen: Bools = ~(coded | impossible | alone & (findings.odds > _CLEAR_ODDS))
+    broken = (forecast.model < len(column.models) - 1) & (findings.odds > _BROKEN_RELATION)
+    chosen: Bools = ~(coded | impossible | broken | alone & (findings.odds > _CLEAR_ODDS))
     return chosen
 
 
@@ -56,7 +60,7 @@ def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bool
         # price. There it may clear a cell, but not accuse one.
         plausible = column.in_heavy_tail(values, own.forecast, density.FAR_SHARE)
         plausible |= (column.company.twins(values) > _FEW_TWINS) & (values > own.forecast.expected)
-        wrong[chosen] = (odds > DOUBTFUL) & (wrong[chosen] | ~plausible)
+        wrong[chosen] = np.where(wrong[chosen], odds > DOUBTFUL, (odds > _ACCUSING) & ~plausible)
         chance[chosen] = np.maximum(own.chance, odds / (1 + odds))
     return wrong, chance
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from farout.methods.auto.company import Company
 from farout.methods.auto.digits import Digits
+from farout.methods.auto.echo import Echo
 from farout.methods.auto.groups import Listed
 from farout.methods.auto.habits import Habits
 from farout.methods.auto.model import Column, Model
 from farout.stats.arrays import Floats
 
-_CLASSES = {kind.__name__: kind for kind in (Column, Company, Digits, Habits, Listed, Model)}
+_CLASSES = {kind.__name__: kind for kind in (Column, Company, Digits, Echo, Habits, Listed, Model)}
 
 
 def pack(columns: list[Column]) -> tuple[Any, Floats]:

@@ -28,11 +28,13 @@ class Outlook(NamedTuple):
     """Of an upper tail on a logarithmic scale: the column's spread on that scale."""
 
 
-def candidates(edges: Floats) -> Floats:
+def candidates(edges: Floats, every: int = 1) -> Floats:
     """By bin and candidate: the bin's share of a tail that starts at the first edge."""
-    t = (edges - edges[0])[:, None] / _SCALES
+    t = (edges - edges[0])[:, None] / _SCALES[::every]
     # A light tail has a hazard that rises for ever, not an end beyond which nothing could be right.
-    hazard = [np.log1p(shape * t) / shape if shape > 0 else t - shape / 2 * t**2 for shape in _SHAPES]
+    hazard = [
+        np.log1p(shape * t) / shape if shape > 0 else t - shape / 2 * t**2 for shape in _SHAPES[::every]
+    ]
     survival: Floats = np.exp(-np.minimum(np.hstack(hazard), 200))
     return survival[:-1] - survival[1:]
 
