@@ -15,7 +15,8 @@ FEWEST_ROWS, MOST_ROWS = 100, 40_000
 FEWEST_VALUES = 8
 NO_MEASURE = re.compile(r"^(rownames|x|time|date|day|week|subject|case|obs)$|id$|^id|year|code|zip", re.I)
 IN_OTHER_BENCHMARKS = re.compile(
-    r"^nycflights13/|/(diamonds|Journals|los|condroz|brca|engel|Grunfeld|TravelMode|ModeChoice|Pima.*|sunspot.*)$"
+    r"^nycflights13/|/(diamonds|Journals|los|condroz|brca|engel|Grunfeld|TravelMode|ModeChoice|Pima.*|sunspot.*"
+    r"|RandHIE|DoctorContacts)$"
 )
 
 

@@ -19,6 +19,7 @@ _FEW_ROWS = 1000
 """A smaller table holds too few mistakes for a second round to learn from."""
 _SMALL_GROUP = 20
 _FEWEST_FOR_COMPANY = 60
+_SEARCHED_ROWS = 12_000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -27,8 +28,12 @@ def learn(
     rows: Rows,
     stats: Sequence[Mapping[str, Floats]],
     from_each_group: Callable[[], Rows],
+    flagged: int,
 ) -> list[Column]:
-    """`rows` are a sample of the table. `from_each_group` costs a pass over it, so it is called late."""
+    """`rows` are a sample of the table. `from_each_group` costs a pass over it, so it is called late.
+
+    The first `flagged` columns will get flags. The others only tell what to expect of them.
+    """
     sample = _sample(columns, rows, stats)
     columns = [calibration.with_echoes(j, column, sample) for j, column in enumerate(columns)]
     columns = [calibration.shapes(j, column, sample, None) for j, column in enumerate(columns)]
@@ -41,13 +46,17 @@ def learn(
             for j, plan in enumerate(plans)
         ]
         columns, verdict = _converge(columns, sample, 1 if len(rows) < _FEW_ROWS else 2)
-    return [_finished(j, column, sample, verdict) for j, column in enumerate(columns)]
+    columns = [calibration.with_heavy_tails(j, column, sample, verdict) for j, column in enumerate(columns)]
+    columns[:flagged] = [_for_review(j, columns[j], sample, verdict) for j in range(flagged)]
+    return columns
 
 
-def _finished(j: int, column: Column, sample: Sample, verdict: Verdict) -> Column:
-    column = calibration.with_heavy_tails(j, column, sample, verdict)
+def _for_review(j: int, column: Column, sample: Sample, verdict: Verdict) -> Column:
     column = replace(column, company=_company(j, column, sample, verdict))
-    return second_opinion.without_hiding_places(column, Rows(sample.rows.values[[j]], sample.rows.group))
+    thin = slice(None, None, 1 + len(sample.rows) // _SEARCHED_ROWS)
+    return second_opinion.without_hiding_places(
+        column, Rows(sample.rows.values[[j], thin], sample.rows.group[thin])
+    )
 
 
 def _company(j: int, column: Column, sample: Sample, verdict: Verdict) -> Company | None:

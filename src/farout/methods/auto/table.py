@@ -51,7 +51,7 @@ def fit(data: FitData, assessed: Sequence[str]) -> Fit:
         wider = data.sample(names, size, per_group=True)
         return Rows.of([wider.numbers(name) for name in names], wider.group, columns)
 
-    columns = learning.learn(columns, rows, stats, from_each_group)
+    columns = learning.learn(columns, rows, stats, from_each_group, len(assessed))
     tree, numbers = storage.pack(columns)
     fences = {
         name: _fences(column, known, _fewest(data))

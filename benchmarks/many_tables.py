@@ -1,9 +1,9 @@
-"""`auto` against Tukey's rule on a log scale, on measures of many real tables taken alone.
+"""`auto` against Tukey's rule on a log scale, on many real tables.
 
-python -m benchmarks.one_measure [held-out] [familiar]
+python -m benchmarks.many_tables [one-measure] [several-measures] [familiar]
 
-A trial is one measure, grouped or not, with one set of mistakes at one rate. The held-out tables only measure
-the method. The familiar ones were in view during development.
+A trial is a table's measures, grouped or not, with one set of mistakes at one rate. The first two sets are
+held out of training. The familiar measures were in view during development, and are taken one at a time.
 """
 
 import sys
@@ -51,22 +51,30 @@ def familiar():
     for name, (frame, columns, group_by) in tables.items():
         for column in columns:
             for keys in [[], group_by] if group_by else [[]]:
-                yield alone(name, frame, column, keys)
+                yield labelled(name, frame, [column], keys)
 
 
-def held_out():
-    """Two measures of each table that suit a logarithm; the second by a category, where there is one."""
+def held_out(most):
+    """Up to `most` of each table's measures that suit a logarithm, and a category, where there is one."""
     for name, table in survey.tables(held_out=True):
         positive = [column for column in table.columns if (table.frame[column] < 0).mean() < 0.02]
-        frame, columns, group_by = survey.part_of(table._replace(columns=positive), 2)
+        yield name, survey.part_of(table._replace(columns=positive), most)
+
+
+def one_measure():
+    for name, (frame, columns, group_by) in held_out(2):
         for column, keys in zip(columns, ([], group_by), strict=False):
-            yield alone(name, frame, column, keys)
+            yield labelled(name, frame, [column], keys)
 
 
-def alone(name, frame, column, keys):
+def several_measures():
+    return (labelled(name, *own) for name, own in held_out(4) if len(own.columns) > 1)
+
+
+def labelled(name, frame, columns, keys):
     if len(frame) > MOST_ROWS:
         frame = frame.sample(MOST_ROWS, random_state=0).reset_index(drop=True)
-    return " by ".join([f"{name}: {column}", *keys]), Case(frame[[*keys, column]], [column], keys)
+    return " by ".join([f"{name}: {', '.join(columns)}", *keys]), Case(frame[keys + columns], columns, keys)
 
 
 def one_fault_each(label, own, rate, seeds):
@@ -131,7 +139,7 @@ def report(title, scores):
 
 
 if __name__ == "__main__":
-    sets = {"held-out": held_out, "familiar": familiar}
+    sets = {"one-measure": one_measure, "several-measures": several_measures, "familiar": familiar}
     with ProcessPoolExecutor() as pool:
         for name in sys.argv[1:] or sets:
             report(name, pd.DataFrame([row for rows in pool.map(scores_of, sets[name]()) for row in rows]))
