@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.mistakes import Case
+from farout.methods.auto import mistakes
 from farout.stats.precision import decimals
 
 
@@ -41,11 +42,13 @@ def _wrong(kind, values, column, places, beside, rng):
     )
 
 
+_CONVERSIONS = mistakes.FACTORS[mistakes.CONVERSION[: mistakes.ZERO]]
 KINDS = {
     "slips": (3, lambda v, rng, n, **_: v * 10.0 ** rng.choice([-2, -1, 1, 2, 3], n)),
     "one slip": (2, lambda v, rng, **_: v * 10.0 ** rng.choice([-3, -2, -2, -1, -1, 1, 1, 2, 2, 3])),
     "factors": (3, lambda v, rng, n, **_: v * _either_way(rng, 2, 50, n)),
     "one factor": (2, lambda v, rng, **_: v * _either_way(rng, 1.6, 60)),
+    "one conversion": (1, lambda v, rng, **_: v * rng.choice(_CONVERSIONS)),
     "offsets": (
         1.5,
         lambda v, rng, n, extent, **_: v + extent * _either_way(rng, 1, 2, n) * rng.normal(0, 3, n),
@@ -67,7 +70,16 @@ KINDS = {
     ),
 }
 """Each kind's weight, and how it is made."""
-_SYSTEMATIC = ("one slip", "one slip", "one slip", "one factor", "one factor", "one offset", "stuck")
+_SYSTEMATIC = (
+    "one slip",
+    "one slip",
+    "one slip",
+    "one conversion",
+    "one conversion",
+    "one factor",
+    "one offset",
+    "stuck",
+)
 _SYSTEMATIC_SHARE = 0.25
 """Of lessons: one fault in a feed spoils many cells in the same way."""
 _OF_ROWS = ("another row", "another column", "typing")
@@ -122,6 +134,14 @@ def _two_humps(size, rng):
     return x - x.min() + np.exp(rng.uniform(0, 3))
 
 
+def _with_a_niche(size, rng):
+    """A small population of its own, such as a premium tier, whose spread is unrelated to the rest's."""
+    niche = rng.random(size) < np.exp(rng.uniform(np.log(0.01), np.log(0.08)))
+    spreads = np.exp(rng.uniform(np.log(0.05), np.log(0.7), 2))
+    usual, own = (rng.gamma(spread**-2, spread**2, size) for spread in spreads)
+    return np.where(niche, own * _either_way(rng, 1.4, 8), usual) * rng.uniform(1, 10)
+
+
 def _related(frame, rng):
     """One more measure, which follows from the others but for some noise."""
     size, x = len(frame), frame["x"]
@@ -135,7 +155,7 @@ def _related(frame, rng):
     return frame.join(pd.DataFrame(more[rng.integers(len(more))]).round(2))
 
 
-def generated(rng):
+def generated(rng, niche):
     """A table of textbook noise. Unlike a real one, it is known to have no mistakes of its own."""
     size = int(np.exp(rng.triangular(4.2, 4.2, 10.5)))
     group = rng.integers(max(1, size // np.exp(rng.uniform(1.5, 7))), size=size)
@@ -154,11 +174,15 @@ def generated(rng):
         ),
         lambda: _two_humps(size, rng),
     )
-    x = draws[rng.integers(len(draws))]() * level * 10 ** rng.uniform(0, 2)
+    x = (
+        (_with_a_niche(size, rng) if niche else draws[rng.integers(len(draws))]())
+        * level
+        * 10 ** rng.uniform(0, 2)
+    )
     frame = pd.DataFrame({"g": group, "x": x.round(rng.choice([0, 1, 2, 2, 12]))})
-    if rng.random() < 0.15:
+    if rng.random() < 0.15 * (not niche):
         frame["x"] = rng.poisson(level * np.exp(rng.uniform(0, 3.5)))
-    elif rng.random() < 0.12:
+    elif rng.random() < 0.12 * (not niche):
         frame["x"] = _listed(size, rng)
     if rng.random() < 0.15:
         frame = _related(frame, rng)

@@ -21,12 +21,16 @@ from farout.methods.auto.blame import judge
 from farout.methods.auto.cues import cues
 from farout.methods.auto.model import Rows
 
-LESSONS = 45_000
+LESSONS = 42_000
 GENERATED_SHARE = 0.3
-LAYERS, PENALTY, EPOCHS = (48, 24), 0.025, 16
+NICHE_EVERY, NICHE_WEIGHT = 25, 0.06
+"""One lesson in this many has a small real population. It counts less, as its many cells are all alike."""
+NETWORKS = 4
+"""One alone is erratic about crowds of doubted cells, of which the real tables have few."""
+LAYERS, PENALTY, EPOCHS = (32, 16), 0.008, 16
 MOST_DOUBTED, MOST_PLAIN, PLAIN_ODDS = 80, 15, 0.05
 """A lesson yields about this many cells at most: doubted ones, and right ones with lower odds than these."""
-CLEAN_WEIGHT = 3
+CLEAN_WEIGHT = 5
 """A false alarm on a table that is known to be clean counts this many times."""
 
 
@@ -61,9 +65,10 @@ def first_opinion(dirty, case):
 @np.errstate(all="ignore")
 def lesson(seed):
     rng, (cases, chances) = np.random.default_rng(seed), real_tables()
-    generated = rng.random() < GENERATED_SHARE
+    niche = seed % NICHE_EVERY == 0
+    generated = rng.random() < GENERATED_SHARE or niche
     case = (
-        lessons.generated(rng)
+        lessons.generated(rng, niche)
         if generated
         else lessons.any_part(cases[rng.choice(len(cases), p=chances)], rng)
     )
@@ -77,6 +82,7 @@ def lesson(seed):
     kept = rng.random(len(chance)) < chance
     # A cell moves a table's F1 in inverse proportion to the count of its mistakes and flags.
     weight = (CLEAN_WEIGHT if generated and not planted.any() else 1) / (planted.sum() + (odds > 1).sum() + 6)
+    weight *= NICHE_WEIGHT if niche else 1
     return Examples(signals[kept].astype(np.float32), wrong[kept], weight / chance[kept])
 
 
@@ -86,15 +92,15 @@ def start_worker():
     second_opinion.log_odds = lambda signals: signals[0]
 
 
-def train(examples):
+def train(examples, seed):
     """Each layer's weights and bias, averaged over the second half of the descent to take out its noise."""
     from sklearn.neural_network import MLPClassifier
     from sklearn.preprocessing import StandardScaler
 
     scaler = StandardScaler()
     signals, weight = scaler.fit_transform(examples.cues), examples.weight / examples.weight.mean()
-    network = MLPClassifier(LAYERS, alpha=PENALTY, batch_size=512, learning_rate_init=2e-3, random_state=0)
-    rng, steps = np.random.default_rng(0), []
+    network = MLPClassifier(LAYERS, alpha=PENALTY, batch_size=512, learning_rate_init=2e-3, random_state=seed)
+    rng, steps = np.random.default_rng(seed), []
     for _ in range(EPOCHS):
         for part in np.array_split(rng.permutation(len(weight)), 5):
             network.partial_fit(signals[part], examples.wrong[part], weight[part], classes=[False, True])
@@ -107,14 +113,16 @@ def train(examples):
     return layers
 
 
-def write(layers, path=second_opinion.WEIGHTS):
-    """By layer and unit: its weights and then its bias, one unit to a line."""
-    units = (np.rint(layer.T * second_opinion.ONE).astype(int).tolist() for layer in layers)
-    text = ",\n".join("[\n" + ",\n".join(map(json.dumps, layer)) + "\n]" for layer in units)
-    path.write_text(f"[{text}]\n")
+def write(networks, path=second_opinion.WEIGHTS):
+    """By network, layer and unit: its weights and then its bias, one unit to a line."""
+    whole = [
+        [np.rint(layer.T * second_opinion.ONE).astype(int).tolist() for layer in own] for own in networks
+    ]
+    path.write_text(json.dumps(whole, separators=(",", ":")).replace("],", "],\n") + "\n")
 
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(initializer=start_worker) as pool:
         found = filter(None, pool.map(lesson, range(LESSONS), chunksize=50))
-        write(train(Examples(*map(np.concatenate, zip(*found, strict=True)))))
+        examples = Examples(*map(np.concatenate, zip(*found, strict=True)))
+    write([train(examples, seed) for seed in range(NETWORKS)])

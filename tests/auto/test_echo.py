@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from farout.methods.auto.echo import Echo
+from tests.auto.test_auto import mistakes
 from tests.auto.test_second_opinion import rows
 
 NONE_KNOWN = np.empty(0)
@@ -55,3 +56,27 @@ def test_a_large_copy_is_a_population(share, move):
     rng = np.random.default_rng(0)
     values = rng.normal(50, 5, 4000)
     assert len(rows(np.where(rng.random(4000) < share, move(values), values).round(1))) < 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_premium_tier_that_could_be_an_echo_is_never_corrected(seed):
+    rng = np.random.default_rng(seed)
+    found = mistakes((rng.lognormal(4.6, 0.2, 20_000) * np.where(rng.random(20_000) < 0.04, 3, 1)).round(2))
+    assert (found["level"] == "extreme").sum() < 5
+    assert found["suggestion"].isna().all()
+
+
+def test_hours_for_days_in_many_cells_are_likely_mistakes():
+    values = np.random.default_rng(0).integers(18, 90, 4000).astype(float)
+    values[:200] *= 24
+    assert (mistakes(values)["level"] == "extreme").sum() > 180
+
+
+@pytest.mark.parametrize(("spread", "narrower"), [(0.4, True), (2.4, False)])
+def test_a_population_of_another_width_is_told_from_a_copy(spread, narrower):
+    places = np.random.default_rng(0).normal(0, 1, 5000)
+    copy = np.concatenate([places[:200] + 12, places[200:]])
+    own = np.concatenate([places[:200] * spread + 12, places[200:]])
+    rival = 6 if narrower else 7
+    assert Echo.of(copy, NONE_KNOWN).cues(np.array([12.0]))[rival] < 0
+    assert Echo.of(own, NONE_KNOWN).cues(np.array([12.0]))[rival] > 0

@@ -67,7 +67,7 @@ def test_company_is_counted_as_by_hand(side):
 
 
 def test_the_odds_of_a_cell_do_not_depend_on_its_batch():
-    count = len(json.loads(second_opinion.WEIGHTS.read_bytes())[0][0]) - 1
+    count = len(json.loads(second_opinion.WEIGHTS.read_bytes())[0][0][0]) - 1
     signals = np.random.default_rng(0).uniform(-12, 12, (count, 300))
     one_by_one = [second_opinion.log_odds(signals[:, [cell]])[0] for cell in range(300)]
     assert second_opinion.log_odds(signals).tolist() == one_by_one
@@ -78,9 +78,10 @@ def test_training_gives_weights_that_the_package_can_use(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     cues = rng.normal(5, 2, (20_000, 3))
     wrong = (cues[:, 0] > 6) & (cues[:, 1] < 5)
-    training.write(training.train(training.Examples(cues, wrong, np.ones(len(cues)))), tmp_path / "weights")
-    layers = [np.array(layer, float) for layer in json.loads((tmp_path / "weights").read_bytes())]
-    monkeypatch.setattr(second_opinion, "_layers", lambda: layers)
+    examples = training.Examples(cues, wrong, np.ones(len(cues)))
+    training.write([training.train(examples, seed) for seed in range(2)], tmp_path / "weights")
+    monkeypatch.setattr(second_opinion, "WEIGHTS", tmp_path / "weights")
+    monkeypatch.setattr(second_opinion, "_networks", second_opinion._networks.__wrapped__)
     assert np.mean((second_opinion.log_odds(cues.T) > 0) == wrong) > 0.97
 
 
@@ -115,3 +116,30 @@ def test_a_far_value_that_repeats_more_than_any_other_gets_no_suggestion(count):
     found = mistakes(values).query("value == 8888")
     assert found["cause"].tolist() == ["placeholder"] * count
     assert found["suggestion"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("draw", "size", "count"),
+    [
+        (lambda rng, n: rng.normal(42, 10, n).clip(18).round(), 20_000, 30),
+        (lambda rng, n: rng.poisson(20, n), 3000, 60),
+        (lambda rng, n: rng.poisson(40, n), 3000, 100),
+    ],
+    ids=["ages", "counts", "larger counts"],
+)
+def test_zeros_that_a_column_cannot_have_are_not_cleared(draw, size, count):
+    values = draw(np.random.default_rng(0), size).astype(float)
+    values[:count] = 0
+    assert rows(values) >= set(range(count))
+
+
+def test_a_value_from_another_row_that_breaks_a_relation_is_not_cleared():
+    rng = np.random.default_rng(0)
+    weight = rng.lognormal(3, 0.6, 3000)
+    table = pd.DataFrame({"weight": weight, "cost": weight * 4 * rng.lognormal(0, 0.03, 3000)}).round(2)
+    true = table["cost"].to_numpy(copy=True)
+    table.loc[:29, "cost"] = true[-30:]
+    far = np.flatnonzero(np.abs(np.log(table["cost"] / true)) > 0.2)
+    flagged = farout.clean(table, columns=["weight", "cost"]).flagged.query("cause != 'natural'")
+    assert len(far) > 15
+    assert set(flagged["row"] - 1) >= set(far)

@@ -68,10 +68,7 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
     if verdict:
         findings = verdict.findings[j]
         evidence.trust[findings.at] = 1 / (1 + findings.odds)
-        evidence.slip[findings.at] = np.maximum(
-            (findings.kinds[: mistakes.ZERO] * _PLAINNESS).sum(axis=0),
-            column.echoed(sample.rows.values[j, findings.at], sample.rows.group[findings.at]),
-        )
+        evidence.slip[findings.at] = _slipped(j, column, sample.rows, findings)
         # However many there are, placeholders form no population.
         placeholder = findings.kinds[mistakes.ZERO : mistakes.STRAY].sum(axis=0) * findings.chance
         eligible[findings.at[placeholder > 0.9]] = False
@@ -105,6 +102,15 @@ def shapes(j: int, column: Column, sample: Sample, verdict: Verdict | None) -> C
             table, mass=density.estimate(sample.residuals(j, table, eligible), evidence.take(eligible))
         )
     return replace(column, models=models, table=table, far=far)
+
+
+def _slipped(j: int, column: Column, rows: Rows, findings: Findings) -> Floats:
+    """The chance that one plain fault explains each cell. A mild factor may as well be a premium tier."""
+    values, group = rows.values[j, findings.at], rows.group[findings.at]
+    plain = np.abs(column.log_ratios(values, group)) > np.log(mistakes.MILD_FACTOR)
+    known = (findings.kinds[: mistakes.ZERO] * _PLAINNESS).sum(axis=0)
+    chance: Floats = np.maximum(known, column.echoed(values, group) * plain)
+    return chance
 
 
 def _outlooks(j: int, model: Model, sample: Sample) -> tuple[Outlook, Outlook]:

@@ -11,14 +11,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from farout.methods.auto import tails
-from farout.stats.arrays import Floats
+from farout.stats.arrays import Floats, Ints
 
-_CUES = 8
+_CUES = 10
 _OUTER = 0.12
 _BINS = 24
 _SHARES = np.array([0.003, 0.007, 0.014, 0.025, 0.04, 0.056])
 _STRAYS = np.array([0.005, 0.12])
 """The shares of an outer part that may be scattered mistakes."""
+_STRETCHES = ((0.4, 0.65), (1.5, 2.4))
+"""The widths of a narrower and of a wider population, against a true copy's."""
+_RIVAL_TAILS = 6
 _MOST_EVIDENCE = 240
 """No real tail is quite smooth, so a larger outer part counts as this many values."""
 _DOUBT = 2
@@ -56,43 +59,61 @@ def _outer(places: Floats, known: Floats) -> tuple[Floats, Floats]:
     count = len(places)
     beyond = np.unique(np.ceil(_OUTER * count * np.linspace(1 / _BINS, 1, _BINS) ** 1.5).astype(int))[::-1]
     edges, seen = (places[-beyond] + places[-beyond - 1]) / 2, -np.diff(beyond, append=0)
-    middle, start = places[count // 2], edges[0]
-    unit = (start - places[count // 4]) / 2
+    unit = (edges[0] - places[count // 4]) / 2
     if not unit > 0:
         return np.empty(0), np.empty((0, _CUES))
-    bounds = np.append(edges, np.inf)
-    smooth = tails.candidates(np.minimum((bounds - start) / unit, 1e9), every=2)
-    stray = -np.diff(1 / np.sqrt(1 + (bounds - start) / (4 * unit)))
-    plain = np.hstack([(1 - share) * smooth + share * stray[:, None] for share in _STRAYS])
-
-    known = known[(known > start - middle) & (known < places[-1] - middle)]
-    shifts = np.concatenate([known, edges[1:] - middle])
-    copied = np.diff(np.interp(bounds[:, None] - shifts, places, (np.arange(count) + 0.5) / count), axis=0)
-    echoes = (copied[:, :, None] * _SHARES * count / beyond[0]).reshape(len(seen), -1)
-    # By bin, tail and echo. The first echo is none.
-    echoes = np.column_stack([np.zeros(len(seen)), echoes]).astype(np.float32)
-    either = plain.astype(np.float32)[:, :, None] * (1 - echoes.sum(axis=0)) + (echoes[:, None] + 1e-9)
-    weights = seen * min(1, _MOST_EVIDENCE / beyond[0])
-    fits = np.tensordot(weights.astype(np.float32), np.log(either), 1).astype(float)
-    best = fits[:, 1:].max()
-    posterior = np.exp(fits[:, 1:] - best)
-    without = fits[:, 0].max() + np.log(np.exp(fits[:, 0] - fits[:, 0].max()).sum())
-    evidence = best + np.log(posterior.sum() / posterior.shape[1]) - without
-    posterior /= posterior.sum()
-    chance = np.tensordot(echoes[:, None, 1:] / either[:, :, 1:], posterior.astype(np.float32), 2)
-    by_echo = posterior.sum(axis=0).reshape(len(shifts), -1)
-    misfit = weights @ np.log(seen / beyond[0]) - max(best, without) - len(seen) / 2
-
     widths = np.diff(edges, append=places[-1] + (places[-1] - edges[-1]) / seen[-1]) / unit + 1e-6
     crowding = np.log(np.convolve(seen, np.ones(3), "same") / np.convolve(widths, np.ones(3), "same"))
     cues = np.broadcast_arrays(
+        *_explained(places, np.append(edges, np.inf), seen, _tails((edges - edges[0]) / unit), known),
+        np.log(_OUTER * count / beyond),
+        crowding - np.minimum.accumulate(crowding),
+    )
+    return edges, np.round(np.transpose(cues), 3)
+
+
+def _tails(edges: Floats) -> Floats:
+    """By bin and candidate: its share of a smooth tail with some scattered mistakes."""
+    edges = np.minimum(np.append(edges, np.inf), 1e9)
+    smooth, stray = tails.candidates(edges, every=2), -np.diff(1 / np.sqrt(1 + edges / 4))
+    return np.hstack([(1 - share) * smooth + share * stray[:, None] for share in _STRAYS])
+
+
+def _explained(places: Floats, edges: Floats, seen: Ints, plain: Floats, known: Floats) -> list[Floats]:
+    """How well an echo explains the counts `seen` between the edges, beside the `plain` tails."""
+    middle, weights = places[len(places) // 2], seen * min(1, _MOST_EVIDENCE / seen.sum())
+    known = known[(middle + known > edges[0]) & (middle + known < places[-1])]
+    centres = np.concatenate([middle + known, edges[1:-1]])
+    ranks = (np.arange(len(places)) + 0.5) / seen.sum()
+
+    def copies(stretch: float) -> Floats:
+        """By bin, and by centre and share."""
+        whole = np.diff(np.interp((edges[:, None] - centres) / stretch + middle, places, ranks), axis=0)
+        shared: Floats = (whole[:, :, None] * _SHARES).reshape(len(seen), -1)
+        return shared
+
+    def fit(own: Floats, echoes: Floats) -> tuple[Floats, Floats]:
+        """By bin, tail and echo: the bin's share. By tail and echo: the log-likelihood."""
+        own, echoes = own.astype(np.float32), echoes.astype(np.float32)
+        either = own[:, :, None] * (1 - echoes.sum(axis=0)) + (echoes[:, None] + 1e-9)
+        return either, np.tensordot(weights.astype(np.float32), np.log(either), 1).astype(float)
+
+    echoes = copies(1)
+    (either, fits), without = fit(plain, echoes), weights @ np.log(plain + 1e-9)
+    best, posterior = fits.max(), np.exp(fits - fits.max())
+    evidence = best + np.log(posterior.mean() * len(without)) - np.logaddexp.reduce(without)
+    posterior /= posterior.sum()
+    chance = (np.einsum("bte,te->be", 1 / either, posterior.astype(np.float32)) * echoes).sum(axis=1)
+    by_echo = posterior.sum(axis=0).reshape(len(centres), -1)
+    likely = plain[:, np.argsort(-posterior.sum(axis=1), kind="stable")[:_RIVAL_TAILS]]
+    rivals = [fit(likely, np.hstack([copies(own) for own in pair]))[1].max() for pair in _STRETCHES]
+    misfit = weights @ np.log(seen / seen.sum()) - max(best, without.max()) - len(seen) / 2
+    return [
         chance / (1 + np.exp(np.clip(_DOUBT - evidence, -30, 30))),
         chance,
         np.arcsinh(evidence),
         np.log(by_echo.sum(axis=0) @ _SHARES / _SHARES[0]),
         by_echo[: len(known)].sum(),
         np.arcsinh(misfit / 4),
-        np.log(_OUTER * count / beyond),
-        crowding - np.minimum.accumulate(crowding),
-    )
-    return edges, np.round(np.transpose(cues), 3)
+        *np.arcsinh((np.array(rivals) - best) / 2),
+    ]

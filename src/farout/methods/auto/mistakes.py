@@ -45,7 +45,8 @@ ZERO, PLACEHOLDER, STRAY, SHIFT, OTHER_ROW, OTHER_GROUP = range(len(_SCALED), le
 FACTORS = np.array([kind.factor for kind in _SCALED])
 _KEEP_DIGITS = np.array([kind.keeps_digits for kind in _SCALED])
 SHARES = np.array([kind.share for kind in KINDS]) / sum(kind.share for kind in KINDS)
-MILD = np.array([(0.2 < kind.factor < 5) or number >= SHIFT for number, kind in enumerate(KINDS)])
+MILD_FACTOR = 5
+MILD = np.array([1 / MILD_FACTOR < kind.factor < MILD_FACTOR or at >= SHIFT for at, kind in enumerate(KINDS)])
 """The kinds whose results resemble a long tail of right values."""
 CONVERSION = np.isin([kind.factor for kind in KINDS], [unit**power for unit in _UNITS for power in (1, -1)])
 """The mix-ups of units that do more than move the decimal point."""

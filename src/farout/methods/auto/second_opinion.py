@@ -1,7 +1,7 @@
 """A second opinion on each doubted cell, from experience with hundreds of real tables.
 
 The model's tails are smooth, and real ones are not: they hold rare list prices, small populations and long
-shoulders. A small neural network, trained by `benchmarks.training`, tells those from mistakes by the company
+shoulders. Small neural networks, trained by `benchmarks.training`, tell those from mistakes by the company
 that a cell keeps.
 """
 
@@ -19,33 +19,35 @@ from farout.methods.auto.blame import Findings, judge
 from farout.methods.auto.cues import cues
 from farout.methods.auto.model import Column, Rows
 from farout.stats.arrays import Bools, Floats
+from farout.stats.placeholders import looks_like_placeholder
 
 WEIGHTS = files(__package__) / "second_opinion.json"
 ONE = 4096
 """The weights are whole multiples of one in this many."""
 DOUBTFUL = 0.4
 """The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1."""
-_ACCUSING = 0.7
-"""The same, against the first opinion. They are higher, since a crowd's cells are right or wrong together."""
-_BROKEN_RELATION = 2
+_BROKEN, _BROKEN_ODDS = 4, 2
+"""The residual and the odds from which a relation counts as broken."""
 _SEARCHED_SHARE, _NEAREST = 0.07, 1.5
 _FEWEST_HIDDEN = 3
-_CLEAR_ODDS, _FEW_NEIGHBOURS, _FEW_TWINS = 20, 10, 4
+_LIST_REACH, _LIST_RATIO = 5, 3
+_CLEAR_ODDS, _GROSS, _FEW_NEIGHBOURS, _FEW_TWINS = 20, 5, 10, 4
 
 
 def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
-    """The cells that get one: not codes such as 9999, impossible signs, broken relations or lone clear cases.
+    """The cells that get one: not codes, impossible signs, broken relations, or clear and plain cases.
 
     Real tables have mistakes of their own, which would teach that those are right.
     """
-    values, forecast = rows.values[j, findings.at], findings.forecast
+    values, forecast, odds = rows.values[j, findings.at], findings.forecast, findings.odds
     if not column.company:
         return np.zeros(len(values), bool)
+    z, foreign = forecast.residual(values), mistakes.foreign(column, values)
     coded = mistakes.is_placeholder(column, values) & (np.abs(values) > 1)
-    impossible = mistakes.foreign(column, values) & (values < 0) & (findings.odds > column.doubtful)
-    alone = column.company.neighbours(forecast.model, forecast.residual(values)) <= _FEW_NEIGHBOURS
-    broken = (forecast.model < len(column.models) - 1) & (findings.odds > _BROKEN_RELATION)
-    chosen: Bools = ~(coded | impossible | broken | alone & (findings.odds > _CLEAR_ODDS))
+    wrong_sign = foreign & (values < 0) & (odds > column.doubtful)
+    broken = (forecast.model < len(column.models) - 1) & (odds > _BROKEN_ODDS) & (np.abs(z) > _BROKEN)
+    alone = column.company.neighbours(forecast.model, z) <= _FEW_NEIGHBOURS
+    chosen: Bools = ~(coded | wrong_sign | broken | (odds > _CLEAR_ODDS) & (foreign | alone))
     return chosen
 
 
@@ -56,13 +58,34 @@ def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bool
     if column.company and chosen.any():
         own = findings.take(chosen)
         odds, values = np.exp(log_odds(cues(j, column, column.company, rows, own))), rows.values[j, own.at]
+        repeats = column.company.twins(values) > _FEW_TWINS
         # Few of the tables that it learnt from have tails like Student's t, or a large pack size or flat
         # price. There it may clear a cell, but not accuse one.
         plausible = column.in_heavy_tail(values, own.forecast, density.FAR_SHARE)
-        plausible |= (column.company.twins(values) > _FEW_TWINS) & (values > own.forecast.expected)
-        wrong[chosen] = np.where(wrong[chosen], odds > DOUBTFUL, (odds > _ACCUSING) & ~plausible)
+        plausible |= repeats & (values > own.forecast.expected)
+        wrong[chosen] = (odds > DOUBTFUL) & (wrong[chosen] | ~plausible) | _is_gross(values, own) & ~repeats
         chance[chosen] = np.maximum(own.chance, odds / (1 + odds))
-    return wrong, chance
+    return wrong & ~_is_list_price(column, rows.values[j, findings.at], findings), chance
+
+
+def _is_gross(values: Floats, findings: Findings) -> Bools:
+    """A clear case that is off by a large factor. Many of them, widely scattered, are still no population."""
+    ratio, z = np.abs(values / findings.forecast.expected), findings.forecast.residual(values)
+    large = (ratio > mistakes.MILD_FACTOR) | (ratio < 1 / mistakes.MILD_FACTOR)
+    gross: Bools = large & (np.abs(z) > _GROSS) & (findings.odds > _CLEAR_ODDS)
+    return gross
+
+
+def _is_list_price(column: Column, values: Floats, findings: Findings) -> Bools:
+    """Where values come from a list, so does one that repeats a little above the rest and is no slip."""
+    if not column.company or not len(column.habits.digits.listed) or len(column.models) > 1:
+        return np.zeros(len(values), bool)
+    z = findings.forecast.residual(values)
+    slipped = sum(findings.kinds[: mistakes.ZERO], np.zeros(len(values))) > 0.5
+    near = (z > 0) & (z < _LIST_REACH) & (values < _LIST_RATIO * findings.forecast.expected)
+    repeats = column.company.twins(values) > _FEW_NEIGHBOURS
+    listed: Bools = near & repeats & ~slipped & ~looks_like_placeholder(values)
+    return listed
 
 
 def searched(column: Column) -> Column:
@@ -95,14 +118,22 @@ def _with_usual(column: Column, low: float, high: float) -> Column:
 
 
 def log_odds(signals: Floats) -> Floats:
-    """In fixed point: sums of whole numbers are exact, so the size of a batch cannot change them."""
-    for layer in _layers():
-        total = (layer[:, :-1] @ np.rint(signals * ONE) / ONE + layer[:, -1:]) / ONE
-        signals = np.maximum(total, 0)
-    found: Floats = np.minimum(total[0], 200)
+    """The networks' mean. In fixed point: sums of whole numbers are exact, whatever the size of a batch."""
+    signals = np.rint(signals * ONE)
+    found: Floats = np.minimum(
+        sum(_output(layers, signals) for layers in _networks()) / len(_networks()), 200
+    )
     return found
 
 
+def _output(layers: list[Floats], signals: Floats) -> Floats:
+    for layer in layers:
+        total = layer[:, :-1] @ signals / ONE + layer[:, -1:]
+        signals = np.rint(np.maximum(total, 0))
+    output: Floats = total[0] / ONE
+    return output
+
+
 @cache
-def _layers() -> list[Floats]:
-    return [np.array(layer, float) for layer in json.loads(WEIGHTS.read_bytes())]
+def _networks() -> list[list[Floats]]:
+    return [[np.array(layer, float) for layer in layers] for layers in json.loads(WEIGHTS.read_bytes())]
