@@ -76,3 +76,9 @@ def test_a_width_is_judged_again_without_the_wrong_depth_beside_it(plant):
 def test_long_flights_are_no_mix_up_of_units(shared):
     flights = pd.read_parquet(shared / "data" / "business" / "nyc_flights.parquet")
     assert "unit" not in set(accuracy.auto(flights, Case(flights, ["air_time"], ["dest"]))["cause"])
+
+
+def test_fog_is_no_echo_of_a_clear_day(shared):
+    weather = pd.read_csv(shared / "data" / "business" / "nyc_weather.csv")
+    found = accuracy.auto(weather, Case(weather, ["visib"], [])).query("cause != 'natural'")
+    assert len(found) < 0.001 * len(weather)

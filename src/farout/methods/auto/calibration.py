@@ -23,6 +23,7 @@ _PRIOR_MISTAKES = 10
 """The weight, in mistakes, of the general shares against a table's, and of a table's against a column's."""
 _CLEAR_SHARE = 1e-3
 _FEW_SMALL = 0.15
+_DOMINANT = 0.4
 _PERSISTENCE = 0.9
 """How fast a column's tail must fall, relative to its shoulder. A relation's residuals need not."""
 _OF_RELATION = Outlook(0.15)
@@ -51,7 +52,9 @@ class Sample:
 
 
 def with_echoes(j: int, column: Column, sample: Sample) -> Column:
-    """A flat fare or a second list price is left out, as it would pass for a narrow echo."""
+    """A flat fare would pass for a narrow echo, and any repeated value for that of a dominant one."""
+    if column.habits.mode > _DOMINANT:
+        return column
     chosen = sample.informative[j] & ~sample.common[j]
     values, group = sample.dithered.values[j, chosen], sample.rows.group[chosen]
     return replace(

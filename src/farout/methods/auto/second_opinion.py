@@ -24,8 +24,9 @@ from farout.stats.placeholders import looks_like_placeholder
 WEIGHTS = files(__package__) / "second_opinion.json"
 ONE = 4096
 """The weights are whole multiples of one in this many."""
-DOUBTFUL = 0.4
-"""The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1."""
+DOUBTFUL, DOUBTFUL_IN_RELATION = 0.4, 0.75
+"""The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1,
+which is higher where the rest of a row predicts the cell."""
 _BROKEN, _BROKEN_ODDS = 4, 2
 """The residual and the odds from which a relation counts as broken."""
 _SEARCHED_SHARE, _NEAREST = 0.07, 1.5
@@ -63,7 +64,8 @@ def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bool
         # price. There it may clear a cell, but not accuse one.
         plausible = column.in_heavy_tail(values, own.forecast, density.FAR_SHARE)
         plausible |= repeats & (values > own.forecast.expected)
-        wrong[chosen] = (odds > DOUBTFUL) & (wrong[chosen] | ~plausible) | _is_gross(values, own) & ~repeats
+        doubtful = np.where(own.forecast.model < len(column.models) - 1, DOUBTFUL_IN_RELATION, DOUBTFUL)
+        wrong[chosen] = (odds > doubtful) & (wrong[chosen] | ~plausible) | _is_gross(values, own) & ~repeats
         chance[chosen] = np.maximum(own.chance, odds / (1 + odds))
     return wrong & ~_is_list_price(column, rows.values[j, findings.at], findings), chance
 
