@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from farout.api.clean import clean
     from farout.api.result import Result
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["FaroutError", "InputError", "Result", "clean"]
 
 

@@ -44,10 +44,12 @@ def test_a_rare_list_price_is_told_from_the_mistakes_around_it(seed, price, coun
     assert rows(prices.round(2)) == set(range(600))
 
 
-def test_a_fit_that_was_stored_without_company_keeps_its_first_opinion():
+@pytest.mark.parametrize("absent", [["by_factor", "by_offset"], ["by_factor", "by_offset", "company"]])
+def test_a_fit_that_was_stored_without_echoes_or_company_still_judges(absent):
     values = np.random.default_rng(0).normal(100, 5, 500).round(1)
     (fitted,) = farout.clean(pd.DataFrame({"x": values}), columns=["x"])._run.fitted
-    assert fitted.fit.facts["columns"][0].pop("company")
+    for name in absent:
+        del fitted.fit.facts["columns"][0][name]
     batch = Batch(pa.table({"x": [101.5, 1015.0, 93.2]}), np.arange(1, 4), np.zeros(3, np.intp))
     flags = fitted.detector.method.score(fitted.fit, batch).flags["x"]
     assert (flags.position.tolist(), flags.suggestion.tolist()) == ([1], [101.5])
