@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import farout
 from benchmarks import lessons, survey
-from farout.methods.auto import second_opinion, storage
+from farout.methods.auto import networks, second_opinion, storage
 from farout.methods.auto.blame import judge
 from farout.methods.auto.cues import cues
 from farout.methods.auto.model import Rows
@@ -89,7 +89,7 @@ def lesson(seed):
 def start_worker():
     threadpool_limits(1)
     # The present weights may not fit the cues, and must not shape the lessons.
-    second_opinion.log_odds = lambda signals: signals[0]
+    networks.log_odds = lambda signals: signals[0]
 
 
 def train(examples, seed):
@@ -113,11 +113,9 @@ def train(examples, seed):
     return layers
 
 
-def write(networks, path=second_opinion.WEIGHTS):
+def write(trained, path=networks.WEIGHTS):
     """By network, layer and unit: its weights and then its bias, one unit to a line."""
-    whole = [
-        [np.rint(layer.T * second_opinion.ONE).astype(int).tolist() for layer in own] for own in networks
-    ]
+    whole = [[np.rint(layer.T * networks.ONE).astype(int).tolist() for layer in own] for own in trained]
     path.write_text(json.dumps(whole, separators=(",", ":")).replace("],", "],\n") + "\n")
 
 

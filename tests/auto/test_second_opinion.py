@@ -7,7 +7,7 @@ import pytest
 
 import farout
 from benchmarks import training
-from farout.methods.auto import second_opinion
+from farout.methods.auto import networks
 from farout.methods.auto.company import Company
 from farout.methods.auto.density import BINS, bin_of
 from farout.methods.batch import Batch
@@ -69,10 +69,10 @@ def test_company_is_counted_as_by_hand(side):
 
 
 def test_the_odds_of_a_cell_do_not_depend_on_its_batch():
-    count = len(json.loads(second_opinion.WEIGHTS.read_bytes())[0][0][0]) - 1
+    count = len(json.loads(networks.WEIGHTS.read_bytes())[0][0][0]) - 1
     signals = np.random.default_rng(0).uniform(-12, 12, (count, 300))
-    one_by_one = [second_opinion.log_odds(signals[:, [cell]])[0] for cell in range(300)]
-    assert second_opinion.log_odds(signals).tolist() == one_by_one
+    one_by_one = [networks.log_odds(signals[:, [cell]])[0] for cell in range(300)]
+    assert networks.log_odds(signals).tolist() == one_by_one
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -82,9 +82,9 @@ def test_training_gives_weights_that_the_package_can_use(tmp_path, monkeypatch):
     wrong = (cues[:, 0] > 6) & (cues[:, 1] < 5)
     examples = training.Examples(cues, wrong, np.ones(len(cues)))
     training.write([training.train(examples, seed) for seed in range(2)], tmp_path / "weights")
-    monkeypatch.setattr(second_opinion, "WEIGHTS", tmp_path / "weights")
-    monkeypatch.setattr(second_opinion, "_networks", second_opinion._networks.__wrapped__)
-    assert np.mean((second_opinion.log_odds(cues.T) > 0) == wrong) > 0.97
+    monkeypatch.setattr(networks, "WEIGHTS", tmp_path / "weights")
+    monkeypatch.setattr(networks, "_networks", networks._networks.__wrapped__)
+    assert np.mean((networks.log_odds(cues.T) > 0) == wrong) > 0.97
 
 
 @pytest.mark.parametrize(

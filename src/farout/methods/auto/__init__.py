@@ -4,7 +4,7 @@ The fit (`table.fit`): `habits`, `digits` and `groups` describe each column; `al
 `echo` looks for one fault in many cells; `relations` and `regression` add the row's other measures;
 `learning` repeats `blame` and `calibration`.
 The score (`table.score`): `blame` weighs the `mistakes` against each `model`; `second_opinion` reviews the
-doubted cells by their `cues` and their `company`; `explanation` makes the flags.
+doubted cells with `networks`, by their `cues` and their `company`; `explanation` makes the flags.
 """
 
 from farout.methods.auto.method import Auto

@@ -7,23 +7,17 @@ that a cell keeps.
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
-from farout.methods.auto import density, mistakes
+from farout.methods.auto import density, mistakes, networks
 from farout.methods.auto.blame import Findings, judge
 from farout.methods.auto.cues import cues
 from farout.methods.auto.model import Column, Rows
 from farout.stats.arrays import Bools, Floats
 from farout.stats.placeholders import looks_like_placeholder
 
-WEIGHTS = files(__package__) / "second_opinion.json"
-ONE = 4096
-"""The weights are whole multiples of one in this many."""
 DOUBTFUL, DOUBTFUL_IN_RELATION = 0.4, 0.75
 """The odds from which a cell is flagged. A flag raises the expected F1 if its chance is over half that F1,
 which is higher where the rest of a row predicts the cell."""
@@ -58,7 +52,8 @@ def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bool
     chosen = asked(j, column, rows, findings)
     if column.company and chosen.any():
         own = findings.take(chosen)
-        odds, values = np.exp(log_odds(cues(j, column, column.company, rows, own))), rows.values[j, own.at]
+        values = rows.values[j, own.at]
+        odds = np.exp(networks.log_odds(cues(j, column, column.company, rows, own)))
         repeats = column.company.twins(values) > _FEW_TWINS
         # Few of the tables that it learnt from have tails like Student's t, or a large pack size or flat
         # price. There it may clear a cell, but not accuse one.
@@ -117,25 +112,3 @@ def without_hiding_places(column: Column, rows: Rows) -> Column:
 
 def _with_usual(column: Column, low: float, high: float) -> Column:
     return replace(column, models=[replace(column.alone, usual=(low, high))])
-
-
-def log_odds(signals: Floats) -> Floats:
-    """The networks' mean. In fixed point: sums of whole numbers are exact, whatever the size of a batch."""
-    signals = np.rint(signals * ONE)
-    found: Floats = np.minimum(
-        sum(_output(layers, signals) for layers in _networks()) / len(_networks()), 200
-    )
-    return found
-
-
-def _output(layers: list[Floats], signals: Floats) -> Floats:
-    for layer in layers:
-        total = layer[:, :-1] @ signals / ONE + layer[:, -1:]
-        signals = np.rint(np.maximum(total, 0))
-    output: Floats = total[0] / ONE
-    return output
-
-
-@cache
-def _networks() -> list[list[Floats]]:
-    return [[np.array(layer, float) for layer in layers] for layers in json.loads(WEIGHTS.read_bytes())]
