@@ -122,8 +122,7 @@ def _open_to_doubt(j: int, column: Column, rows: Rows, at: Ints, forecast: Forec
     if column.habits.zero_heavy:
         doubt &= values != 0
     if column.habits.down_to_zero and column.alone.knee >= column.habits.typical:
-        alone = forecast.model == len(column.models) - 1
-        small = alone & (values > 0) & (values < column.medians[group])
+        small = ~column.is_related(forecast) & (values > 0) & (values < column.medians[group])
         doubt &= ~small | (column.echoed(values, group) > _FAINT_ECHO)
     if len(column.habits.staples):
         doubt &= ~(column.is_modest(values, forecast) & np.isin(values, column.habits.staples))

@@ -31,7 +31,8 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
     right = size * mistakes.rightness(column, values, forecast)
     nearby = forecast.spread * np.hypot(values, forecast.knee) * np.hypot(z, 3)
     grain = np.maximum(habits.step, 1e-4 * forecast.scatter)
-    alone, logged = column.forecast_alone(rows, findings.at), column.forecast_on_logs(rows, findings.at)
+    alone = column.forecast_alone(rows, findings.at)
+    logged = column.on_logs(alone)
     z_of_logs = logged.residual(values)
     digits, twins = habits.digits.likeness(values), company.twins(values)
     of_cell = [
@@ -57,7 +58,7 @@ def cues(j: int, column: Column, company: Company, rows: Rows, findings: Finding
         values == 0,
         mistakes.foreign(column, values),
         findings.clarity,
-        forecast.model < len(column.models) - 1,
+        column.is_related(forecast),
         np.abs(np.tanh(forecast.centre)),
         np.log(np.clip(forecast.scatter / (np.abs(forecast.expected) + grain), 0.01, 10)),
         np.log(np.minimum(grain / forecast.scatter, 3) + 0.01),

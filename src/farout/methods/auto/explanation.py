@@ -127,9 +127,7 @@ def _cause(kinds: Floats, legible: Bools) -> Ints:
 
 def _ordinary_alone(j: int, column: Column, rows: Rows, at: Ints, forecast: Forecast) -> Bools:
     z = Forecast.by(column.alone, rows, at).residual(rows.values[j, at])
-    return (
-        (forecast.model < len(column.models) - 1) & (z > column.alone.usual[0]) & (z < column.alone.usual[1])
-    )
+    return column.is_related(forecast) & (z > column.alone.usual[0]) & (z < column.alone.usual[1])
 
 
 def _suggestion(habits: Habits, written: Floats, kinds: Floats) -> Floats:

@@ -70,7 +70,7 @@ def _company(j: int, column: Column, sample: Sample, verdict: Verdict) -> Compan
             sample.residuals(j, model, present & verdict.usable[model.predictors].all(axis=0))
             for model in column.models
         ),
-        column.forecast_on_logs(sample.rows, at).residual(sample.dithered.values[j, at]),
+        column.on_logs(column.forecast_alone(sample.rows, at)).residual(sample.dithered.values[j, at]),
     ]
     seen = [np.bincount(density.bin_of(z[~np.isnan(z)]), minlength=density.BINS) for z in residuals]
     doubted, repeats = np.unique(values[findings.at], return_counts=True)

@@ -79,7 +79,7 @@ def wrongness(column: Column, rows: Rows, at: Ints, values: Floats, forecast: Fo
     habits = column.habits
     wrong = np.empty((len(KINDS), len(at)))
     expected, spread = forecast.expected, forecast.scatter
-    related = forecast.model < len(column.models) - 1
+    related = column.is_related(forecast)
     as_right = habits.digits.likeness(values)
     as_scaled = habits.digits.if_scaled(values, FACTORS, _KEEP_DIGITS)
 

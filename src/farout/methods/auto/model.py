@@ -128,7 +128,7 @@ class Column:
     heavy: float = 0.0
     """The chance that a column without relations is symmetric and heavy-tailed."""
     company: Company | None = None
-    """None where the sample is too small for a second opinion."""
+    """None where the column gets no flags, or the sample is too small for a second opinion."""
     by_factor: Echo = field(default_factory=Echo)
     by_offset: Echo = field(default_factory=Echo)
 
@@ -175,10 +175,14 @@ class Column:
         within: Bools = self.heavy * beyond > share
         return within
 
+    def is_related(self, forecast: Forecast) -> Bools:
+        """Whether the rest of the row went into each forecast."""
+        return forecast.model < len(self.models) - 1
+
     def is_modest(self, values: Floats, forecast: Forecast) -> Bools:
         """Whether a value is a few times a dominant amount, whose ties say little about the true spread."""
         ratio = values / forecast.expected
-        alone = (forecast.model == len(self.models) - 1) & bool(len(self.habits.staples))
+        alone = ~self.is_related(forecast) & bool(len(self.habits.staples))
         modest: Bools = alone & (ratio > 1 / _MODEST) & (ratio < _MODEST)
         return modest
 
@@ -198,11 +202,11 @@ class Column:
     def forecast_alone(self, rows: Rows, at: Ints) -> Forecast:
         return replace(Forecast.by(self.alone, rows, at), model=np.full(len(at), len(self.models) - 1))
 
-    def forecast_on_logs(self, rows: Rows, at: Ints) -> Forecast:
+    def on_logs(self, alone: Forecast) -> Forecast:
         """What the group alone expects, on the most nearly logarithmic scale that the column allows."""
-        alone, knee = self.forecast_alone(rows, at), self.habits.log_knee
+        knee = self.habits.log_knee
         centre, spread = np.arcsinh(alone.expected / knee), alone.scatter / np.hypot(alone.expected, knee)
-        return Forecast(alone.model + 1, np.full(len(at), knee), centre, spread)
+        return Forecast(alone.model + 1, np.full(len(centre), knee), centre, spread)
 
     def forecast(self, rows: Rows, at: Ints, chosen: Ints) -> Forecast:
         knee, centre, spread = np.empty((3, len(at)))

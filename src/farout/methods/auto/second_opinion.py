@@ -40,7 +40,7 @@ def asked(j: int, column: Column, rows: Rows, findings: Findings) -> Bools:
     z, foreign = forecast.residual(values), mistakes.foreign(column, values)
     coded = mistakes.is_placeholder(column, values) & (np.abs(values) > 1)
     wrong_sign = foreign & (values < 0) & (odds > column.doubtful)
-    broken = (forecast.model < len(column.models) - 1) & (odds > _BROKEN_ODDS) & (np.abs(z) > _BROKEN)
+    broken = column.is_related(forecast) & (odds > _BROKEN_ODDS) & (np.abs(z) > _BROKEN)
     alone = column.company.neighbours(forecast.model, z) <= _FEW_NEIGHBOURS
     chosen: Bools = ~(coded | wrong_sign | broken | (odds > _CLEAR_ODDS) & (foreign | alone))
     return chosen
@@ -59,7 +59,7 @@ def review(j: int, column: Column, rows: Rows, findings: Findings) -> tuple[Bool
         # price. There it may clear a cell, but not accuse one.
         plausible = column.in_heavy_tail(values, own.forecast, density.FAR_SHARE)
         plausible |= repeats & (values > own.forecast.expected)
-        doubtful = np.where(own.forecast.model < len(column.models) - 1, DOUBTFUL_IN_RELATION, DOUBTFUL)
+        doubtful = np.where(column.is_related(own.forecast), DOUBTFUL_IN_RELATION, DOUBTFUL)
         wrong[chosen] = (odds > doubtful) & (wrong[chosen] | ~plausible) | _is_gross(values, own) & ~repeats
         chance[chosen] = np.maximum(own.chance, odds / (1 + odds))
     return wrong & ~_is_list_price(column, rows.values[j, findings.at], findings), chance
