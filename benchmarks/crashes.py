@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.measure import FAROUT, print_table
-from farout.audit.record import Record
 from farout.audit.verify import check_folder, verify
+from farout.store.record import Record
 
 CONFIG = "tables: {sales: {source: sales.parquet, group_by: store, method: iqr, treat: {extreme: cap}}}"
 SEED, ROWS = 7, 50_000

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from farout.flows.environment import switch_off_telemetry
+from farout.flows.server.environment import switch_off_telemetry
 
 if TYPE_CHECKING:
     from farout.flows.cleaning import TablesNotCleaned, clean_tables

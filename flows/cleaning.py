@@ -10,7 +10,6 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
-from farout.audit.staging import locked
 from farout.errors import FaroutError
 from farout.flows.bursts import standing_in_for_waiting_runs
 from farout.flows.cluster import Cluster, ClusterMapper, joined
@@ -21,6 +20,7 @@ from farout.pipeline.request import Request
 from farout.pipeline.run import Options, Outcome
 from farout.pipeline.runner import failed, finish, running
 from farout.schemas.config import Job
+from farout.store.staging import locked
 from farout.tasks import live, steps
 from farout.tasks.announce import announce
 

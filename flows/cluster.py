@@ -22,7 +22,7 @@ from prefect.settings import get_current_settings
 
 import farout
 from farout.errors import FaroutError, InputError
-from farout.flows.connection import flush
+from farout.flows.server.connection import flush
 from farout.flows.side_by_side import place_of
 from farout.pipeline.run import Run
 from farout.secrets import scrub

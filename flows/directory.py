@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from farout.errors import InputError
-from farout.flows.environment import home
-from farout.flows.server import Address, new_login, private_folder
+from farout.flows.server.embedded import Address, new_login, private_folder
+from farout.flows.server.environment import home
 
 
 def state_folder(config: Path) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farout.flows.directory import serving
-from farout.flows.server import Server
+from farout.flows.server.embedded import Server
 
 if TYPE_CHECKING:
     from farout.pipeline.run import Outcome
@@ -38,8 +38,8 @@ def launch(
                 stack.callback(server.stop)
         if prepare:
             prepare()
-        from farout.flows.connection import connected, embedded, require_server
         from farout.flows.preload import preload
+        from farout.flows.server.connection import connected, embedded, require_server
         from farout.pipeline.request import Request
 
         jobs = Request(**keys).jobs()  # a bad config is refused before Prefect is imported

@@ -7,8 +7,8 @@ from prefect import Flow
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.settings import get_current_settings
 
-from farout.flows.connection import embedded
-from farout.flows.server import Server
+from farout.flows.server.connection import embedded
+from farout.flows.server.embedded import Server
 from farout.secrets import mask
 
 P = ParamSpec("P")

@@ -15,11 +15,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from farout.audit.record import user
 from farout.errors import FaroutError, InputError
 from farout.flows import directory
-from farout.flows.connection import connected, flush, require_server
-from farout.flows.server import Address, Server
+from farout.flows.server.connection import connected, flush, require_server
+from farout.flows.server.embedded import Address, Server
+from farout.store.record import user
 
 if TYPE_CHECKING:
     from prefect.runner import Runner

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farout import secrets
-from farout.audit.record import Entry, Record
 from farout.engine.snapshot import identity
 from farout.errors import InputError
 from farout.schemas.config import Job
 from farout.schemas.duration import as_timedelta
 from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.extract import fingerprint
+from farout.store.record import Entry, Record
 
 _REVIEWS_SETTLE_SECONDS = 2
 

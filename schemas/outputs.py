@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from farout.methods.fences import BOUNDS
 from farout.methods.flags import CAUSES
+from farout.methods.group_fences import BOUNDS
 from farout.stats.arrays import Ints
 
 if TYPE_CHECKING:

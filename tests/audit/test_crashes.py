@@ -7,7 +7,7 @@ from benchmarks.crashes import Trial
 
 KILLED_AT = """
 import os, signal, sys
-from farout.audit import staging
+from farout.store import staging
 from farout.cli.main import main
 
 owner, _, name = sys.argv[1].rpartition(".")

@@ -6,7 +6,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from farout.audit.partitions import labels, select
+from farout.store.partitions import labels, select
 
 USUAL, BAD = [50, 51, 49, 50] * 5, [90, 91, 89, 90] * 5
 

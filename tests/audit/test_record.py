@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from farout.audit.record import Record
+from farout.store.record import Record
 
 
 @pytest.fixture

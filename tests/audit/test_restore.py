@@ -12,12 +12,12 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import farout
-from farout.audit.files import hash_folder
-from farout.audit.folder import RunFolder
 from farout.audit.formula_safety import is_arithmetic
-from farout.audit.hashing import row_hashes
+from farout.audit.replay import replay
 from farout.audit.restore import restore
-from farout.pipeline.replay import replay
+from farout.store.files import hash_folder
+from farout.store.folder import RunFolder
+from farout.store.hashing import row_hashes
 from farout.treatments.registry import TREATMENTS
 
 ROWS = 30
@@ -72,7 +72,7 @@ def _spelt(table):
 )
 @given(data=st.data())
 def test_restore_equals_the_source(tmp_path, small_pieces, monkeypatch, treatment, data):
-    monkeypatch.setattr("farout.audit.folder.STRETCH_ROWS", 11)
+    monkeypatch.setattr("farout.store.folder.STRETCH_ROWS", 11)
     kind = data.draw(st.sampled_from(list(MEASURES)))
     source = _source(
         kind, data.draw(st.dictionaries(st.integers(8, ROWS - 1), st.none() | MEASURES[kind], max_size=5))

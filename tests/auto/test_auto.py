@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import farout
-from benchmarks.accuracy import CLEAN
-from benchmarks.mistakes import orders, shops
+from benchmarks.accuracy.mistakes import orders, shops
+from benchmarks.accuracy.planted import CLEAN
 
 
 def flagged(data, **keys):

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy
-from benchmarks.mistakes import MISTAKES, Case
+from benchmarks.accuracy import planted as accuracy
+from benchmarks.accuracy.mistakes import MISTAKES, Case
 
 BEST_PEER = {"diamonds": 0.80, "taxis": 0.48, "weather": 0.83, "flights": 0.29}
 

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pytest
 
 import farout
-from benchmarks import training
 from farout.methods.auto import networks
 from farout.methods.auto.company import Company
 from farout.methods.auto.density import BINS, bin_of
 from farout.methods.batch import Batch
 from tests.auto.test_auto import mistakes
+from training import train as training
 
 
 def rows(values):

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from farout.flows import directory
-from farout.flows.connection import connected
-from farout.flows.environment import variables
-from farout.flows.server import Server
+from farout.flows.server.connection import connected
+from farout.flows.server.embedded import Server
+from farout.flows.server.environment import variables
 from tests.flows.support import Served, Webhook, eventually, write_sales
 
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from farout.audit.record import Record
-from farout.flows.server import Address
+from farout.flows.server.embedded import Address
+from farout.store.record import Record
 
 
 def eventually(check, patience=180):

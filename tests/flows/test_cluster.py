@@ -11,15 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import farout
-from benchmarks.flow import dask_cluster
-from farout.audit import files
-from farout.audit.record import Record
+from benchmarks.speed.flow import dask_cluster
 from farout.engine import snapshot
 from farout.engine.outputs import Outputs
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.pipeline import apply
 from farout.pipeline.request import Request
+from farout.store import files
+from farout.store.record import Record
 from tests.flows.support import write_config, write_sales
 
 SETTINGS = {

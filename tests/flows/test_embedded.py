@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from farout.audit.record import Record
+from farout.store.record import Record
 from tests.flows.support import eventually, write_config
 
 
@@ -41,7 +41,7 @@ def test_a_run_is_recorded_whole_and_apart_from_the_users_prefect(at_home, tmp_p
 
 def test_the_server_is_private_and_ends_with_a_killed_parent(at_home):
     script = (
-        "from farout.flows.server import Server; s = Server.for_one_command(); s.wait_until_ready();"
+        "from farout.flows.server.embedded import Server; s = Server.for_one_command(); s.wait_until_ready();"
         "print(s.address.url, s.address.login, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

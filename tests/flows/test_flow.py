@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 import farout
-from farout.audit.record import Record
 from farout.engine.outputs import Outputs
 from farout.errors import TransientError
 from farout.pipeline.request import Request
 from farout.sources import extract as sources
+from farout.store.record import Record
 from tests.flows.support import write_config
 
 STEPS = ["extract", "validate", "fit", "apply", "compare", "gate", "report", "commit", "publish", "announce"]
@@ -79,7 +79,7 @@ def test_a_blocked_table_stops_the_flow_around_it(server, tmp_path):
 
 
 def test_no_password_reaches_the_database_of_prefect(server, tmp_path, monkeypatch):
-    from farout.flows.connection import flush
+    from farout.flows.server.connection import flush
 
     def leaking(source, *arguments, **keys):
         try:

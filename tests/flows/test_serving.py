@@ -5,8 +5,8 @@ import sys
 import httpx
 import psutil
 
-from farout.audit.record import Record
-from farout.audit.staging import locked
+from farout.store.record import Record
+from farout.store.staging import locked
 from tests.flows.support import eventually, write_config, write_sales
 
 

@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from farout.errors import InputError
-from farout.methods.esd import Esd
-from farout.methods.gap import Gap
-from farout.stats.deviates import Remainder
-from farout.stats.medcouple import medcouple
+from farout.methods.fences.deviates import Remainder
+from farout.methods.fences.esd import Esd
+from farout.methods.fences.gap import Gap
+from farout.methods.fences.medcouple import medcouple
 from farout.stats.slices import Slices
 from farout.stats.tails import tails as outermost
 from tests.methods import oracles

@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import farout
-from farout.methods.isolation_forest import IsolationForest
-from farout.stats.isolation import isolation
-from farout.stats.samples import stacked
+from farout.methods.multivariate.isolation import isolation
+from farout.methods.multivariate.isolation_forest import IsolationForest
+from farout.methods.multivariate.samples import stacked
 from tests.methods.helpers import clean, fences, rows, together
 
 RULES = {

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from farout.methods.one_column import OneColumn
+from farout.methods.fences.one_column import OneColumn
 from farout.methods.registry import METHODS, MULTIVARIATE
 from tests.methods.helpers import ALL, by_default, fences, not_assessed, rows
 

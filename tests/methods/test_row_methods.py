@@ -98,7 +98,7 @@ def test_cluster_keeps_a_large_cluster_and_flags_a_tiny_one():
 
 
 def test_too_many_forests_are_refused(monkeypatch):
-    monkeypatch.setattr("farout.methods.isolation_forest.MAX_GROUPS", 2)
+    monkeypatch.setattr("farout.methods.multivariate.isolation_forest.MAX_GROUPS", 2)
     with pytest.raises(InputError, match="would grow 3 forests"):
         by_default("isolation_forest", NOISE, Y, {"g": np.arange(600) % 3}, group_by="g")
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from farout.audit.record import Record
+from farout.store.record import Record
 
 
 @dataclass

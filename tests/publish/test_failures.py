@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from farout.audit.record import Record
 from farout.publish import postgresql
+from farout.store.record import Record
 
 STATE = "select min(version), max(version), count(*) from clean.sales"
 KILLS = 2

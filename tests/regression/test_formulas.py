@@ -11,8 +11,8 @@ from pytest import approx
 
 import farout
 from farout.errors import InputError
-from farout.stats.design import Design, columns_of
-from farout.stats.formula import Formula
+from farout.formulas.design import Design, columns_of
+from farout.formulas.formula import Formula
 
 
 def table(rows=40):
@@ -149,7 +149,7 @@ def test_limits_are_refused(model, message):
 
 
 def test_a_sampled_transform_does_not_depend_on_the_batches(monkeypatch):
-    monkeypatch.setattr("farout.stats.levels.STATE_ROWS", 20)
+    monkeypatch.setattr("farout.formulas.levels.STATE_ROWS", 20)
     first, second = (learnt("y ~ bs(x, df=4) + center(n)", table(), size) for size in (7, 40))
     assert first.state["transforms"] == second.state["transforms"]
     assert first.matrix(columns_of(first.formula, table()))[1].all()

@@ -67,7 +67,7 @@ def test_a_sample_says_so_and_still_sees_rare_huge_slips(tmp_path, monkeypatch):
     frame.loc[[5, 7], "os"] = 2  # a group too small to assess, so that its slip has no flag
     frame.loc[5, "y"] = 3e6
     _, exact = run(frame, tmp_path)
-    monkeypatch.setattr("farout.pipeline.sensitivity.analysis.SAMPLE_ROWS", 1500)
+    monkeypatch.setattr("farout.analysis.sensitivity.analysis.SAMPLE_ROWS", 1500)
     _, found = run(frame, tmp_path)
     assert found["sampled"]
     assert found["rows"] < 3100
@@ -98,7 +98,7 @@ def test_the_summary_tells_whether_the_choices_matter(tmp_path):
 
 
 def test_many_huge_values_in_one_column_do_not_crowd_out_another(tmp_path, monkeypatch):
-    monkeypatch.setattr("farout.pipeline.sensitivity.analysis.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("farout.analysis.sensitivity.analysis.SAMPLE_ROWS", 2000)
     frame = sales(30_000)
     frame.loc[::10, "x"] = 1e15
     real, found = run(frame, tmp_path, treat="cap")

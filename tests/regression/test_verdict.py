@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import farout
-from benchmarks.verdict import clean, compared, far, shares, slips
+from benchmarks.accuracy.verdict import clean, compared, far, shares, slips
 
 
 def entry_of(data, model="y ~ x", **keys):

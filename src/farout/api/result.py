@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from farout.analysis.sensitivity import sensitivity
 from farout.api.frames import is_pandas, like, to_pandas
 from farout.engine.outputs import Outputs
 from farout.pipeline.manifest import manifest
 from farout.pipeline.report import render
 from farout.pipeline.run import Outcome, Run
-from farout.pipeline.sensitivity import sensitivity
 from farout.plain import plain
 
 if TYPE_CHECKING:

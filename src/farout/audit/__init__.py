@@ -1,1 +1,1 @@
-"""The output folder: its record, its run folders, and what an auditor can ask of them."""
+"""What an auditor can ask of an output folder: verify, explain, diff, restore, replay and prune."""

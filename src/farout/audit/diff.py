@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.audit.folder import RunFolder, Stored
-from farout.audit.hashing import Hashes, fields_of, identities, positions_in, row_hashes
 from farout.stats.arrays import Ints
+from farout.store.folder import RunFolder, Stored
+from farout.store.hashing import Hashes, fields_of, identities, positions_in, row_hashes
 
 _BOUNDS = ("lower", "upper", "extreme_lower", "extreme_upper")
 _FLAG = ("row", "key", "group", "column", "value", "level", "cause")

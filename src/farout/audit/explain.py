@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from farout.audit.folder import RunFolder
-from farout.audit.hashing import as_text, fields_of, identities
-from farout.audit.record import Record
-from farout.audit.reviews import row_names, standing
 from farout.audit.unassessed import excuse
+from farout.store.folder import RunFolder
+from farout.store.hashing import as_text, fields_of, identities
+from farout.store.record import Record
+from farout.store.reviews import row_names, standing
 
 
 def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[str, Any]:

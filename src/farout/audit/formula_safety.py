@@ -6,7 +6,7 @@ import re
 
 import pyarrow as pa
 
-from farout.stats.formula import Formula
+from farout.formulas.formula import Formula
 
 _FUNCTIONS = (
     *(

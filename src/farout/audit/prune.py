@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from farout.audit.history import folder_of, pinned, suppliers
-from farout.audit.record import Entry, Record
-from farout.audit.staging import trash
+from farout.store.history import folder_of, pinned, suppliers
+from farout.store.record import Entry, Record
+from farout.store.staging import trash
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from farout.audit.folder import RunFolder
 from farout.engine.parquet import Writer
 from farout.errors import InputError
+from farout.store.folder import RunFolder
 
 
 def restore(folder: RunFolder, target: Path) -> None:

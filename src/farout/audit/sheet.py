@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import write_csv
 
-from farout.audit.folder import RunFolder
-from farout.audit.reviews import Verdict
 from farout.engine.names import is_numeric, is_text
 from farout.errors import InputError
+from farout.store.folder import RunFolder
+from farout.store.reviews import Verdict
 
 MAX_ROWS = 1_000_000
 """About what a spreadsheet opens."""

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from farout.audit.folder import RunFolder
 from farout.audit.formula_safety import is_arithmetic
-from farout.audit.hashing import identities, positions_in
-from farout.audit.model import load_model
 from farout.methods.batch import Batch
 from farout.stats.arrays import Ints
 from farout.stats.floats import as_floats
+from farout.store.fits import load_model
+from farout.store.folder import RunFolder
+from farout.store.hashing import identities, positions_in
 
 
 def excuse(folder: RunFolder, row: int, column: str) -> str | None:

@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from farout.audit.files import hash_folder
-from farout.audit.record import NO_HASH, RECORD, Entry, Record, line_hash, parse
-from farout.audit.staging import MANIFEST, Stage
+from farout.store.files import hash_folder
+from farout.store.record import NO_HASH, RECORD, Entry, Record, line_hash, parse
+from farout.store.staging import MANIFEST, Stage
 
 
 @dataclass

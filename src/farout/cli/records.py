@@ -13,8 +13,8 @@ from farout.cli.commands import Commands
 from farout.errors import InputError
 
 if TYPE_CHECKING:
-    from farout.audit.folder import RunFolder
-    from farout.audit.record import Record
+    from farout.store.folder import RunFolder
+    from farout.store.record import Record
 
 CONFIG = Path("farout.yaml")
 
@@ -53,8 +53,8 @@ def positive(text: str) -> int:
 
 def record_of(arguments: argparse.Namespace) -> Record:
     """That of --output, of the config, of the default folder, or of the current one."""
-    from farout.audit.record import RECORD, Record
     from farout.schemas.documents import DEFAULT_OUTPUT, read_document
+    from farout.store.record import RECORD, Record
 
     output = Path(DEFAULT_OUTPUT)
     if arguments.output:
@@ -72,8 +72,8 @@ def record_of(arguments: argparse.Namespace) -> Record:
 
 def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Path | None]:
     """The record that a RUN belongs to, if any, and the run's folder if RUN is that."""
-    from farout.audit.record import Record
-    from farout.audit.staging import MANIFEST
+    from farout.store.record import Record
+    from farout.store.staging import MANIFEST
 
     if not (Path(name) / MANIFEST).is_file():
         if Path(name).name != name:
@@ -89,8 +89,8 @@ def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Pat
 def open_run(
     arguments: argparse.Namespace, name: str, *, checked: bool = True
 ) -> tuple[Record | None, RunFolder]:
-    from farout.audit.folder import RunFolder
-    from farout.audit.history import find_folder
+    from farout.store.folder import RunFolder
+    from farout.store.history import find_folder
 
     record, folder = locate(arguments, name)
     if folder is None:
@@ -101,8 +101,8 @@ def open_run(
 
 def open_row(arguments: argparse.Namespace) -> tuple[Record | None, RunFolder, int]:
     """The row that --row or --key means. A table's key is looked for in the runs of all its partitions."""
-    from farout.audit.folder import NoSuchKeyError, RunFolder
-    from farout.audit.history import suppliers
+    from farout.store.folder import NoSuchKeyError, RunFolder
+    from farout.store.history import suppliers
 
     record, folder = open_run(arguments, arguments.run, checked=False)
     paths, table = [folder.path], folder.manifest["table"]

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from farout.methods.batch import Batch
-    from farout.methods.fences import Fences
     from farout.methods.flags import Scored
+    from farout.methods.group_fences import Fences
     from farout.stats.arrays import Ints
     from farout.stats.series import Series
     from farout.stats.slices import Slices

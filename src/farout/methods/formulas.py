@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from farout.formulas.design import Design
+from farout.formulas.formula import Formula
 from farout.methods.base import FitData
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Ints
-from farout.stats.design import Design
-from farout.stats.formula import Formula
 
 
 def counted_rows(batch: Batch, columns: Sequence[str] | None = None) -> Bools | None:

@@ -1,23 +1,23 @@
 """Every method, by its name in the config."""
 
-from farout.methods.adjusted_boxplot import AdjustedBoxplot
 from farout.methods.auto import Auto
 from farout.methods.base import Method
-from farout.methods.bounds import Bounds
-from farout.methods.cluster import Cluster
-from farout.methods.esd import Esd
-from farout.methods.flatline import Flatline
-from farout.methods.gap import Gap
-from farout.methods.hampel import Hampel
-from farout.methods.iqr import Iqr
-from farout.methods.isolation_forest import IsolationForest
-from farout.methods.log_iqr import LogIqr
-from farout.methods.lognormal import LogNormal
-from farout.methods.mad import Mad
-from farout.methods.mahalanobis import Mahalanobis
-from farout.methods.percentile import Percentile
-from farout.methods.residual import Residual
-from farout.methods.zscore import ZScore
+from farout.methods.fences.adjusted_boxplot import AdjustedBoxplot
+from farout.methods.fences.bounds import Bounds
+from farout.methods.fences.esd import Esd
+from farout.methods.fences.gap import Gap
+from farout.methods.fences.iqr import Iqr
+from farout.methods.fences.log_iqr import LogIqr
+from farout.methods.fences.lognormal import LogNormal
+from farout.methods.fences.mad import Mad
+from farout.methods.fences.percentile import Percentile
+from farout.methods.fences.zscore import ZScore
+from farout.methods.multivariate.cluster import Cluster
+from farout.methods.multivariate.isolation_forest import IsolationForest
+from farout.methods.multivariate.mahalanobis import Mahalanobis
+from farout.methods.multivariate.residual import Residual
+from farout.methods.ordered.flatline import Flatline
+from farout.methods.ordered.hampel import Hampel
 from farout.registry import by_name
 
 METHODS: dict[str, type[Method]] = by_name(

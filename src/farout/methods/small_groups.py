@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from farout.methods.base import FitData
-from farout.methods.fences import BOUNDS, Fences
+from farout.methods.group_fences import BOUNDS, Fences
 from farout.stats.arrays import Ints
 
 LEVELS_UP = "levels_up"

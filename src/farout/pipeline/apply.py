@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from farout.analysis.profile import store_edited
+from farout.cleaning import output_rows
+from farout.cleaning.edits import EDITS, changed, treated_columns
+from farout.cleaning.fence_table import write_fences
+from farout.cleaning.flag import Tally, findings, flag_piece
+from farout.cleaning.treat import Treater
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
-from farout.pipeline import logs
-from farout.pipeline.edits import EDITS, changed, treated_columns
-from farout.pipeline.fence_table import write_fences
-from farout.pipeline.flag import Tally, findings, flag_piece
 from farout.pipeline.plan import IMPACT
-from farout.pipeline.profile import store_edited
 from farout.pipeline.run import Run, step
-from farout.pipeline.treat import Treater
 from farout.pipeline.validate import FAILURES
 from farout.schemas import outputs
 from farout.stats.arrays import Bools
@@ -124,12 +124,12 @@ def _write_part(
             original = batch.table.select(source.names)
             treated = changed(original, edits.changes)
             write["treated"](kept := treated if edits.kept is None else treated.filter(edits.kept))
-            write["flagged"](logs.flagged_rows(schemas["flagged"], plan, batch, findings(data, piece)))
-            write["changes"](logs.change_rows(batch, edits.changes))
+            write["flagged"](output_rows.flagged_rows(schemas["flagged"], plan, batch, findings(data, piece)))
+            write["changes"](output_rows.change_rows(batch, edits.changes))
             tally["", "rows", "treated"] += kept.num_rows
             if edits.kept is not None:
                 rejected = data.work.get((FAILURES, piece.index))
-                removed = logs.quarantine_rows(
+                removed = output_rows.quarantine_rows(
                     original, piece.first_row, rejected.failures + drops, rejected.raw
                 )
                 write["quarantine"](removed)

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import yaml
 
-from farout.audit.model import StoredFit, save_model
 from farout.engine.outputs import Outputs
 from farout.pipeline.manifest import manifest, opening
 from farout.pipeline.run import Outcome, Run, step
 from farout.plain import plain
+from farout.store.fits import StoredFit, save_model
 
 
 class _Dumper(yaml.SafeDumper):

@@ -11,22 +11,22 @@ from typing import Any
 
 import pyarrow as pa
 
+from farout.analysis.model_rows import DESIGN, ModelRows
+from farout.analysis.sensitivity import sensitivity
 from farout.engine.expressions import Expressions
 from farout.engine.groups import number_groups
 from farout.engine.names import match_column
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.methods.fence_method import FenceMethod
+from farout.formulas.design import MAX_TERMS
+from farout.formulas.formula import Formula
+from farout.methods.fences.fence_method import FenceMethod
 from farout.methods.formulas import design_of
-from farout.pipeline.model_rows import DESIGN, ModelRows
 from farout.pipeline.run import Run, step
-from farout.pipeline.sensitivity import sensitivity
 from farout.plain import plain
 from farout.regression.comparison import Comparison
 from farout.regression.entries import entries, unassessed
 from farout.schemas.model import Model
-from farout.stats.design import MAX_TERMS
-from farout.stats.formula import Formula
 
 MAX_GROUPS = 20_000
 MAX_CELLS = 2_000_000
@@ -52,7 +52,7 @@ def check_models(run: Run) -> list[Bound]:
     for model in run.job.table.models:
         formula = Formula.parse(model.formula, schema)
         if not formula.is_plain:
-            from farout.stats.terms import check
+            from farout.formulas.terms import check
 
             check(formula)
         by = tuple(dict.fromkeys(match_column(name, schema.names, "by") for name in model.by))

@@ -7,23 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 
-from farout.audit.history import folder_of, read_manifest
-from farout.audit.record import Entry
-from farout.audit.reviews import standing
 from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
-from farout.pipeline.baseline import choose_baseline
-from farout.pipeline.digests import Digests, digest
+from farout.incremental.baseline import choose_baseline
+from farout.incremental.digests import Digests, digest
+from farout.incremental.partitioning import Partitions
 from farout.pipeline.freshness import has_gone_stale
 from farout.pipeline.manifest import opening
-from farout.pipeline.partitioning import Partitions
 from farout.pipeline.publish import check_target, is_published
 from farout.pipeline.run import Outcome, Run, step
 from farout.pipeline.unused import better_as_text
 from farout.reports.words import listing
 from farout.schemas.source import Source
 from farout.sources import extract as sources
+from farout.store.history import folder_of, read_manifest
+from farout.store.record import Entry
+from farout.store.reviews import standing
 
 
 @step

@@ -11,22 +11,22 @@ from tempfile import mkdtemp
 import numpy as np
 import pyarrow as pa
 
-from farout.audit.hashing import identities, positions_in
-from farout.audit.history import read_manifest
-from farout.audit.model import load_model
+from farout.cleaning.reviews import match_reviews
 from farout.engine.dataset import Dataset
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Snapshot
+from farout.engine.subsets import subset
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
+from farout.incremental.baseline import use_whole_source
+from farout.incremental.drift import describe_baseline
 from farout.methods.base import Fit
-from farout.pipeline.baseline import use_whole_source
-from farout.pipeline.drift import describe_baseline
 from farout.pipeline.plan import Detector, Plan
-from farout.pipeline.reviews import match_reviews
 from farout.pipeline.run import Options, Run, step
-from farout.pipeline.subsets import subset
 from farout.stats.arrays import Ints
+from farout.store.fits import load_model
+from farout.store.hashing import identities, positions_in
+from farout.store.history import read_manifest
 
 
 @dataclass(frozen=True)

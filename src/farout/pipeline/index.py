@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from farout.audit.history import runs
-from farout.audit.record import INDEX, Record
 from farout.reports.index import render_index
+from farout.store.history import runs
+from farout.store.record import INDEX, Record
 
 SHOWN_RUNS = 200
 

@@ -6,12 +6,12 @@ import sys
 from typing import Any
 
 import farout
-from farout.audit.history import FORMAT_VERSION
-from farout.audit.record import user
-from farout.pipeline.reviews import review_counts
+from farout.cleaning.reviews import review_counts
 from farout.pipeline.run import Run
 from farout.schemas.table import Table
 from farout.secrets import mask, scrub
+from farout.store.history import FORMAT_VERSION
+from farout.store.record import user
 
 _LIBRARIES = ("numpy", "pyarrow", "duckdb", "pandas", "pandera", "formulaic", "scipy", "sklearn", "prefect")
 _FORMULAS = ("columns", "contract", "derived", "exempt", "impact", "models")

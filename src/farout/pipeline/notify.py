@@ -4,10 +4,10 @@ import html
 import logging
 
 from farout import secrets
-from farout.audit.history import read_manifest
-from farout.audit.record import Entry, Record
 from farout.errors import FaroutError
 from farout.schemas.config import Job
+from farout.store.history import read_manifest
+from farout.store.record import Entry, Record
 
 _TIMEOUT_SECONDS = 10
 _LONGEST_TEXT = 2000

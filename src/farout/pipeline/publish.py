@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from farout.audit.record import Record
 from farout.engine.elsewhere import on_a_worker
 from farout.errors import FaroutError, InputError
 from farout.pipeline.run import Run, step
 from farout.schemas.config import Job
+from farout.store.record import Record
 
 if TYPE_CHECKING:
     from farout.publish.publisher import Publisher

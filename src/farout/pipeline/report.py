@@ -3,10 +3,10 @@
 from copy import copy
 from typing import Any
 
+from farout.analysis.sensitivity import sensitivity
 from farout.engine.elsewhere import on_a_worker
 from farout.pipeline.manifest import manifest
 from farout.pipeline.run import Options, Run, step
-from farout.pipeline.sensitivity import sensitivity
 from farout.plain import plain
 
 _CHARTED_COLUMNS, _TIMED_COLUMNS = 200, 12
@@ -23,12 +23,12 @@ def render(run: Run) -> str:
 
 def _render(run: Run, described: dict[str, Any]) -> str:
     # Imported here, since a `farout.clean` that nobody looks at never needs them.
-    from farout.pipeline.evidence.boxes import box_plots
-    from farout.pipeline.evidence.flags import Survey
-    from farout.pipeline.evidence.impact import impact_by_group
-    from farout.pipeline.evidence.listed import largest_unassessed, worst_flags
-    from farout.pipeline.evidence.scatters import joint_scatters, model_scatters
-    from farout.pipeline.evidence.timelines import time_plots
+    from farout.analysis.evidence.boxes import box_plots
+    from farout.analysis.evidence.flags import Survey
+    from farout.analysis.evidence.impact import impact_by_group
+    from farout.analysis.evidence.listed import largest_unassessed, worst_flags
+    from farout.analysis.evidence.scatters import joint_scatters, model_scatters
+    from farout.analysis.evidence.timelines import time_plots
     from farout.reports.brief import Brief
     from farout.reports.content import Content
     from farout.reports.page import report_page

@@ -13,21 +13,21 @@ from typing import TYPE_CHECKING, Any, Literal
 from farout.plain import to_json
 
 if TYPE_CHECKING:
-    from farout.audit.record import Record
-    from farout.audit.reviews import Review
-    from farout.audit.staging import Stage
+    from farout.cleaning.decisions import Decisions
+    from farout.contract.checks import Checker
     from farout.engine.dataset import Dataset
     from farout.engine.outputs import Outputs
     from farout.engine.snapshot import Snapshot
     from farout.engine.workspace import Mapper, Workspace
+    from farout.incremental.baseline import Reference
+    from farout.incremental.partitioning import Partitions
     from farout.pipeline.apply import Applied
-    from farout.pipeline.baseline import Reference
-    from farout.pipeline.checks import Checker
-    from farout.pipeline.decisions import Decisions
     from farout.pipeline.fit import Fitted
-    from farout.pipeline.partitioning import Partitions
     from farout.pipeline.plan import Plan
     from farout.schemas.config import Job
+    from farout.store.record import Record
+    from farout.store.reviews import Review
+    from farout.store.staging import Stage
 
 Status = Literal["passed", "blocked", "skipped", "failed"]
 
@@ -127,7 +127,7 @@ class Run:
     @cached_property
     def profile(self) -> dict[str, Any]:
         """Made on first use, since a `farout.clean` may never be asked for it."""
-        from farout.pipeline.profile import profile
+        from farout.analysis.profile import profile
 
         return profile(self.data, self.plan, self.applied.columns)
 

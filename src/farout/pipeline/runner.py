@@ -8,8 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from farout.audit.record import Record
-from farout.audit.staging import Stage, locked
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
@@ -29,6 +27,8 @@ from farout.pipeline.run import Options, Outcome, Run
 from farout.pipeline.validate import validate
 from farout.schemas.config import Job
 from farout.secrets import scrub
+from farout.store.record import Record
+from farout.store.staging import Stage, locked
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farout.contract.checks import Checker
 from farout.engine.names import is_numeric, match_column
-from farout.pipeline.checks import Checker
 from farout.pipeline.compare import check_models
 from farout.pipeline.plan import make_plan
 from farout.pipeline.run import Run

@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from farout.cleaning.edits import Change, changed
+from farout.contract.checks import Checker, Failure
+from farout.contract.duplicates import repeated_rows
 from farout.engine.dataset import DERIVED, VALID, Dataset
 from farout.engine.groups import Groups, number_groups
 from farout.engine.keys import Dictionaries
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
-from farout.pipeline.checks import Checker, Failure
 from farout.pipeline.compare import check_models
-from farout.pipeline.duplicates import repeated_rows
-from farout.pipeline.edits import Change, changed
 from farout.pipeline.plan import make_plan
 from farout.pipeline.run import Run, step
 from farout.schemas.contract import load_contract

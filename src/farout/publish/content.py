@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from farout.audit.partitions import labels
 from farout.audit.verify import check_folder
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
@@ -20,6 +19,7 @@ from farout.errors import InputError
 from farout.publish.history import History, Publication
 from farout.publish.target import Delivery, Patch, Rows
 from farout.stats.views import unviewed
+from farout.store.partitions import labels
 
 _OUTPUTS = {"": "treated", "_flags": "flagged", "_quarantine": "quarantine"}
 _RUN, _PARTITION = "_run_id", "_partition"

@@ -17,13 +17,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from farout.audit.partitions import NULL, period
 from farout.engine.names import is_text
 from farout.errors import InputError
 from farout.publish.columns import Column
 from farout.publish.target import Delivery, Patch, Rows, Tally, Target
 from farout.sources.connection import Database, name_parts
 from farout.sql import identifier, literal
+from farout.store.partitions import NULL, period
 
 Types = dict[str, str]
 """A table's columns, each with its type as the database spells it."""

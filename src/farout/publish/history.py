@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from farout.audit.record import Entry
+from farout.store.record import Entry
 
 KINDS = ("run", "publish", "rollback", "prune")
 """The entries that bear on publishing."""

@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout import secrets
-from farout.audit.files import sync
-from farout.audit.partitions import labels
 from farout.engine.parquet import Writer
 from farout.errors import FaroutError, InputError
 from farout.publish.content import among, filtered, row_groups
 from farout.publish.places import check_file
 from farout.publish.target import Delivery, Patch, Rows, Tally, Target
+from farout.store.files import sync
+from farout.store.partitions import labels
 
 _MARK = b"farout:published"
 _GROUP_ROWS, _GROUP_BYTES = 100_000, 32 << 20

@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from farout.audit.record import Entry, Record
-from farout.audit.staging import Stage, locked
 from farout.engine.workspace import default_memory_limit
 from farout.errors import InputError
 from farout.publish.content import Content
@@ -18,6 +16,8 @@ from farout.publish.history import KINDS, History, Publication
 from farout.publish.registry import target_of
 from farout.publish.runs_table import runs_delivery
 from farout.schemas.config import Job
+from farout.store.record import Entry, Record
+from farout.store.staging import Stage, locked
 
 
 class Publisher:

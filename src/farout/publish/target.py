@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from farout.audit.partitions import Every
 from farout.errors import FaroutError, InputError
 from farout.schemas.config import Job
 from farout.schemas.delivery import Publish
+from farout.store.partitions import Every
 
 _MARK = re.compile(r"^Published by farout: table (.+), run (\S+)$", re.MULTILINE)
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from farout.engine.snapshot import Piece
 from farout.engine.workspace import Workspace
+from farout.formulas.design import Design
 from farout.regression.chow import Chow
 from farout.regression.factors import Factors
 from farout.regression.influence import Influence, distinct
 from farout.regression.rows import KINDS, Block
 from farout.regression.solution import Solution
 from farout.stats.arrays import Floats
-from farout.stats.design import Design
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farout.formulas.design import Design
 from farout.regression.comparison import Comparison
 from farout.regression.solution import Solution
 from farout.stats.arrays import Bools, Floats
-from farout.stats.design import Design
 
 LEVEL = 0.05
 NO_ROWS = "No row has a usable value for every term."

@@ -34,10 +34,10 @@ def _hash(text: str) -> str:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    from farout.audit.history import find_folder
-    from farout.audit.record import RECORD, Record
-    from farout.audit.staging import MANIFEST
     from farout.audit.verify import Verification, check_folder, verify
+    from farout.store.history import find_folder
+    from farout.store.record import RECORD, Record
+    from farout.store.staging import MANIFEST
 
     path = Path(arguments.target or "").resolve()
     record: Record | None
@@ -92,8 +92,8 @@ def _restore(arguments: argparse.Namespace) -> int:
 
 
 def _replay(arguments: argparse.Namespace) -> int:
+    from farout.audit.replay import Replay, replay
     from farout.audit.verify import damage
-    from farout.pipeline.replay import Replay, replay
 
     record, folder = open_run(arguments, arguments.run, checked=False)
     problems = damage(record, folder.path)

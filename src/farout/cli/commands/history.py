@@ -37,8 +37,8 @@ def add(commands: Commands) -> None:
 
 
 def _runs(arguments: argparse.Namespace) -> int:
-    from farout.audit.history import check_table, runs
-    from farout.cli.telling import history
+    from farout.reports.text import history
+    from farout.store.history import check_table, runs
 
     arguments.output = arguments.folder or arguments.output
     record = record_of(arguments)
@@ -51,8 +51,8 @@ def _runs(arguments: argparse.Namespace) -> int:
 
 
 def _show(arguments: argparse.Namespace) -> int:
-    from farout.audit.history import describe
-    from farout.cli.telling import history
+    from farout.reports.text import history
+    from farout.store.history import describe
 
     emit(arguments, describe(*locate(arguments, arguments.run), arguments.run), history.show)
     return 0
@@ -60,7 +60,7 @@ def _show(arguments: argparse.Namespace) -> int:
 
 def _explain(arguments: argparse.Namespace) -> int:
     from farout.audit.explain import explain
-    from farout.cli.telling import rows
+    from farout.reports.text import rows
 
     record, folder, row = open_row(arguments)
     emit(arguments, explain(folder, row, record), rows.explanation)
@@ -69,7 +69,7 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 def _diff(arguments: argparse.Namespace) -> int:
     from farout.audit.diff import diff
-    from farout.cli.telling import rows
+    from farout.reports.text import rows
 
     (_, old), (_, new) = open_run(arguments, arguments.old), open_run(arguments, arguments.new)
     emit(arguments, diff(old, new, arguments.limit), rows.difference)

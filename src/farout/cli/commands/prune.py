@@ -14,8 +14,8 @@ from farout.cli.records import CONFIG, add_command, emit, open_run, record_of, r
 from farout.errors import InputError
 
 if TYPE_CHECKING:
-    from farout.audit.record import Record
     from farout.schemas.table import Table
+    from farout.store.record import Record
 
 ORDER = 80
 
@@ -45,13 +45,13 @@ def _duration(text: str) -> str:
 
 
 def _prune(arguments: argparse.Namespace) -> int:
-    from farout.audit.history import check_table
     from farout.audit.prune import plan_pruning, prune
-    from farout.audit.staging import locked
     from farout.pipeline.index import write_index
     from farout.publish.history import needed_runs
     from farout.schemas.duration import as_timedelta
     from farout.schemas.loading import load_config
+    from farout.store.history import check_table
+    from farout.store.staging import locked
 
     record, config = record_of(arguments), arguments.config or CONFIG
     tables = load_config(config).tables if config.exists() else {}
@@ -79,7 +79,7 @@ def _prune(arguments: argparse.Namespace) -> int:
 
 
 def _named_baselines(record: Record, tables: dict[str, Table]) -> set[str]:
-    from farout.audit.history import find_run
+    from farout.store.history import find_run
 
     found = set()
     for table in tables.values():
@@ -102,8 +102,8 @@ def _pruning(done: dict[str, Any]) -> Iterator[str]:
 
 
 def _pin(arguments: argparse.Namespace) -> int:
-    from farout.audit.staging import locked
     from farout.pipeline.index import write_index
+    from farout.store.staging import locked
 
     found, folder = open_run(arguments, arguments.run, checked=False)
     record, table, run_id = recorded(found, folder), folder.manifest["table"], folder.manifest["run_id"]

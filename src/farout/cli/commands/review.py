@@ -11,7 +11,7 @@ from farout.cli.records import add_command, add_row_choice, emit, open_row, open
 from farout.errors import InputError
 
 if TYPE_CHECKING:
-    from farout.audit.folder import RunFolder
+    from farout.store.folder import RunFolder
 
 ORDER = 50
 
@@ -40,10 +40,10 @@ def add(commands: Commands) -> None:
 
 
 def _handle(arguments: argparse.Namespace) -> int:
-    from farout.audit.reviews import Verdict, record_reviews, standing
     from farout.audit.sheet import export_sheet, read_sheet
-    from farout.cli.telling import rows
+    from farout.reports.text import rows
     from farout.reports.words import count
+    from farout.store.reviews import Verdict, record_reviews, standing
 
     decision = arguments.decision or ("" if arguments.correct is None else "correct")
     if bool(decision) != (arguments.row is not None or bool(arguments.key)):

@@ -22,10 +22,10 @@ def add(commands: Commands) -> None:
 
 
 def _handle(arguments: argparse.Namespace) -> int:
-    from farout.audit.record import Record
     from farout.pipeline.index import write_index
     from farout.pipeline.request import Request
     from farout.publish.publisher import roll_back
+    from farout.store.record import Record
 
     output = arguments.output and str(arguments.output)
     (job,) = Request(arguments.config, [arguments.table], output=output).jobs()

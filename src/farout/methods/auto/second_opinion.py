@@ -1,7 +1,7 @@
 """A second opinion on each doubted cell, from experience with hundreds of real tables.
 
 The model's tails are smooth, and real ones are not: they hold rare list prices, small populations and long
-shoulders. Small neural networks, trained by `benchmarks.training`, tell those from mistakes by the company
+shoulders. Small neural networks, trained by `training.train`, tell those from mistakes by the company
 that a cell keeps.
 """
 

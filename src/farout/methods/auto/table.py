@@ -14,8 +14,8 @@ from farout.methods.auto.habits import LARGEST, habits_of
 from farout.methods.auto.model import Column, Forecast, Rows
 from farout.methods.base import Fit, FitData
 from farout.methods.batch import Batch
-from farout.methods.fences import Fences
 from farout.methods.flags import Flags, Scored
+from farout.methods.group_fences import Fences
 from farout.stats.arrays import Floats
 
 _SAMPLE_CELLS = 120_000

@@ -1,0 +1,1 @@
+"""Describe a cleaned table: its profile, the sensitivity analysis and the evidence for the report."""

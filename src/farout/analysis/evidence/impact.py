@@ -1,0 +1,46 @@
+"""The total of `impact` in each group, before and after treatment."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from farout.analysis.evidence.flags import impact_of, largest, size_of
+from farout.analysis.evidence.listed import group_labels
+from farout.analysis.evidence.rows import group_numbers
+from farout.cleaning.edits import edits, treated_columns
+from farout.cleaning.flag import findings
+from farout.pipeline.plan import IMPACT
+from farout.pipeline.run import Run
+from farout.reports.content import Worth
+from farout.reports.words import count
+from farout.stats.floats import as_floats
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def impact_by_group(run: Run, most: int) -> list[Worth]:
+    """The groups that changed most, then those with the most at stake; and then all others together."""
+    data, groups = run.data, len(run.data.groups)
+    if run.applied.impact is None:
+        return []
+    sums = np.zeros((3, groups))  # as read, in flagged rows, and treated
+    for piece in data.snapshot.pieces:
+        before, own = impact_of(data, piece), edits(data, piece)  # NULL in rows that failed the contract
+        assert before is not None
+        after = as_floats(treated_columns(data, piece, [IMPACT])[0][IMPACT]) if own.changes else before
+        flagged = np.zeros(piece.rows, bool)
+        for found in findings(data, piece).found.values():
+            flagged[found.flags.position] = True
+        group = group_numbers(data, piece).astype(np.intp)
+        for total, values, counted in zip(
+            sums, (before, before, after), (True, flagged, own.kept), strict=True
+        ):
+            counted = np.isfinite(values) & (True if counted is None else counted)
+            total += np.bincount(group, np.where(counted, values, 0), groups)
+    moved, at_stake = size_of(sums[2] - sums[0]), size_of(sums[1])
+    shown = largest(np.where(moved > 0, moved, -1 / (2 + at_stake)), most)
+    labels = group_labels(data, shown)
+    lines = [Worth(label, *sums[:, group].tolist()) for label, group in zip(labels, shown, strict=True)]
+    if groups > most:
+        others = np.delete(sums, shown, axis=1).sum(axis=1)
+        lines.append(Worth(count(groups - most, "other group"), *others.tolist()))
+    return lines

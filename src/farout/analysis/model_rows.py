@@ -1,0 +1,119 @@
+"""A model's rows as a comparison reads them: which are usable, which flagged, and what became of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from farout.cleaning.edits import changed, edits, treated_columns
+from farout.cleaning.flag import findings
+from farout.engine.dataset import Dataset
+from farout.engine.expressions import Expressions
+from farout.engine.groups import GROUP
+from farout.engine.snapshot import Piece
+from farout.engine.workspace import Workspace
+from farout.formulas.design import Design, columns_of
+from farout.methods.batch import Batch
+from farout.methods.formulas import counted_rows
+from farout.regression.rows import BLIND, CHANGED, FLAGGED, NEW, UNUSABLE, Block, Special
+from farout.stats.arrays import Bools, Ints
+
+BLOCK_CELLS, _BLOCK_ROWS = 4_000_000, 1 << 18
+DESIGN = "design"
+"""Stored per model."""
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    data: Dataset
+    design: Design
+    split: Expressions | None
+    blind_columns: frozenset[str]
+    """The variables whose flags owe nothing to the response."""
+    blind: bool
+    groups: int = 1
+    numbering: Workspace | None = None
+    """Where each row's `by` group is stored."""
+
+    def blocks(self, piece: Piece) -> Iterator[Block]:
+        formula = self.design.formula
+        batch = self.data.batch(piece, formula.variables, grouped=False)
+        kind = self._picked(piece)
+        touched = self._touched(piece)
+        kind[touched] |= CHANGED
+        new, new_counted = self._treated(piece, batch, touched)
+        counted = counted_rows(batch)
+        group = self.numbering.get((GROUP, piece.index)) if self.numbering and self.groups > 1 else None
+        step = max(min(BLOCK_CELLS // (len(self.design.terms) + 1), _BLOCK_ROWS), 1)
+        for first in range(0, piece.rows, step):
+            own = slice(first, first + step)
+            columns = columns_of(formula, batch.table[own])
+            matrix, usable = self.design.matrix(columns, None if counted is None else counted[own])
+            kind[own][~usable] = UNUSABLE
+            position = absent = np.flatnonzero(kind[own] != 0)
+            if batch.valid is not None:
+                position = absent[batch.valid[own][absent]]
+            lines, kinds = matrix.take(position, 1), kind[own][position]
+            for line in matrix:
+                line[absent] = 0
+            after = slice(*np.searchsorted(touched, [first, first + step]))
+            if new_counted[after].any():
+                rows, kept = self.design.matrix(columns_of(formula, new[after]), new_counted[after])
+                lines = np.hstack([lines, rows[:, kept]])
+                position = np.concatenate([position, touched[after][kept] - first])
+                kinds = np.concatenate([kinds, np.full(np.count_nonzero(kept), NEW, kinds.dtype)])
+            groups = (
+                np.zeros(len(position), np.intp) if group is None else group[own][position].astype(np.intp)
+            )
+            yield Block(
+                piece.first_row + first,
+                matrix,
+                None if group is None else group[own],
+                Special(lines, position, groups, kinds),
+                absent,
+                [columns[name] for name in self.design.quantities],
+            )
+
+    def _picked(self, piece: Piece) -> Ints:
+        kind = np.zeros(piece.rows, np.int8)
+        if self.split:
+            inputs = self.data.read(piece, self.split.needs.names)
+            kind[self.split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()] = FLAGGED
+            return kind
+        found = findings(self.data, piece).found
+        for name in found.keys() & set(self.design.formula.variables):
+            kind[found[name].flags.position] |= FLAGGED | BLIND if name in self.blind_columns else FLAGGED
+        return kind
+
+    def _touched(self, piece: Piece) -> Ints:
+        """The rows that a treatment dropped, or changed in a column that the model may depend on."""
+        own, variables = edits(self.data, piece), self.design.formula.variables
+        read = {*variables, *(self.data.expressions.needs.names if self._derived else ())}
+        touched = np.zeros(piece.rows, bool) if own.kept is None else ~own.kept
+        for change in own.changes:
+            if change.column in read:
+                touched[change.position] = True
+        return np.flatnonzero(touched)
+
+    def _treated(self, piece: Piece, batch: Batch, touched: Ints) -> tuple[pa.Table, Bools]:
+        """The touched rows after treatment, and which of them count."""
+        own, variables = edits(self.data, piece), self.design.formula.variables
+        if self._derived and len(touched):
+            table = treated_columns(self.data, piece, variables)[0].take(touched)
+        else:
+            changes = [replace(c, position=np.searchsorted(touched, c.position)) for c in own.changes]
+            table = changed(batch.table.take(touched), changes)
+        counted = np.ones(len(touched), bool) if own.kept is None else own.kept[touched]
+        for name in variables:
+            for exempt in self.data.exempt(piece, name).values():
+                counted &= ~exempt[touched]
+            if (placeholder := self.data.placeholder(table, name)) is not None:
+                counted &= ~placeholder
+        return table, counted
+
+    @property
+    def _derived(self) -> bool:
+        return any(name in self.data.expressions.texts for name in self.design.formula.variables)

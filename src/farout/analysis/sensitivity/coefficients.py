@@ -1,0 +1,94 @@
+"""A model's key coefficients under each choice of fences and treatment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from farout.analysis.sensitivity.scenarios import FENCES, TREATMENTS, Scenario
+from farout.formulas.design import Design, columns_of, taken
+from farout.methods.batch import Batch
+from farout.methods.formulas import counted_rows
+from farout.regression.qr import Triangles
+from farout.regression.solution import Solution
+from farout.regression.verdict import Shifts, from_to, name_of
+from farout.stats.arrays import Floats
+
+KEY_TERMS = 5
+
+
+def coefficients(
+    design: Design,
+    entry: dict[str, Any],
+    batch: Batch,
+    weight: Floats,
+    by_column: Mapping[str, Mapping[str, Scenario]],
+) -> dict[str, Any]:
+    formula = design.formula
+    columns, counted = columns_of(formula, batch.table), counted_rows(batch, formula.variables)
+    counted = np.ones(len(batch), bool) if counted is None else counted
+    watched = {name: by_column[name] for name in formula.variables if name in by_column}
+    root = np.sqrt(weight)
+    matrix, usable = design.matrix(columns, counted)
+    matrix *= root
+    fits: dict[str, dict[str, Solution]] = {}
+    for fences in FENCES:
+        if watched and not any(fences in own for own in watched.values()):
+            continue
+        chosen = {name: own.get(fences, own["configured"]) for name, own in watched.items()}
+        flagged = np.zeros(len(batch), bool)
+        for scenario in chosen.values():
+            flagged[scenario.flags.position] = True
+        rest, position = Triangles.of(matrix[:, ~flagged], None), np.flatnonzero(flagged)
+        count = weight[usable & ~flagged].sum()
+        fits[fences] = {}
+        for treatment in TREATMENTS:
+            new = taken(columns, position)
+            for name, scenario in chosen.items():
+                new[name][np.searchsorted(position, scenario.flags.position)] = scenario.values[treatment]
+            rows, kept = design.matrix(new, counted[position])
+            r = Triangles.of(np.hstack([rest.matrix, rows * root[position]]), None).dense(1)
+            fits[fences][treatment] = Solution.of(r, np.array([round(count + weight[position][kept].sum())]))
+    return _described(design, entry, fits)
+
+
+def _described(design: Design, entry: dict[str, Any], fits: dict[str, dict[str, Solution]]) -> dict[str, Any]:
+    every, rest = (
+        np.array([coefficient["estimate"] for coefficient in entry["fits"][name]["coefficients"]], float)
+        for name in ("with", "without")
+    )
+    reference = fits["configured"]["drop"]
+    correction = np.nan_to_num(rest - reference.estimate[0])
+    each = [fit for own in fits.values() for fit in own.values()]
+    shifts = [Shifts.of(reference, fit, design.has_intercept, entry["threshold"]) for fit in each]
+    estimates = np.vstack([fit.estimate for fit in each]) + correction
+    moved = np.sum([shift.material[0] for shift in shifts], 0) > 0
+    spreads = reference.spreads(design.has_intercept)[0, :-1]
+    size = np.nan_to_num(np.abs(np.vstack([estimates, every]) - rest) * spreads).max(0)
+    slopes = np.arange(min(design.has_intercept, len(every) - 1), len(every))
+    key = slopes[np.lexsort((-size[slopes], ~moved[slopes]))][:KEY_TERMS]
+    term = int(key[0] if moved[key[0]] or not moved.any() else 0)
+    is_level = design.has_intercept and term == 0
+    values = np.array([shift.new[0, 0] for shift in shifts]) if is_level else estimates[:, term]
+    if np.isnan(values).all():
+        summary = f"Under no choice of fences and treatment is {name_of(design, term)} estimable."
+    else:
+        span = f"{name_of(design, term)} runs {from_to(np.nanmin(values), np.nanmax(values))}"
+        depends = "depends on" if moved.any() else "hardly depends on"
+        summary = f"The answer {depends} the choice of fences and treatment: {span}."
+    key.sort()
+    return {
+        "formula": entry["formula"],
+        "terms": [design.terms[i] for i in key],
+        "estimates": every[key],
+        "scenarios": [
+            {
+                "fences": fences,
+                "treatments": {name: (f.estimate[0] + correction)[key] for name, f in own.items()},
+            }
+            for fences, own in fits.items()
+        ],
+        "summary": summary,
+    }

@@ -1,0 +1,1 @@
+"""Flag cells, combine the votes of methods, apply reviews and treat values."""

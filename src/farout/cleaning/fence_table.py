@@ -1,0 +1,39 @@
+"""Write `fences.parquet`."""
+
+import numpy as np
+import pyarrow as pa
+
+from farout.methods.group_fences import BOUNDS, Fences
+from farout.pipeline.fit import Fitted
+from farout.pipeline.run import Run
+from farout.schemas import outputs
+
+
+def write_fences(run: Run) -> None:
+    each = [(f, column, fences) for f in run.fitted for column, fences in f.fit.fences.items()]
+    statistics = list(dict.fromkeys(name for _, _, fences in each for name in fences.statistics))
+    # A baseline's keys may be of another type than this run's, and its groups are the ones listed.
+    keys = each[0][0].keys.schema if each else run.data.schema
+    schema = outputs.fences(outputs.struct_of(keys, run.plan.group_by), statistics)
+    with run.outputs.writer("fences", schema) as write:
+        for fitted, column, fences in each:
+            write(_fence_rows(schema, fitted, column, fences))
+
+
+def _fence_rows(schema: pa.Schema, fitted: Fitted, column: str, fences: Fences) -> pa.Table:
+    groups = len(fences.n)
+    reason = np.full(groups, -1, np.int32)
+    for number, which in enumerate(fences.not_assessed.values()):
+        reason[which] = number
+    numbers = {name: getattr(fences, name) for name in BOUNDS} | fences.statistics
+    arrays = {name: pa.array(values, pa.float64(), from_pandas=True) for name, values in numbers.items()} | {
+        "column": outputs.labels(np.zeros(groups, np.int32), [column]),
+        "method": outputs.labels(np.zeros(groups, np.int32), [fitted.detector.method.name]),
+        "n": pa.array(fences.n, pa.int64()),
+        "not_assessed": outputs.labels(reason, list(fences.not_assessed)),
+    }
+    if "group" in schema.names:
+        arrays["group"] = outputs.struct(fitted.keys, schema.field("group").type)
+    return pa.table(
+        {f.name: arrays[f.name] if f.name in arrays else pa.nulls(groups, f.type) for f in schema}
+    )

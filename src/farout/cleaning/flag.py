@@ -1,0 +1,175 @@
+"""Score every piece with the fitted methods, and store its flags."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from farout.cleaning.decisions import Decisions
+from farout.cleaning.voting import REVIEW, Found, vote
+from farout.engine.dataset import Dataset
+from farout.engine.snapshot import Piece
+from farout.methods.batch import Batch
+from farout.methods.causes import explain
+from farout.methods.flags import CAUSES, Flags, Scored, Unassessed
+from farout.pipeline.fit import Fitted
+from farout.pipeline.plan import Plan
+from farout.stats.arrays import Bools, Floats
+
+_FLAGS = "flags"
+
+Tally = Counter[tuple[str, str, str]]
+"""Cells, by column, kind of finding, and level, cause or reason."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What was found in one piece."""
+
+    found: dict[str, Found]
+    """Has every measure."""
+    values: dict[str, Floats]
+    """The flagged values."""
+    unassessed: list[Unassessed]
+
+
+def findings(data: Dataset, piece: Piece) -> Findings:
+    stored: Findings = data.work.get((_FLAGS, piece.index))
+    return stored
+
+
+def without_flagged(data: Dataset, piece: Piece, batch: Batch) -> Batch:
+    """A `Dataset.conceal` under which flagged cells count as missing."""
+    hidden, found = dict(batch.hidden), findings(data, piece).found
+    for column in found.keys() & batch.table.column_names:
+        hidden[column] = hidden[column].copy() if column in hidden else np.zeros(len(batch), bool)
+        hidden[column][found[column].flags.position] = True
+    return replace(batch, hidden=hidden)
+
+
+def columns_read(plan: Plan, available: Sequence[str]) -> list[str]:
+    """The columns that `flag_batch` needs."""
+    read = (name for d in plan.detectors for name in d.method.reads(d.columns, available))
+    return list(dict.fromkeys([*plan.measures, *read]))
+
+
+def flag_batch(
+    plan: Plan, fitted: Sequence[Fitted], batch: Batch
+) -> tuple[dict[str, Found], list[Unassessed]]:
+    """Each measure's flags after the methods have voted, and the cells that some method could not judge."""
+    ballots, extras = defaultdict[str, list[Found]](list), defaultdict[str, list[Found]](list)
+    unassessed = []
+    for number, each in enumerate(fitted):
+        scored, method = _score(each, batch), each.detector.method
+        for column in each.detector.columns:
+            ballot = Found.by(number, scored.flags.get(column) or Flags.none())
+            (extras if each.detector.joint else ballots)[column].append(ballot)
+        for cells in scored.unassessed:
+            alone = plan.measures[cells.column].methods == (method,)
+            unassessed.append(cells if alone else replace(cells, reason=f"{method.name}: {cells.reason}"))
+    found = {}
+    for column, measure in plan.measures.items():
+        first = next((i for i, each in enumerate(fitted) if column in each.detector.columns), 0)
+        infinite = Found.by(first, _infinite(fitted[first], column, batch) if fitted else Flags.none())
+        found[column] = vote([vote(ballots[column], measure.combine), infinite, *extras[column]])
+    return found, unassessed
+
+
+def flag_piece(
+    data: Dataset,
+    plan: Plan,
+    fitted: Sequence[Fitted],
+    decisions: Mapping[str, Decisions],
+    piece: Piece,
+    batch: Batch | None = None,
+) -> Tally:
+    """Store a piece's findings. `batch` is the piece, where it has been read already."""
+    batch = data.batch(piece, columns_read(plan, data.schema.names)) if batch is None else batch
+    found, unassessed = flag_batch(plan, fitted, batch)
+    tally, values = Tally(), {}
+    silent = np.array([*(not each.detector.method.explains for each in fitted), False])  # REVIEW is last
+    for column, measure in plan.measures.items():
+        own = found[column]
+        if column in decisions:
+            own = _reviewed(own, decisions[column], piece, batch, column)
+        values[column] = batch.assessable(column)[own.flags.position]
+        if len(own.flags):
+            own = replace(
+                own, flags=explain(own.flags, values[column], data.decimals(column), silent[own.detector])
+            )
+        found[column] = own
+        extreme = int(np.count_nonzero(own.flags.extreme))
+        tally[column, "flags", "extreme"], tally[column, "flags", "outlier"] = (
+            extreme,
+            len(own.flags) - extreme,
+        )
+        for cause, count in zip(CAUSES, np.bincount(own.flags.cause).tolist(), strict=False):
+            tally[column, "causes", cause] = count
+        uncounted: Bools | bool = True if batch.valid is None else batch.valid
+        for name, cells in data.exempt(piece, column).items():
+            tally[column, "exempt", measure.exemptions[name]] += int(np.count_nonzero(cells & uncounted))
+            uncounted = uncounted & ~cells
+    unassessed = _once_each(unassessed, found)
+    for each in unassessed:
+        tally[each.column, "not_assessed", each.reason] += len(each.position)
+    size = sum(88 * len(v) for v in values.values()) + sum(u.position.nbytes for u in unassessed)
+    data.work.put((_FLAGS, piece.index), Findings(found, values, unassessed), size)
+    return tally
+
+
+def _score(fitted: Fitted, batch: Batch) -> Scored:
+    if fitted.renumber is None:
+        return fitted.detector.method.score(fitted.fit, batch)
+    group = fitted.renumber.take(batch.group)
+    seen = group >= 0 if batch.valid is None else batch.valid & (group >= 0)
+    scored = fitted.detector.method.score(fitted.fit, replace(batch, group=np.maximum(group, 0), valid=seen))
+    for column in fitted.detector.columns:
+        position = np.flatnonzero((group < 0) & ~np.isnan(batch.numbers(column)))
+        scored.unassessed.append(Unassessed(column, "the baseline has no such group", position))
+    return scored
+
+
+def _infinite(fitted: Fitted, column: str, batch: Batch) -> Flags:
+    """Infinity enters no statistic, so no method sees it. It is extreme under all of them."""
+    position = batch.infinite(column)
+    group = batch.group[position]
+    known = {}
+    if len(position) and (fences := fitted.fit.fences.get(column)):
+        group = group if fitted.renumber is None else fitted.renumber[group]
+        bounds = {
+            name: getattr(fences, name) for name in ("lower", "upper", "extreme_lower", "extreme_upper")
+        }
+        bounds |= {"expected": fences.statistics["median"]} if "median" in fences.statistics else {}
+        known = {name: np.where(group >= 0, values[group], np.nan) for name, values in bounds.items()}
+    return Flags.of(position, np.ones(len(position), bool), np.full(len(position), np.inf), None, **known)
+
+
+def _reviewed(found: Found, decisions: Decisions, piece: Piece, batch: Batch, column: str) -> Found:
+    position, wrong, correction = decisions.within(piece)
+    wrong = wrong & ~np.isnan(batch.assessable(column)[position])
+    reviews = Flags.of(position, np.ones(len(position), bool), np.full(len(position), np.nan)).take(wrong)
+    reviewed = np.isin(found.flags.position, position)
+    # A confirmed flag keeps its bounds, so that it can still be capped.
+    confirmed = found.flags.take(np.isin(found.flags.position, position[wrong]))
+    confirmed.extreme[:] = True
+    merged = vote([Found.by(REVIEW, confirmed), Found.by(REVIEW, reviews)])
+    if len(merged.flags):
+        corrected = ~np.isnan(correction[wrong])
+        merged.flags.suggestion[corrected] = correction[wrong][corrected]
+    return vote([found.take(~reviewed), merged])
+
+
+def _once_each(unassessed: list[Unassessed], found: dict[str, Found]) -> list[Unassessed]:
+    """A cell is counted under its first reason only, and not at all if another method flagged it."""
+    result: list[Unassessed] = []
+    for cells in unassessed:
+        if len(cells.position):
+            earlier = [other.position for other in result if other.column == cells.column]
+            taken = np.concatenate([found[cells.column].flags.position, *earlier])
+            result.append(
+                replace(cells, position=cells.position[~np.isin(cells.position, taken, kind="table")])
+            )
+    return result

@@ -1,0 +1,173 @@
+"""Find the cells that people have reviewed in this run's rows."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farout.cleaning.decisions import Decisions
+from farout.cleaning.edits import Change, changed
+from farout.engine.dataset import Dataset
+from farout.engine.names import is_numeric
+from farout.engine.snapshot import Piece
+from farout.pipeline.run import Run
+from farout.reports.words import listing
+from farout.stats.floats import as_floats
+from farout.store.hashing import Hashes, as_text, identities
+from farout.store.reviews import Review
+from farout.treatments.grid import Grid
+
+Match = tuple[int, dict[str, str | None], set[str]]
+"""A row, its values in the reviewed columns as text, and which of those are assessed."""
+
+_NOTICES = {
+    "lapsed": "Reviews lapsed, as the value has changed or is no longer assessed",
+    "ambiguous": "Reviews were not applied, as several rows match",
+    "unmatched": "Reviews match no row, which has changed or gone",
+}
+
+
+def match_reviews(run: Run) -> None:
+    """Give each review its `outcome` and `row`, and take up those that apply."""
+    by_naming = defaultdict[tuple[bool, tuple[str, ...]], list[Review]](list)
+    for review in run.reviews:
+        review |= {"outcome": "unmatched", "row": None}
+        by_naming["key" in review, tuple(review.get("key") or review["over"])].append(review)
+    for (keyed, naming), reviews in by_naming.items():
+        if run.snapshot.rows and set(naming) <= set(run.data.schema.names):
+            _match(run, reviews, naming, keyed)
+    if run.snapshot.rows < run.whole.rows:  # the rest are about other partitions
+        own = {*run.scope["partitions"]}
+        run.reviews = [r for r in run.reviews if r["outcome"] != "unmatched" or r.get("partition") in own]
+    take_up(run)
+
+
+def take_up(run: Run) -> None:
+    """Turn the reviews that apply into decisions, and report the others."""
+    cells = defaultdict[str, dict[int, Review]](dict)
+    for review in run.reviews:
+        if review["outcome"] == "applied":
+            cells[review["column"]][review["row"]] = review
+    for column, by_row in _derived_corrections(run, cells).items():
+        cells[column] = by_row | cells[column]
+    for column, by_row in cells.items():
+        rows = sorted(by_row)
+        run.decisions[column] = Decisions(
+            np.array(rows, np.int64),
+            np.array([by_row[row]["decision"] != "accept" for row in rows]),
+            np.array([by_row[row]["correction"] for row in rows], float),
+        )
+    for outcome, sentence in _NOTICES.items():
+        if own := [_cell(review) for review in run.reviews if review["outcome"] == outcome]:
+            run.notices.append(f"{sentence}: {listing(own)}.")
+
+
+def _derived_corrections(run: Run, cells: dict[str, dict[int, Review]]) -> dict[str, dict[int, Review]]:
+    """A correction also corrects what is derived from it, which would otherwise still cost the row."""
+    data, expressions = run.data, run.plan.expressions
+    derived = [name for name in run.plan.measures if name in expressions.texts]
+    corrections = {
+        column: dict(sorted((row, r["correction"]) for row, r in own.items() if r["correction"] is not None))
+        for column, own in cells.items()
+        if derived and column in expressions.needs.names
+    }
+    rows = np.array(sorted({row for own in corrections.values() for row in own}), np.int64)
+    found = defaultdict[str, dict[int, Review]](dict)
+    for piece in run.snapshot.pieces:
+        if not len(here := rows[(rows >= piece.first_row) & (rows < piece.first_row + piece.rows)]):
+            continue
+        inputs, changes = data.read(piece, expressions.needs.names).take(here - piece.first_row), []
+        for column, own in corrections.items():
+            values = np.array([own.get(row, np.nan) for row in here.tolist()])
+            position = np.flatnonzero(~np.isnan(values))
+            new = Grid(inputs[column].type, None).array(values[position])
+            changes.append(Change(column, "correction", "review", position, new))
+        before, after = expressions.evaluate(inputs), expressions.evaluate(changed(inputs, changes))
+        for name in derived:
+            values = as_floats(after[name])
+            for at in np.flatnonzero(np.isfinite(values) & (values != as_floats(before[name]))):
+                found[name][int(here[at])] = {"decision": "correct", "correction": values[at]}
+    return found
+
+
+def review_counts(run: Run) -> dict[str, int]:
+    counts = Counter(review["outcome"] for review in run.reviews)
+    return {outcome: counts[outcome] for outcome in ("applied", *_NOTICES)}
+
+
+def _match(run: Run, reviews: list[Review], naming: tuple[str, ...], keyed: bool) -> None:
+    columns = [name for name in run.plan.measures if any(review["column"] == name for review in reviews)]
+    if keyed:
+        keys = pa.Table.from_pylist(
+            [r["key"] for r in reviews], pa.schema(dict.fromkeys(naming, pa.string()))
+        )
+        wanted, hints = identities(keys), {naming[0]: keys[0].to_pylist()}
+    else:
+        wanted = np.array([int(review["content"], 16) for review in reviews], np.uint64)
+        hints = {name: [r["value"] for r in reviews if r["column"] == name] for name in columns}
+    found = defaultdict[int, list[Match]](list)
+    search = partial(_search, run.data, naming, columns, hints, wanted)
+    for matches in run.work.map(search, run.snapshot.pieces) if columns else ():
+        for name, match in matches:
+            found[name].append(match)
+    for review, name in zip(reviews, wanted.tolist(), strict=True):
+        column = review["column"]
+        if column not in columns:
+            review["outcome"] = "lapsed"
+        elif len(found[name]) > 1:
+            review["outcome"] = "ambiguous"
+        elif found[name]:
+            row, values, assessed = found[name][0]
+            same = column in assessed and Decimal(values[column] or "nan") == Decimal(review["value"])
+            review |= {"outcome": "applied" if same else "lapsed", "row": row}
+
+
+def _search(
+    data: Dataset,
+    naming: tuple[str, ...],
+    columns: list[str],
+    hints: dict[str, list[str | None]],
+    wanted: Hashes,
+    piece: Piece,
+) -> list[tuple[int, Match]]:
+    """The rows of a piece with one of the `wanted` names. Only those with a hinted value are hashed."""
+    hinted = data.read(piece, list(hints))
+    position = np.flatnonzero(np.logical_or.reduce([_among(hinted[name], hints[name]) for name in hints]))
+    if not len(position):
+        return []
+    names = identities(data.read(piece, naming).take(position))
+    chosen = np.flatnonzero(np.isin(names, wanted))
+    # Two rows of a name are enough to know that it is ambiguous.
+    first, last = (np.unique(names[order], return_index=True)[1] for order in (chosen, chosen[::-1]))
+    chosen = np.union1d(chosen[first], chosen[::-1][last])
+    batch = data.batch(piece, columns).take(position[chosen])
+    assessed = np.column_stack([~np.isnan(batch.assessable(name)) for name in columns])
+    rows = zip(batch.rows.tolist(), as_text(batch.table).to_pylist(), assessed, strict=True)
+    matches = [
+        (row, values, {c for c, yes in zip(columns, own, strict=True) if yes}) for row, values, own in rows
+    ]
+    return list(zip(names[chosen].tolist(), matches, strict=True))
+
+
+def _among(column: pa.ChunkedArray, texts: list[str | None]) -> np.ndarray:
+    """At least the rows whose value has one of these texts."""
+    hints = pa.array(texts, pa.string())
+    if is_numeric(column.type) and not pa.types.is_decimal(column.type):
+        try:
+            values = as_floats(column)
+            own = hints.cast(column.type if pa.types.is_floating(column.type) else pa.float64())
+            return np.isin(values, as_floats(own)) | np.isnan(values)
+        except pa.ArrowInvalid:  # the column held text when it was reviewed
+            pass
+    among: np.ndarray = pc.is_in(as_text(pa.table({"": column}))[0], hints).to_numpy()
+    return among
+
+
+def _cell(review: Review) -> str:
+    key = ", ".join(f"{name}={value}" for name, value in review.get("key", {}).items())
+    return f"{review['column']} {review['value']}" + (f" at {key}" if key else "")

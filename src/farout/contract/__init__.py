@@ -1,0 +1,1 @@
+"""Check rows against their contract: Pandera checks and uniqueness."""

@@ -1,0 +1,1 @@
+"""Parse model formulas and build their design matrices."""

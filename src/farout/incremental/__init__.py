@@ -1,0 +1,1 @@
+"""Do only the work that changed: skipping, partitions and baselines."""

@@ -1,0 +1,88 @@
+"""Digests of what a run depends on. It is skipped, and a partition left alone, while they stay the same."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+import farout
+from farout.schemas.config import Job
+from farout.schemas.contract import load_contract
+from farout.schemas.modules import own_modules
+from farout.schemas.scheduling import SchedulingKeys
+from farout.secrets import mask
+from farout.store.files import sha256
+
+_FITTING = (
+    *("group_by", "order_by", "columns", "method", "min_group_size", "small_groups"),
+    *("contract", "derived", "exempt", "multivariate", "seed"),
+)
+_CLEANING = (*_FITTING, "key", "combine", "treat", "partition_by")
+_CONTRACT_KEYS = ("name", "dtype", "nullable", "unique", "required", "regex", "strict", "ordered")
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+class Digests:
+    def __init__(self, job: Job) -> None:
+        given = _stated(job.table) | {"contract": _contract(job)}
+        # A password is no part of a result, and must not be open to guessing from a hash.
+        given |= mask({key: given[key] for key in ("source", "publish") if key in given})
+        unrelated = (*SchedulingKeys.model_fields, "retention")
+        self.settings = digest({k: v for k, v in given.items() if k not in unrelated}, farout.__version__)
+        """All that bears on a run's outputs."""
+        self.cleaning = digest([given.get(key) for key in _CLEANING])
+        """What decides the cleaned rows, apart from the baseline."""
+        given["columns"] = {
+            name: [_stated(column.method), column.missing]
+            for name, column in (job.table.columns or {}).items()
+        }
+        self.fitting = digest([given.get(key) for key in _FITTING])
+        """What decides the fences."""
+
+
+def _stated(setting: Any) -> Any:
+    """Settings without their defaults, so that a release which adds a key restates no partition."""
+    if isinstance(setting, list):
+        return [_stated(item) for item in setting]
+    if isinstance(setting, dict):
+        return {key: _stated(value) for key, value in setting.items()}
+    if not isinstance(setting, BaseModel):
+        return setting
+    fields = type(setting).model_fields
+    own = {key: getattr(setting, key) for key in fields}
+    return {
+        key: _stated(value) for key, value in own.items() if key == "name" or value != fields[key].default
+    }
+
+
+def _contract(job: Job) -> Any:
+    """What a contract says, without loading Pandera unless it is Python code."""
+    setting = job.table.contract
+    if setting is None or isinstance(setting, dict):
+        return setting
+    if isinstance(setting, Path) or (isinstance(setting, str) and not re.fullmatch(r"[\w.]+:\w+", setting)):
+        return sha256(job.base / setting) if (job.base / setting).is_file() else None
+    schema = load_contract(setting, job.base).schema
+    described = [
+        [getattr(part, name, None) for name in _CONTRACT_KEYS]
+        + [[check.name, _ordered(check.statistics)] for check in part.checks]
+        for part in (schema, *schema.columns.values())
+    ]
+    if not isinstance(setting, str):
+        return described, None
+    # A check of the user's own is code, which only the text of its modules can stand for.
+    return described, *own_modules(setting.partition(":")[0], job.base).values()
+
+
+def _ordered(statistics: dict[str, Any] | None) -> dict[str, Any]:
+    """A set's order differs from one process to the next."""
+    items = (statistics or {}).items()
+    return {key: sorted(map(str, own)) if isinstance(own, set | frozenset) else own for key, own in items}

@@ -1,0 +1,80 @@
+"""How a run's groups compare with its baseline's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from farout.methods.group_fences import Fences
+from farout.pipeline.run import Run
+from farout.reports.words import listing
+from farout.schemas import outputs
+from farout.stats.arrays import Floats, Ints
+from farout.stats.slices import Slices
+
+if TYPE_CHECKING:
+    from farout.pipeline.fit import Fitted
+
+DRIFT = 0.5
+"""A group has drifted when its median has moved this many IQRs further than chance explains."""
+_CHANCE = 3 * 0.93  # three standard errors of a normal median, in IQRs, times the root of n
+
+
+def describe_baseline(run: Run, description: str, borrowed: Sequence[Fitted]) -> dict[str, Any]:
+    """Write `drift.parquet`, add the notices, and give the manifest's `baseline`."""
+    data, compared = run.data, dict[str, tuple[Fences, Ints]]()
+    unseen = np.zeros(len(data.groups), bool)
+    for each in borrowed:
+        assert each.renumber is not None
+        unseen |= (each.renumber < 0) & (data.group_sizes > 0)
+        for column, fences in each.fit.fences.items():
+            if {"q1", "median", "q3"} <= fences.statistics.keys():
+                compared.setdefault(column, (fences, each.renumber))
+    if unseen.any():
+        keys = data.group_keys.filter(unseen).slice(0, 5).to_pylist()
+        names = "; ".join(", ".join(f"{name}={value}" for name, value in key.items()) for key in keys)
+        more = f" and {unseen.sum() - len(keys):,} more" if unseen.sum() > len(keys) else ""
+        run.notices.append(f"Not assessed, as the baseline has no such group: {names}{more}.")
+    drift = _drift(run, compared)
+    if moved := [
+        f"{c} ({own['drifted']:,} of {own['groups']:,})" for c, own in drift.items() if own["drifted"]
+    ]:
+        run.notices.append(f"Groups have drifted from the baseline in {listing(moved)}. See drift.parquet.")
+    return {"description": f"Judged by {description}.", "unseen_groups": int(unseen.sum()), "drift": drift}
+
+
+def _drift(run: Run, compared: dict[str, tuple[Fences, Ints]]) -> dict[str, Any]:
+    group = outputs.struct_of(run.data.schema, run.plan.group_by)
+    numbers = dict.fromkeys(("median", "baseline_median", "shift"), pa.float64())
+    fields = {"column": pa.string(), "group": group, "n": pa.int64()} | numbers | {"drifted": pa.bool_()}
+    schema = pa.schema({name: kind for name, kind in fields.items() if kind is not None})
+    summary = {}
+    with run.outputs.writer("drift", schema) as write:
+        for column, blocks in run.data.map_slices(list(compared), _medians).items():
+            n, median = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+            fences, renumber = compared[column]
+            own = fences.take(np.maximum(renumber, 0))
+            was = np.where(renumber >= 0, own.statistics["median"], np.nan)
+            with np.errstate(all="ignore"):
+                iqr = own.statistics["q3"] - own.statistics["q1"]
+                # Where most values tie, a quarter of the span of the fences is what an IQR would be.
+                iqr = np.where(iqr > 0, iqr, (own.upper - own.lower) / 4)
+                shift = np.where(median == was, 0, (median - was) / iqr)
+                drifted = np.abs(shift) > DRIFT + _CHANCE * np.sqrt(1 / n + 1 / own.n)
+            values = dict(zip(numbers, (median, was, shift), strict=True))
+            arrays = {name: pa.array(each, from_pandas=True) for name, each in values.items()}
+            arrays |= {"column": pa.repeat(column, len(n)), "n": pa.array(n, pa.int64()), "drifted": drifted}
+            if group:
+                arrays["group"] = outputs.struct(run.data.group_keys, group)
+            write(pa.table({name: arrays[name] for name in schema.names}))
+            known = shift[~np.isnan(shift)]
+            typical = float(np.quantile(known, 0.5, method="lower")) if len(known) else None
+            summary[column] = {"groups": len(known), "drifted": int(drifted.sum()), "shift": typical}
+    return summary
+
+
+def _medians(column: str, slices: Slices) -> tuple[Ints, Floats]:
+    return slices.n, np.where(slices.n > 0, slices.median, np.nan)

@@ -1,0 +1,1 @@
+"""Methods that give each group one pair of fences."""

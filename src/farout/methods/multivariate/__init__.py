@@ -1,0 +1,1 @@
+"""Methods that judge a value by the rest of its row."""

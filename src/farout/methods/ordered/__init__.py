@@ -1,0 +1,1 @@
+"""Methods that judge a value by its neighbours in `order_by` order."""

@@ -1,5 +1,0 @@
-"""Does the answer depend on the analyst? Totals and coefficients under other fences and treatments."""
-
-from farout.pipeline.sensitivity.analysis import sensitivity
-
-__all__ = ["sensitivity"]

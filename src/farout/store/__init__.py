@@ -1,0 +1,1 @@
+"""What an output folder stores: the record, run folders, fits and reviews."""

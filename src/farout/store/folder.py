@@ -1,0 +1,197 @@
+"""Read a run folder: its manifest, rows of its tables, and rows of the source as they were read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from farout.engine.expressions import Expressions
+from farout.engine.outputs import files
+from farout.engine.snapshot import decoded
+from farout.errors import InputError
+from farout.sql import identifier
+from farout.stats.arrays import Ints
+from farout.stats.views import unviewed
+from farout.store.hashing import as_text
+from farout.store.history import read_manifest
+from farout.store.record import RECORD
+
+STRETCH_ROWS = 250_000
+
+
+class NoSuchKeyError(InputError):
+    """No row of a run has a key."""
+
+
+class Stored:
+    """One of a run's tables, read a row group at a time."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._groups: list[tuple[Path, pq.FileMetaData, int]] = []
+        for path in files(folder, name):
+            with pq.ParquetFile(path) as file:
+                self.schema: pa.Schema = file.schema_arrow
+                self._groups += [(path, file.metadata, i) for i in range(file.num_row_groups)]
+        self._starts = np.cumsum([0, *(metadata.row_group(i).num_rows for _, metadata, i in self._groups)])
+        self._latest: tuple[tuple[int, list[str]], pa.Table] | None = None
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The source row of each of its rows. They ascend."""
+        name = "_row" if "_row" in self.schema.names else "row"
+        rows: Ints = self.read([name])[name].to_numpy()
+        return rows
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.take(np.arange(len(self)), columns)
+
+    def take(self, positions: Ints, columns: Sequence[str] | None = None) -> pa.Table:
+        """`positions` must ascend."""
+        names = self.schema.names if columns is None else list(columns)
+        cuts = np.searchsorted(positions, self._starts)
+        parts = []
+        for group in np.flatnonzero(np.diff(cuts)).tolist():
+            own, table = (
+                positions[cuts[group] : cuts[group + 1]] - self._starts[group],
+                self._group(group, names),
+            )
+            parts.append(
+                table.slice(own[0], len(own)) if own[-1] - own[0] == len(own) - 1 else table.take(own)
+            )
+        return pa.concat_tables(parts) if parts else pa.Table.from_batches([], self.schema).select(names)
+
+    def about(self, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
+        """Its rows that concern some ascending source rows."""
+        if not len(rows):
+            return self.take(rows, columns)
+        first, last = np.searchsorted(self.rows, [rows[0], rows[-1] + 1])
+        return self.take(first + np.flatnonzero(np.isin(self.rows[first:last], rows)), columns)
+
+    def _group(self, group: int, names: list[str]) -> pa.Table:
+        if self._latest is None or self._latest[0] != (group, names):
+            path, metadata, number = self._groups[group]
+            with pq.ParquetFile(path, metadata=metadata) as file:
+                table = file.read_row_group(number, names).select(names)
+            self._latest = (group, names), unviewed(table)
+        return self._latest[1]
+
+
+def never_assessed(quarantine: pa.Table) -> pa.Table:
+    """The rows that failed the contract or did not parse, without those that a treatment dropped."""
+    return quarantine.filter(pc.invert(pc.ends_with(quarantine["_reason"], ", dropped")))
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = read_manifest(path)
+        self._tables: dict[str, Stored] = {}
+
+    def __getitem__(self, name: str) -> Stored:
+        if name not in self._tables:
+            self._tables[name] = Stored(self.path, name)
+        return self._tables[name]
+
+    @property
+    def rows(self) -> int:
+        return int(self.manifest["rows"]["source"])
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The source's."""
+        treated = self["treated"].schema
+        described = zip(treated, self.manifest["source"]["schema"], strict=True)
+        return pa.schema([field.with_nullable(own["nullable"]) for field, own in described], treated.metadata)
+
+    @cached_property
+    def reviews(self) -> list[dict[str, Any]]:
+        """The reviews that the run took up, each with its `outcome` and, if it found one, its `row`."""
+        path = self.path / "inputs" / "reviews.json"
+        return list(json.loads(path.read_bytes())) if path.exists() else []
+
+    def check_outside(self, target: Path) -> None:
+        above = target.resolve().parents
+        if self.path.resolve() in above or any((path / RECORD).exists() for path in above[1:3]):
+            raise InputError(
+                f"{target} lies among the run folders, which must not change. Give another path."
+            )
+
+    def stretches(self) -> Iterator[Ints]:
+        for first in range(1, self.rows + 1, STRETCH_ROWS):
+            yield np.arange(first, min(first + STRETCH_ROWS, self.rows + 1))
+
+    def source(self, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
+        """Ascending rows of the source, before any treatment. `columns` may name derived ones too."""
+        names = self.schema.names if columns is None else list(dict.fromkeys(columns))
+        if not set(names) <= set(self.schema.names):
+            derived = {n: self.evaluate(rows, identifier(n)) for n in names if n not in self.schema.names}
+            return pa.table({n: derived[n] if n in derived else self.source(rows, [n])[0] for n in names})
+        removed = self["quarantine"].rows
+        before = np.searchsorted(removed, rows)
+        gone = np.searchsorted(removed, rows, "right") > before
+        table = self["treated"].take((rows - 1 - before)[~gone], names)
+        if gone.any():
+            both = zip(table.columns, self["quarantine"].take(before[gone], names).columns, strict=True)
+            order = np.where(gone, table.num_rows + gone.cumsum(), (~gone).cumsum()) - 1
+            columns_ = [
+                pa.chunked_array([*kept.cast(other.type).chunks, *other.chunks]) for kept, other in both
+            ]
+            table = pa.table(columns_, names).take(order)
+        changes = self["changes"].about(rows, ["row", "column", "old"])
+        for name in set(changes["column"].unique().to_pylist()) & set(names):
+            own = changes.filter(pc.equal(changes["column"], name))
+            changed = pa.array(np.isin(rows, own["row"].to_numpy()))
+            old = own["old"].cast(table[name].type).combine_chunks()
+            restored = pc.replace_with_mask(table[name].combine_chunks(), changed, old)
+            table = table.set_column(names.index(name), name, restored)
+        schema = pa.schema(map(self.schema.field, names))
+        return pa.Table.from_arrays(decoded(table, schema).columns, schema=schema)
+
+    def failed_contract(self, rows: Ints) -> dict[int, str]:
+        """Which of these rows were quarantined before they were assessed, and why."""
+        failed = never_assessed(self["quarantine"].about(rows, ["_row", "_reason"]))
+        return dict(zip(failed["_row"].to_pylist(), failed["_reason"].to_pylist(), strict=True))
+
+    def find(self, row: int | None, key: Sequence[str] = ()) -> int:
+        """The row with this number or else this key, whose parts are VALUE or COLUMN=VALUE."""
+        if row is not None:
+            if not 1 <= row <= self.rows:
+                raise InputError(f"There is no row {row}: the run's rows go from 1 to {self.rows:,}.")
+            return row
+        wanted, found = self._key(key), []
+        for rows in self.stretches():
+            texts = as_text(self.source(rows, list(wanted)))
+            equal = [pc.equal(texts[name], text).fill_null(False).to_numpy() for name, text in wanted.items()]
+            found += rows[np.logical_and.reduce(equal)][:10].tolist()
+        shown = ", ".join(f"{name}={text}" for name, text in wanted.items())
+        if not found:
+            raise NoSuchKeyError(f"No row has {shown}. Check the key, or give --row.")
+        if len(found) > 1:
+            raise InputError(f"Several rows have {shown}, such as {found[0]} and {found[1]}. Give --row.")
+        return int(found[0])
+
+    def _key(self, parts: Sequence[str]) -> dict[str, str]:
+        names = self.manifest["key"]
+        if not names:
+            raise InputError("This run's table has no `key`. Give --row.")
+        if len(parts) != len(names):
+            raise InputError(f"The key is {', '.join(names)}. Give --key once for each of its columns.")
+        named = {name: p[len(name) + 1 :] for name in names for p in parts if p.startswith(f"{name}=")}
+        return named if len(named) == len(names) else dict(zip(names, parts, strict=True))
+
+    def evaluate(self, rows: Ints, expression: str) -> pa.ChunkedArray:
+        """SQL over some rows' source and derived columns. It is NULL for a row that failed the contract."""
+        bound = Expressions.bind(self.manifest["config"]["derived"] | {"_farout": expression}, self.schema)
+        valid = ~np.isin(rows, list(self.failed_contract(rows)))
+        return bound.evaluate(self.source(rows, bound.needs.names), valid)["_farout"]

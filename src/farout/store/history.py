@@ -1,0 +1,163 @@
+"""The runs of an output folder, as its record tells them. Quick to import: it needs no table library."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from farout.errors import InputError, did_you_mean
+from farout.store.record import Entry, Record
+from farout.store.staging import MANIFEST
+
+FORMAT_VERSION = 1
+_SHOWN = (
+    *("table", "run_id", "status", "started", "by", "trigger", "flow_run_id", "version", "fingerprint"),
+    *("rows", "flags", "error", "same_as", "hash"),
+)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        newer = manifest["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} has no readable {MANIFEST}. `farout verify` lists any damage.") from None
+    if newer:
+        raise InputError(f"{folder} was written by a later release, in a newer format. Upgrade farout.")
+    return manifest
+
+
+def folder_of(record: Record, entry: Entry) -> Path:
+    return record.output.joinpath(entry["table"], entry["run_id"])
+
+
+def pinned(entries: Iterable[Entry]) -> set[str]:
+    latest = {entry["run_id"]: entry["pinned"] for entry in entries if entry["kind"] == "pin"}
+    return {run_id for run_id, held in latest.items() if held}
+
+
+def suppliers(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """For each partition of a table, the last passed run that held it."""
+    found: dict[str, Entry] = {}
+    by = None
+    for entry in entries:
+        if entry["kind"] == "run" and entry["status"] == "passed":
+            if entry.get("partition_by") != by:  # the table is now cut in another way, or not at all
+                found, by = {}, entry.get("partition_by")
+            found |= dict.fromkeys(entry.get("partitions", ()), entry)
+            for label in entry.get("moved", ()):
+                found.pop(label, None)
+    return found
+
+
+def runs(record: Record, table: str | None = None, *, skipped: bool = True) -> list[dict[str, Any]]:
+    """Every run, newest first. A folder that the record lacks is told from its manifest."""
+    entries = record.entries(table, skipped=skipped)
+    pins, failures, pruned, published = pinned(entries), {}, set(), {}
+    for entry in entries:
+        if entry["kind"] == "failure":
+            failures[entry["run_id"]] = entry["error"]
+        elif entry["kind"] == "prune":
+            pruned.update(entry["runs"])
+        elif entry["kind"] in ("publish", "rollback"):
+            published[entry["table"]] = entry
+    live = {run for e in published.values() for run in (e.get("partitions") or {0: e["run_id"]}).values()}
+    recorded = {entry["run_id"]: entry for entry in entries if entry["kind"] == "run"}
+    strays = [p for p in record.output.glob("[!.]*/[!.]*") if p.name not in recorded]
+    others = [_as_entry(p) for p in strays if table in (None, p.parent.name) and (p / MANIFEST).exists()]
+    result = []
+    for entry in sorted([*recorded.values(), *others], key=lambda entry: entry["started"], reverse=True):
+        run_id = entry["run_id"]
+        kept = "manifest" in entry and run_id not in pruned
+        result.append(
+            _summary(entry, f"{record.output}{os.sep}{entry['table']}{os.sep}{run_id}" if kept else None)
+            | {"published": run_id in live, "pinned": run_id in pins, "pruned": run_id in pruned}
+            | ({"status": "failed", "error": failures[run_id]} if run_id in failures else {})
+        )
+    return result
+
+
+def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any]:
+    """The run with this id or this start of an id; or the latest run of the table with this name."""
+    every = runs(record, skipped=False)
+    if not any(name == run["table"] or run["run_id"].startswith(name) for run in every):
+        every = runs(record)
+    if not every:
+        raise InputError(f"There are no runs in {record.output}. Give --output, or a run's folder.")
+    if tables and any(run["table"] == name for run in every):
+        newest = runs(record, name)[0]
+        name = newest["same_as"] or newest["run_id"]
+    found = [run for run in every if name and run["run_id"].startswith(name)]
+    if len(found) > 1:
+        raise InputError(f"{len(found):,} runs start with {name!r}. Give more of the id: see `farout runs`.")
+    if not found:
+        hint = did_you_mean(name, [*dict.fromkeys(run["table"] for run in every), every[0]["run_id"]])
+        raise InputError(f"There is no run {name!r} in {record.output}; `farout runs` lists them. {hint}")
+    return found[0]
+
+
+def find_folder(record: Record, name: str, *, tables: bool = True) -> Path:
+    """The folder of a run, for one that was skipped the folder of the run that stood."""
+    run = find_run(record, name, tables=tables)
+    if run["table"] == name:  # its newest runs may have failed
+        run = next((own for own in runs(record, name, skipped=False) if own["path"]), run)
+    if run["same_as"]:
+        run = find_run(record, run["same_as"])
+    if run["pruned"]:
+        raise InputError(f"Run {run['run_id']} has been pruned. `farout show` gives what the record has.")
+    if not run["path"]:
+        raise InputError(f"Run {run['run_id']} failed, and has no folder. `farout show` gives its error.")
+    return Path(run["path"])
+
+
+def check_table(record: Record, table: str) -> None:
+    if not (record.output / table).is_dir() and not record.entries(table):
+        known = dict.fromkeys(entry["table"] for entry in record.entries())
+        raise InputError(f"{record.output} has no runs of {table!r}. {did_you_mean(table, known)}")
+
+
+def describe(record: Record | None, folder: Path | None, name: str) -> dict[str, Any]:
+    """A run's line of `runs`, its `config` and `manifest` where it has them, and its later `events`."""
+    if record:
+        run = find_run(record, folder.name if folder else name)
+        entries = [
+            e for e in record.entries(run["table"]) if run["run_id"] in (e.get("run_id"), *e.get("runs", ()))
+        ]
+    else:
+        assert folder
+        own = _as_entry(folder)
+        run, entries = _summary(own | read_manifest(folder), str(folder)), []
+    manifest = read_manifest(Path(run["path"])) if run["path"] else None
+    config = (manifest or next(iter(entries), {})).get("config")
+    return run | {
+        "config": config,
+        "manifest": manifest,
+        "events": [e for e in entries if e["kind"] != "run"],
+    }
+
+
+def _summary(entry: Entry, path: str | None) -> dict[str, Any]:
+    return {name: entry.get(name) for name in _SHOWN} | {
+        "path": path,
+        "failed_gates": entry.get("failed_gates", []),
+        "fences": entry.get("fences", {}),
+        "partitions": None if entry.get("partitions") is None else list(entry["partitions"]),
+        **dict.fromkeys(("published", "pinned", "pruned"), False),
+    }
+
+
+def _as_entry(folder: Path) -> Entry:
+    manifest = read_manifest(folder)
+    return manifest | {
+        "table": folder.parent.name,
+        "run_id": folder.name,
+        "manifest": None,
+        "fences": manifest["typical_fences"],
+        "version": manifest["versions"]["farout"],
+        "fingerprint": manifest["source"]["fingerprint"],
+        "partitions": manifest["scope"]["partitions"],
+        "failed_gates": [gate["name"] for gate in manifest["gates"] if not gate["passed"]],
+    }

@@ -1,0 +1,148 @@
+"""The append-only record of an output folder: one JSON entry a line, each holding the hash of the last."""
+
+from __future__ import annotations
+
+import getpass
+import hashlib
+import json
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+from farout.errors import FaroutError
+from farout.plain import plain
+from farout.store.files import sync
+
+RECORD, INDEX = "record.jsonl", "index.html"
+NO_HASH = "0" * 64
+Entry = dict[str, Any]
+"""Has `kind`, `table`, `number`, `time`, `by`, `previous` and `hash`, and the fields of its kind."""
+
+_HASH_KEY = b',"hash":"'
+_SKIPPED = re.compile(rb',"status":"\w+","same_as":"[\w-]+","notices":\[')
+
+
+@dataclass(frozen=True)
+class Record:
+    output: Path
+
+    @property
+    def path(self) -> Path:
+        return self.output / RECORD
+
+    def append(self, kind: str, table: str, /, **fields: Any) -> Entry:
+        """Add an entry, durably. Any process may, at any time."""
+        with self.lock(".record"), self.path.open("a+b") as file:
+            last, separator = self._last(file, repair=True)
+            entry: Entry = {
+                "kind": kind,
+                "table": table,
+                "number": last["number"] + 1 if last else 1,
+                "time": datetime.now(UTC).isoformat(timespec="seconds"),
+                "by": {"user": user(), "host": socket.gethostname()},
+            }
+            entry.update(plain(fields) | entry, previous=last["hash"] if last else NO_HASH)
+            body = _compact(entry)[:-1]
+            entry["hash"] = hashlib.sha256(body).hexdigest()
+            file.write(separator + body + _HASH_KEY + entry["hash"].encode() + b'"}\n')
+            file.flush()
+            os.fsync(file.fileno())
+        if last is None:
+            sync(self.output)
+        return entry
+
+    def entries(self, table: str | None = None, *kinds: str, skipped: bool = True) -> list[Entry]:
+        """The entries of one table or of all, of some kinds or of all, oldest first.
+
+        `skipped=False` passes over the runs that found nothing changed, of which a busy schedule has many.
+        """
+        # A line starts with its kind and table, so the others need no parsing.
+        starts = tuple(b'{"kind":' + _compact(kind) for kind in kinds) or b""
+        named = b"" if table is None else b',"table":' + _compact(table) + b","
+        found = [
+            self._parse(line, number)
+            for number, line in enumerate(self.lines(), 1)
+            if line.startswith(starts) and named in line and (skipped or not _SKIPPED.search(line))
+        ]
+        return [entry for entry in found if table in (None, entry["table"])]
+
+    def head(self) -> str | None:
+        """The hash of the newest entry, which vouches for all before it."""
+        if not self.path.exists():
+            return None
+        with self.path.open("rb") as file:
+            last, _ = self._last(file, repair=False)
+        return str(last["hash"]) if last else None
+
+    def lines(self) -> Iterator[bytes]:
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                yield from (line.rstrip(b"\r\n") for line in file if not _torn(line))
+
+    def lock(self, name: str) -> AbstractContextManager[Any]:
+        """Waits for its turn. The system frees it when its process ends, however that comes about."""
+        from filelock import FileLock
+
+        (self.output / ".locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.output / ".locks" / name, thread_local=False)
+
+    def _last(self, file: IO[bytes], *, repair: bool) -> tuple[Entry | None, bytes]:
+        """The newest entry, and what must come between it and the next."""
+        end, size = file.seek(0, os.SEEK_END), 1 << 14
+        while True:
+            file.seek(max(end - size, 0))
+            lines = file.read(min(size, end)).splitlines(keepends=True)
+            if len(lines) > 2 or size >= end:
+                break
+            size *= 8
+        if lines and _torn(lines[-1]):
+            torn = lines.pop()
+            if repair:
+                file.truncate(end - len(torn))
+        if not lines:
+            return None, b""
+        return self._parse(lines[-1], "the last"), b"" if lines[-1].endswith(b"\n") else b"\n"
+
+    def _parse(self, line: bytes, number: int | str) -> Entry:
+        if (entry := parse(line)) is None:
+            raise FaroutError(
+                f"{self.path} is damaged (line: {number}). Put back a copy; `farout verify` lists the damage."
+            )
+        return entry
+
+
+def parse(line: bytes) -> Entry | None:
+    """None for a line that is no entry."""
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return None
+    whole = isinstance(entry, dict) and entry.keys() >= {"kind", "table", "number", "previous", "hash"}
+    return entry if whole else None
+
+
+def line_hash(line: bytes) -> str:
+    """What a line's `hash` must be: the SHA-256 of its bytes before `,"hash":"`."""
+    return hashlib.sha256(line.rpartition(_HASH_KEY)[0]).hexdigest()
+
+
+def user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+def _torn(line: bytes) -> bool:
+    """Whether a writer died within this line, or is still at it. Such a line was never an entry."""
+    return not line.endswith(b"\n") and parse(line) is None
+
+
+def _compact(data: Any) -> bytes:
+    return json.dumps(data, separators=(",", ":")).encode()

@@ -1,0 +1,150 @@
+"""People's decisions on cells, as entries in the record."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from farout.engine.names import match_column
+from farout.errors import InputError, did_you_mean
+from farout.stats.arrays import Ints
+from farout.store.folder import RunFolder
+from farout.store.hashing import as_text, identities
+from farout.store.partitions import labels
+from farout.store.record import Record
+from farout.treatments.grid import Grid
+
+DECISIONS = ("accept", "wrong", "correct", "withdraw")
+Review = dict[str, Any]
+"""Has `column`, `value` (as text), `decision`, `correction`, `reviewer`, `reason`, `time`, and the
+`run_id` and `reviewed_row` that it was made on. It names its row by `key` (text by column), or else by
+`content` (a hash of the columns `over`)."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a person says about a cell of one run."""
+
+    row: int
+    column: str
+    decision: str
+    correction: float | None
+    reviewer: str
+    reason: str
+    where: str = ""
+    """Where it was written, for error messages."""
+
+
+def standing(record: Record, table: str) -> list[Review]:
+    """The latest review of each cell, oldest first."""
+    latest: dict[str, Review] = {}
+    for entry in record.entries(table, "review"):
+        for review in entry["reviews"]:
+            latest.pop(_cell(review), None)
+            if review["decision"] != "withdraw":
+                latest[_cell(review)] = {name: entry[name] for name in ("run_id", "time", "over")} | review
+    return list(latest.values())
+
+
+def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict]) -> list[Review]:
+    """Record all of the verdicts or, if one cannot be used, none."""
+    manifest = folder.manifest
+    rows = np.unique([folder.find(verdict.row) for verdict in verdicts])
+    names, failed = row_names(folder, rows), folder.failed_contract(rows)
+    partitions = _partitions(record, folder, rows)
+    values = as_text(folder.source(rows, list(manifest["columns"]))).to_pydict()
+    # A cell that has a review keeps its name, though the table's key or columns may have changed since.
+    named = {
+        (review["row"], review["column"]): {k: review[k] for k in ("key", "content", "over") if k in review}
+        for review in folder.reviews
+    }
+    in_force = set(map(_cell, standing(record, manifest["table"])))
+    described: dict[tuple[int, str], Review] = {}
+    for verdict, at in zip(verdicts, np.searchsorted(rows, [v.row for v in verdicts]).tolist(), strict=True):
+        try:
+            column = _column(verdict, manifest)
+            if (cell := (verdict.row, column)) in described:
+                raise InputError(f"Row {verdict.row} has two decisions on {column!r}. Keep one.")
+            review = named.get(cell, names[at]) | {"column": column, "value": values[column][at]}
+            _check(verdict, review["value"], failed.get(verdict.row))
+            if verdict.correction is not None:
+                _check_correction(verdict.correction, column, folder.schema)
+            if verdict.decision == "withdraw" and _cell(review) not in in_force:
+                raise InputError(f"Row {verdict.row} has no review of {column!r} to withdraw. Check the row.")
+        except InputError as error:
+            raise InputError(f"{verdict.where}{error}") from None
+        fields = {name: getattr(verdict, name) for name in ("decision", "correction", "reviewer", "reason")}
+        described[cell] = (
+            review
+            | {"reviewed_row": verdict.row}
+            | fields
+            | ({"partition": partitions[at]} if partitions else {})
+        )
+    reviews, over = list(described.values()), None if manifest["key"] else folder.schema.names
+    record.append("review", manifest["table"], run_id=manifest["run_id"], over=over, reviews=reviews)
+    return reviews
+
+
+def row_names(folder: RunFolder, rows: Ints) -> list[dict[str, Any]]:
+    """What names each of these rows in later runs."""
+    if key := folder.manifest["key"]:
+        return [{"key": own} for own in as_text(folder.source(rows, key)).to_pylist()]
+    return [{"content": f"{own:016x}"} for own in identities(folder.source(rows)).tolist()]
+
+
+def _cell(review: Review) -> str:
+    return json.dumps([review["column"], review.get("key"), review.get("content")])
+
+
+def _partitions(record: Record, folder: RunFolder, rows: Ints) -> list[str]:
+    """Each row's partition as the table is cut now, which is the one to clean again."""
+    runs = [e for e in record.entries(folder.manifest["table"], "run", skipped=False) if "manifest" in e]
+    if not (runs and (by := runs[-1].get("partition_by")) and by["column"] in folder.schema.names):
+        return []
+    return list(labels(folder.source(rows, [by["column"]])[0], by["every"]).to_pylist())
+
+
+def _column(verdict: Verdict, manifest: dict[str, Any]) -> str:
+    columns = list(manifest["columns"])
+    try:
+        return match_column(verdict.column, columns, "column")
+    except InputError:
+        hint = did_you_mean(verdict.column, columns)
+        raise InputError(f"The run did not assess a column {verdict.column!r}. {hint}") from None
+
+
+def _check(verdict: Verdict, value: str | None, failure: str | None) -> None:
+    if verdict.decision not in DECISIONS:
+        raise InputError(
+            f"{verdict.decision!r} is not a decision. {did_you_mean(verdict.decision, DECISIONS)}"
+        )
+    if not (verdict.reviewer.strip() and verdict.reason.strip()):
+        raise InputError("A review needs a name and a reason. Give --reviewer and --reason.")
+    if (verdict.decision == "correct") != (verdict.correction is not None):
+        raise InputError("The decision `correct`, and no other, takes a correction. Give both or neither.")
+    if verdict.decision == "withdraw":
+        return
+    if failure:
+        raise InputError(f"Row {verdict.row} was never assessed ({failure}). Fix the source or the contract.")
+    if value in (None, "nan"):
+        raise InputError(f"Row {verdict.row} has no value there to review. Fill it in at the source.")
+
+
+def _check_correction(number: float, column: str, source: pa.Schema) -> None:
+    if column not in source.names:
+        raise InputError(f"{column!r} is derived, so never written. Correct a column that it comes from.")
+    kind = source.field(column).type
+    fits = math.isfinite(number) and Grid(kind, None).holds(np.array([number])).all()
+    exact = pa.types.is_floating(kind) or (
+        abs(number) < 2**53 and round(number, getattr(kind, "scale", 0)) == number
+    )
+    if not (fits and exact):
+        raise InputError(
+            f"{column!r} holds {kind}, which cannot take {number!r} exactly. Give another value."
+        )

@@ -1,0 +1,151 @@
+"""Build a run folder out of sight, and make it appear whole.
+
+A run is committed by its entry in the record, and its folder is then renamed into place. So after a crash, a
+staged folder with an entry is moved on, and one without is thrown away.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from farout.engine.elsewhere import on_a_worker
+from farout.errors import InputError
+from farout.plain import to_json
+from farout.store.files import hash_folder, sha256, sync
+from farout.store.record import INDEX, RECORD, Entry, Record
+
+if TYPE_CHECKING:
+    from farout.engine.workspace import Workspace
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where one run works. Use it only while its table is `locked`."""
+
+    record: Record
+    table: str
+    run_id: str
+    _sealing: list[Callable[[], dict[str, str]]] = field(default_factory=list, init=False, compare=False)
+
+    @property
+    def root(self) -> Path:
+        return _staging(self.record, self.table) / self.run_id
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "folder"
+
+    @property
+    def target(self) -> Path:
+        return self.record.output / self.table / self.run_id
+
+    def begin(self, opening: dict[str, Any]) -> None:
+        """`opening` is what the record will say of the run, should its process die."""
+        self.folder.mkdir(parents=True)
+        (self.root / "opening.new").write_text(to_json(opening), encoding="utf-8")
+        (self.root / "opening.new").rename(self.root / "opening.json")
+
+    def seal(self, names: tuple[str, ...], work: Workspace) -> None:
+        """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
+        sealing = partial(hash_folder, self.folder, durable=True, only=names)
+        if work.mapper:
+            self._sealing[:] = [on_a_worker(work, sealing).copy]
+            return
+        pool = ThreadPoolExecutor(1)
+        self._sealing[:] = [pool.submit(sealing).result]
+        pool.shutdown(wait=False)
+
+    def commit(self, manifest: dict[str, Any], fields: dict[str, Any]) -> Entry:
+        path = self.folder / MANIFEST
+        sealed = self._sealing.pop()() if self._sealing else {}
+        files = dict(sorted((sealed | hash_folder(self.folder, durable=True, skip=sealed)).items()))
+        path.write_text(to_json(manifest | {"files": files}), encoding="utf-8")
+        for each in (path, self.folder, self.root, self.root.parent, self.record.output):
+            sync(each)
+        self.target.parent.mkdir(exist_ok=True)
+        entry = self.record.append("run", self.table, **fields, manifest=sha256(path))
+        self._move()
+        return entry
+
+    def _move(self) -> None:
+        self.folder.rename(self.target)
+        sync(self.target.parent)
+
+    def close(self) -> None:
+        """The record has this run, so there is nothing to settle."""
+        (self.root / "opening.json").unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        """Free the disk of a run that will not be committed, so that the record has room to say why."""
+        for path in (self.folder, self.root / "scratch"):
+            shutil.rmtree(path, ignore_errors=True)
+
+    def settle(self) -> None:
+        """Finish or record a run that has stopped."""
+        if not (self.root / "opening.json").exists() or self.target.exists():
+            return
+        entries = [e for e in self.record.entries(self.table, "run") if e["run_id"] == self.run_id]
+        if not entries:
+            self.discard()
+            opening = json.loads((self.root / "opening.json").read_bytes() or b"null")
+            error = "The process ended before the run did: it was killed, or the machine stopped."
+            self.record.append(
+                "run", self.table, **(opening or {"run_id": self.run_id}), status="failed", error=error
+            )
+        elif "manifest" in entries[0] and self.folder.exists():
+            self._move()
+
+
+@contextmanager
+def locked(output: Path, table: str) -> Iterator[Record]:
+    """Hold a table against other runs, rollbacks and pruning. What a dead process left is cleared first."""
+    if table.casefold() in (RECORD, INDEX):
+        raise InputError(
+            f"{table!r} is the name of a file in the output folder. Give the table another name."
+        )
+    record = Record(output)
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+        lock = record.lock(table)
+        lock.__enter__()
+    except OSError as error:
+        raise InputError(f"Cannot write to {output}: {error.strerror}. Choose another `output`.") from None
+    try:
+        _clear(record, table)
+        yield record
+    finally:
+        try:
+            _clear(record, table)
+        finally:
+            lock.__exit__(None, None, None)
+
+
+def trash(record: Record, table: str, folder: Path) -> None:
+    """Take a run folder out of sight at once. It is deleted when the table's lock is freed."""
+    _staging(record, table).mkdir(exist_ok=True)
+    folder.rename(_staging(record, table) / f"pruned-{folder.name}")
+
+
+def _staging(record: Record, table: str) -> Path:
+    return record.output / f".staging-{table}"
+
+
+def _clear(record: Record, table: str) -> None:
+    staging = _staging(record, table)
+    if not staging.exists():
+        return
+    for root in sorted(staging.iterdir()):
+        stage = Stage(record, table, root.name)
+        stage.settle()
+        stage.close()
+    shutil.rmtree(staging)
