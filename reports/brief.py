@@ -17,7 +17,7 @@ VERDICTS = ("heterogeneous", "immaterial", "homogeneous", "not_assessed")
 """In the order in which a model's groups are shown."""
 
 _HOW_TO_TREAT = (
-    "To choose one, put treat: {extreme: cap} in the config, or run a file with --treat extreme=cap."
+    "To choose one, put treat: {{extreme: {0}}} in the config, or run a file with --treat extreme={0}."
 )
 
 
@@ -161,7 +161,9 @@ class Brief:
             kept = (
                 "the flagged values are unchanged" if self.cells("flags") else "flagged values would be kept"
             )
-            yield f"No treatment is chosen, so {kept}. {_HOW_TO_TREAT}"
+            suggests = any("auto" in column["methods"] for column in columns.values())
+            advice = _HOW_TO_TREAT.format("suggestion" if suggests else "cap")
+            yield f"No treatment is chosen, so {kept}. {advice}"
         for treatment, cells, names in self._tallied("changed"):
             yield f"{count(cells, 'cell')} of {names} changed by {treatment}."
         for reason, cells, names in self._tallied("not_changed"):

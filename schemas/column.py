@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from farout.methods.base import Method
 from farout.methods.registry import METHODS, MULTIVARIATE
@@ -26,23 +27,56 @@ Methods = Annotated[list[MethodSetting], BeforeValidator(listed)]
 Combine = Literal["any", "all", "majority"]
 
 
-class Treat(Settings):
-    """A treatment per level. A level that a column leaves out comes from its table, or else is `keep`."""
+def _form(given: Any) -> str:
+    return "[list]" if isinstance(given, list | tuple) else "[one]"
 
-    outlier: TreatmentSetting | None = Field(default=None, description="For doubtful values.")
-    extreme: TreatmentSetting | None = Field(default=None, description="For likely mistakes.")
-    missing: TreatmentSetting | None = Field(default=None, description="For NULL, NaN and placeholders.")
+
+def _unwrapped(given: Any) -> Any:
+    """Read a list of one treatment as that treatment, so that the two spellings are the same config."""
+    return given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
+
+
+Treatments = Annotated[
+    Annotated[TreatmentSetting, Tag("[one]")] | Annotated[list[TreatmentSetting], Tag("[list]")],
+    Discriminator(_form),
+    BeforeValidator(_unwrapped),
+]
+
+
+class Treat(Settings):
+    """A treatment per level, or a list to try in turn. A level left out is the table's, or else `keep`."""
+
+    outlier: Treatments | None = Field(default=None, description="For doubtful values.")
+    extreme: Treatments | None = Field(default=None, description="For likely mistakes.")
+    missing: Treatments | None = Field(default=None, description="For NULL, NaN and placeholders.")
+
+    def at(self, level: str) -> list[Treatment]:
+        """Return a level's treatments in order; none if it is left out."""
+        given = getattr(self, level)
+        return [] if given is None else listed(given)
 
     @model_validator(mode="after")
-    def _can_fill(self) -> Self:
-        if self.missing and not self.missing.fills:
-            able = ", ".join(name for name, kind in TREATMENTS.items() if kind.fills)
-            raise ValueError(f"`{self.missing.name}` cannot fill a missing value. Choose from: {able}.")
+    def _check(self) -> Self:
+        for level in Treat.model_fields:
+            if getattr(self, level) == []:
+                raise ValueError(f"The list for `{level}` is empty. Name a treatment, or `keep`.")
+            for treatment, following in pairwise(self.at(level)):
+                if not treatment.replaces:
+                    raise ValueError(
+                        f"`{following.name}` would never be tried after `{treatment.name}`, "
+                        "which takes every cell. Put that one last."
+                    )
+        for treatment in self.at("missing"):
+            if not treatment.fills:
+                able = ", ".join(name for name, kind in TREATMENTS.items() if kind.fills)
+                raise ValueError(f"`{treatment.name}` cannot fill a missing value. Choose from: {able}.")
         return self
 
 
 def _both_levels(given: Any) -> Any:
-    alone = isinstance(given, str) or (isinstance(given, dict) and given.keys() & {"name", "value"})
+    alone = isinstance(given, str | list | tuple) or (
+        isinstance(given, dict) and given.keys() & {"name", "value"}
+    )
     return {"outlier": given, "extreme": given} if alone else given
 
 

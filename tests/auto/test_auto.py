@@ -210,7 +210,7 @@ def test_treatments():
         assert len(result.changes) == 2
         return result.treated["total"][[4, 9]].tolist(), result.flagged.query("level == 'extreme'")
 
-    assert treat("suggestion")[0] == pytest.approx([true[4], np.nan], nan_ok=True)
+    assert treat(["suggestion", "blank"])[0] == pytest.approx([true[4], np.nan], nan_ok=True)
     assert treat("expected")[0] == pytest.approx(true[[4, 9]].tolist(), abs=0.02)
     capped, flags = treat("cap")
     assert capped == flags["upper"].tolist()

@@ -97,3 +97,59 @@ def test_interpolate_needs_an_order():
 def test_a_given_value_is_not_rounded_to_a_float_column_s_habit():
     result = clean([1.0, 2.0, 120.0], LIMIT, treat={"value": 0.5})
     assert result.arrow("treated")[0].to_pylist() == [1, 2, 0.5]
+
+
+def prices_with_a_slip_and_a_placeholder():
+    x = np.round(np.random.default_rng(2).normal(84, 3, 400), 2)
+    x[[10, 20]] = 8420, -9999
+    return x
+
+
+def test_suggestion_leaves_a_cell_that_has_none_and_counts_it():
+    result = clean(prices_with_a_slip_and_a_placeholder(), "auto", treat={"extreme": "suggestion"})
+    assert [treated(result)[10], treated(result)[20]] == [84.2, -9999]
+    counts = result.manifest["columns"]["x"]
+    assert (counts["changed"], counts["not_changed"]) == ({"suggestion": 1}, {"there is no suggestion": 1})
+
+
+def test_each_change_is_logged_under_the_treatment_that_made_it():
+    result = clean(prices_with_a_slip_and_a_placeholder(), "auto", treat={"extreme": ["suggestion", "blank"]})
+    assert [treated(result)[10], treated(result)[20]] == [84.2, None]
+    assert result.changes[["row", "treatment"]].values.tolist() == [[11, "suggestion"], [21, "blank"]]
+    assert result.manifest["columns"]["x"]["not_changed"] == {}
+
+
+def test_a_change_that_the_contract_refuses_goes_on_to_the_next_treatment():
+    contract = {"columns": {"x": {"nullable": False, "checks": {"not_equal_to": 15}}}}
+    treat = ["interpolate", "blank", {"value": 7}]
+    result = clean([900, 10, 900, 20, 900, 40], LIMIT, treat=treat, contract=contract)
+    assert treated(result) == [7, 10, 7, 20, 30, 40]
+    assert result.manifest["columns"]["x"]["changed"] == {"interpolate": 1, "value": 2}
+
+
+def test_a_row_that_a_later_treatment_drops_has_no_changes():
+    columns = {"x": {"treat": ["interpolate", "drop"]}, "y": {"treat": "blank"}}
+    result = clean([900, 10, 900, 20], LIMIT, others={"y": [900, 1, 900, 1]}, columns=columns)
+    assert treated(result) == [10, 15, 20]
+    assert result.changes.row.tolist() == [3, 3]
+    assert result.quarantine._row.tolist() == [1]
+
+
+def test_only_the_last_treatments_refusal_is_counted():
+    result = clean(pa.array([120, 1], pa.int8()), LIMIT, treat=["interpolate", {"value": 1000}])
+    assert result.manifest["columns"]["x"]["not_changed"] == {"the new value does not fit the type int8": 1}
+
+
+@pytest.mark.parametrize(
+    ("treat", "message"),
+    [
+        (["drop", "blank"], "`blank` would never be tried after `drop`"),
+        ({"extreme": []}, "The list for `extreme` is empty"),
+        ({"extreme": ["suggestion", "blnk"]}, r"treat.extreme.1\): unknown treatment 'blnk'"),
+        ({"extreme": "blnk"}, r"treat.extreme\): unknown treatment 'blnk'"),
+        ({"missing": ["median", "cap"]}, "`cap` cannot fill"),
+    ],
+)
+def test_a_list_that_cannot_work_is_refused(treat, message):
+    with pytest.raises(InputError, match=message):
+        clean([1, 2], treat=treat)

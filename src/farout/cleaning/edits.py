@@ -31,6 +31,18 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Refusal:
+    """Cells of one column that a treatment could not change."""
+
+    column: str
+    reason: str
+    """Why the cells were to be treated, as in `Change`."""
+    why: str
+    """Why they were not changed."""
+    position: Ints
+
+
+@dataclass(frozen=True)
 class Edits:
     changes: list[Change]
     kept: Bools | None

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.cleaning.decisions import Decisions
-from farout.cleaning.edits import Change, Edits
+from farout.cleaning.edits import Change, Edits, Refusal, changed
 from farout.cleaning.flag import Tally, findings, without_flagged
 from farout.contract.checks import Checker, Failure
 from farout.contract.recheck import within_contract
@@ -28,6 +28,17 @@ from farout.treatments.grid import Grid
 
 
 @dataclass(frozen=True)
+class _Pending:
+    """Cells of one column that wait for a treatment."""
+
+    measure: Measure
+    treatments: tuple[Treatment, ...]
+    """Those that are still to be tried, in order."""
+    reason: str
+    flags: Flags
+
+
+@dataclass(frozen=True)
 class Treater:
     data: Dataset
     plan: Plan
@@ -41,49 +52,58 @@ class Treater:
     ) -> Treater:
         """Work out the replacement statistics, from the unflagged values."""
         unflagged = replace(data, conceal=partial(without_flagged, data))
-        wanted = {
-            (m.name, repr(t)): t for m in plan.measures.values() for t in (m.outlier, m.extreme, m.missing)
-        }
+        wanted = {(m.name, repr(t)): t for m in plan.measures.values() for t in m.treatments}
         return cls(
             data, plan, checker, decisions, {key: t.prepare(unflagged, key[0]) for key, t in wanted.items()}
         )
 
     def decide(self, piece: Piece, batch: Batch, tally: Tally) -> tuple[Edits, list[Failure]]:
-        """The edits to a piece, and its dropped rows with the reason. `batch` holds all of its columns."""
-        targets = [t for measure in self.plan.measures.values() for t in self._targets(measure, piece, batch)]
-        drops = [
-            Failure(measure.name, f"{measure.name}: {reason}, dropped", flags.position)
-            for measure, treatment, reason, flags in targets
-            if treatment.drops and len(flags)
-        ]
-        kept = batch.valid
-        if drops:
-            kept = np.ones(len(batch), bool) if kept is None else kept.copy()
-            kept[np.concatenate([drop.position for drop in drops])] = False
-        changes: list[Change] = []
-        for measure, treatment, reason, flags in targets:
-            flags = flags if kept is None or not treatment.replaces else flags.take(kept[flags.position])
-            if treatment.replaces and len(flags):
-                changes += self._replace(measure, treatment, reason, flags, batch, tally)
-        changes += self._corrections(piece, batch, kept, tally)
-        changes = [change for change in changes if len(change.position)]
-        if self.checker:
-            changes = within_contract(self.checker, batch.table, changes, tally)
-        for change in changes:
-            tally[change.column, "changed", change.treatment] += len(change.position)
-        return Edits(changes, kept), drops
+        """Return the edits to a piece, and its dropped rows with the reason. `batch` holds all its columns.
 
-    def _targets(
-        self, measure: Measure, piece: Piece, batch: Batch
-    ) -> Iterator[tuple[Measure, Treatment, str, Flags]]:
+        Each round tries one treatment per cell. A cell that it cannot change, or whose change would break
+        the contract, goes on to the next treatment of its list.
+        """
+        pending = [p for measure in self.plan.measures.values() for p in self._pending(measure, piece, batch)]
+        changes, refusals = self._corrections(piece, batch)
+        accepted: list[Change] = []
+        drops: list[Failure] = []
+        kept = batch.valid
+        while pending or changes:
+            drops += [
+                Failure(p.measure.name, f"{p.measure.name}: {p.reason}, dropped", p.flags.position)
+                for p in pending
+                if p.treatments[0].drops and len(p.flags)
+            ]
+            kept = _without_dropped(batch, drops)
+            pending = [p for p in pending if p.treatments[0].replaces and len(p.flags)]
+            for cells in pending:
+                change, refused = self._replace(cells, batch)
+                changes.append(change)
+                refusals += refused
+            changes = _in_rows(changes, kept)
+            if self.checker and changes:
+                changes, refused = within_contract(self.checker, changed(batch.table, accepted), changes)
+                refusals += refused
+            accepted, changes = accepted + changes, []
+            pending, refusals = _pass_on(pending, refusals, kept)
+        accepted = _in_rows(accepted, kept)
+        for change in accepted:
+            tally[change.column, "changed", change.treatment] += len(change.position)
+        for refusal in refusals:
+            count = len(refusal.position) if kept is None else int(kept[refusal.position].sum())
+            tally[refusal.column, "not_changed", refusal.why] += count
+        return Edits(accepted, kept), drops
+
+    def _pending(self, measure: Measure, piece: Piece, batch: Batch) -> Iterator[_Pending]:
         column = measure.name
         flags = findings(self.data, piece).found[column].flags
         if column in self.decisions:
             flags = flags.take(~np.isin(flags.position, self._corrected(column, piece, batch)[0]))
-        for level, chosen in (("outlier", ~flags.extreme), ("extreme", flags.extreme)):
-            if (treatment := getattr(measure, level)).replaces or treatment.drops:
-                yield measure, treatment, level, flags.take(chosen)
-        fills = measure.missing.replaces or measure.missing.drops
+        if measure.outlier[0].acts:
+            yield _Pending(measure, measure.outlier, "outlier", flags.take(~flags.extreme))
+        if measure.extreme[0].acts:
+            yield _Pending(measure, measure.extreme, "extreme", flags.take(flags.extreme))
+        fills = tuple(treatment for treatment in measure.missing if treatment.acts)
         if not (fills or measure.placeholders):
             return
         exempt = list(self.data.exempt(piece, column).values())
@@ -92,36 +112,23 @@ class Treater:
         )
         placeholder = self.data.placeholder(batch.table, column)
         if placeholder is not None and (fills or column not in self.data.expressions.texts):
-            treatment = measure.missing if fills else Blank()
-            yield measure, treatment, "placeholder", _unflagged(placeholder & free)
+            yield _Pending(measure, (*fills, Blank()), "placeholder", _unflagged(placeholder & free))
         if fills:
-            yield (
-                measure,
-                measure.missing,
-                "missing",
-                _unflagged(np.isnan(as_floats(batch.table[column])) & free),
-            )
+            missing = np.isnan(as_floats(batch.table[column])) & free
+            yield _Pending(measure, measure.missing, "missing", _unflagged(missing))
 
-    def _replace(
-        self, measure: Measure, treatment: Treatment, reason: str, flags: Flags, batch: Batch, tally: Tally
-    ) -> list[Change]:
+    def _replace(self, pending: _Pending, batch: Batch) -> tuple[Change, list[Refusal]]:
+        measure, treatment, flags = pending.measure, pending.treatments[0], pending.flags
         column, position = measure.name, flags.position
         grid = self._grid(column, batch, rounded=treatment.rounded)
-        treated = measure.outlier.replaces or measure.outlier.drops
         old = batch.assessable(column)[position]
-        cells = Cells(old, position + batch.first_row, batch.group[position], flags, grid, treated)
+        rows, groups = position + batch.first_row, batch.group[position]
+        cells = Cells(old, rows, groups, flags, grid, measure.outlier[0].acts)
         result = treatment.replace(self.prepared.get((column, repr(treatment))), cells)
-        result = replace(result, values=grid.nearest(result.values))
-        change, refused = _change(column, treatment.name, reason, position, result, grid, batch, tally)
-        if reason == "placeholder" and refused.any():  # one that cannot be filled is still blanked
-            return [
-                change,
-                Change(column, "blank", reason, position[refused], pa.nulls(refused.sum(), grid.type)),
-            ]
-        return [change]
+        return _change(column, treatment.name, pending.reason, position, result, grid, batch)
 
     def _grid(self, column: str, batch: Batch, *, rounded: bool) -> Grid:
-        """Values that are `rounded` already, as a person's are, lose only what the column's type forces."""
+        """Return the values that new ones are rounded to. `rounded` ones are bound by the type alone."""
         kind = batch.table[column].type
         return Grid(kind, None if rounded and pa.types.is_floating(kind) else self.data.decimals(column))
 
@@ -130,15 +137,18 @@ class Treater:
         given = wrong & ~np.isnan(correction) & ~np.isnan(batch.assessable(column)[position])
         return position[given], correction[given]
 
-    def _corrections(self, piece: Piece, batch: Batch, kept: Bools | None, tally: Tally) -> Iterator[Change]:
+    def _corrections(self, piece: Piece, batch: Batch) -> tuple[list[Change], list[Refusal]]:
+        """Return the changes that reviewers asked for."""
+        changes, refusals = [], []
         for column in self.plan.measures:
             if column in self.decisions and column not in self.data.expressions.texts:
                 position, values = self._corrected(column, piece, batch)
-                if kept is not None:
-                    position, values = position[kept[position]], values[kept[position]]
                 grid = self._grid(column, batch, rounded=True)
-                result = Replacement(grid.nearest(values))
-                yield _change(column, "correction", "review", position, result, grid, batch, tally)[0]
+                result = Replacement(values)
+                change, refused = _change(column, "correction", "review", position, result, grid, batch)
+                changes.append(change)
+                refusals += refused
+        return changes, refusals
 
 
 def _unflagged(cells: Bools) -> Flags:
@@ -146,23 +156,50 @@ def _unflagged(cells: Bools) -> Flags:
     return Flags.of(position, np.zeros(len(position), bool), np.full(len(position), np.nan))
 
 
+def _without_dropped(batch: Batch, drops: list[Failure]) -> Bools | None:
+    """Return which rows reach the treated table, or None for all."""
+    if not drops:
+        return batch.valid
+    kept = np.ones(len(batch), bool) if batch.valid is None else batch.valid.copy()
+    kept[np.concatenate([drop.position for drop in drops])] = False
+    return kept
+
+
+def _in_rows(changes: list[Change], kept: Bools | None) -> list[Change]:
+    """Narrow the changes to the kept rows, and leave out the empty ones. Corrections go last."""
+    if kept is not None:
+        changes = [change.take(kept[change.position]) for change in changes]
+    return sorted((c for c in changes if len(c.position)), key=lambda change: change.reason == "review")
+
+
+def _pass_on(
+    tried: list[_Pending], refusals: list[Refusal], kept: Bools | None
+) -> tuple[list[_Pending], list[Refusal]]:
+    """Hand refused cells to their next treatment. Return those, and the refusals that are final."""
+    pending = []
+    for cells in tried:
+        if rest := cells.treatments[1:]:
+            target = cells.measure.name, cells.reason
+            refused = [r.position for r in refusals if (r.column, r.reason) == target]
+            refusals = [r for r in refusals if (r.column, r.reason) != target]
+            position = cells.flags.position
+            again = np.isin(position, np.concatenate([position[:0], *refused]))
+            again = again if kept is None else again & kept[position]
+            pending.append(replace(cells, treatments=rest, flags=cells.flags.take(again)))
+    return pending, refusals
+
+
 def _change(
-    column: str,
-    treatment: str,
-    reason: str,
-    position: Ints,
-    result: Replacement,
-    grid: Grid,
-    batch: Batch,
-    tally: Tally,
-) -> tuple[Change, Bools]:
-    """The replacements that can be made and that differ from the old value; and which were refused."""
-    refused = np.zeros(len(position), bool)
-    misfit = {f"the new value does not fit the type {grid.type}": ~grid.holds(result.values)}
+    column: str, treatment: str, reason: str, position: Ints, result: Replacement, grid: Grid, batch: Batch
+) -> tuple[Change, list[Refusal]]:
+    """Return the replacements that can be made and differ from the old value, and those that cannot."""
+    values = grid.nearest(result.values)
+    refused, refusals = np.zeros(len(position), bool), []
+    misfit = {f"the new value does not fit the type {grid.type}": ~grid.holds(values)}
     for why, cells in (result.refused | misfit).items():
-        tally[column, "not_changed", why] += int(np.count_nonzero(cells & ~refused))
+        refusals.append(Refusal(column, reason, why, position[cells & ~refused]))
         refused |= cells
     old = batch.table[column].take(position)
-    new = grid.array(np.where(refused, np.nan, result.values))
-    same = (as_floats(new) == as_floats(old)) | (np.isnan(result.values) & old.is_null().to_numpy())
-    return Change(column, treatment, reason, position, new).take(~refused & ~same), refused
+    new = grid.array(np.where(refused, np.nan, values))
+    same = (as_floats(new) == as_floats(old)) | (np.isnan(values) & old.is_null().to_numpy())
+    return Change(column, treatment, reason, position, new).take(~refused & ~same), refusals

@@ -5,24 +5,27 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from farout.cleaning.edits import Change, changed
-from farout.cleaning.flag import Tally
+from farout.cleaning.edits import Change, Refusal, changed
 from farout.contract.checks import Checker
 from farout.stats.arrays import Ints
 
 
-def within_contract(checker: Checker, table: pa.Table, changes: list[Change], tally: Tally) -> list[Change]:
-    """The changes that may stand. A row's changes are tried together and, failing that, one by one."""
+def within_contract(
+    checker: Checker, table: pa.Table, changes: list[Change]
+) -> tuple[list[Change], list[Refusal]]:
+    """Split changes into allowed and refused. A row's are tried together and, failing that, one by one."""
+    refusals: list[Refusal] = []
     standing: list[Change] = []
     checked: list[Change] = []
     for change in changes:
         if any(change.column in columns for columns in checker.unique):
             blanks = change.new.is_null().to_numpy(zero_copy_only=False)
-            tally[change.column, "not_changed", "the contract says unique"] += int(np.count_nonzero(~blanks))
+            why = "the contract says unique"
+            refusals.append(Refusal(change.column, change.reason, why, change.position[~blanks]))
             change = change.take(blanks)
         (checked if change.column in checker.columns else standing).append(change)
     if not checked:
-        return standing
+        return standing, refusals
     checker = checker.narrowed({change.column for change in checked})
     table = table.select(checker.columns)
     suspects = np.concatenate([np.empty(0, np.int64), *_broken(checker, table, [], checked).values()])
@@ -31,10 +34,11 @@ def within_contract(checker: Checker, table: pa.Table, changes: list[Change], ta
         trial = change.take(np.isin(change.position, suspects))
         for check, position in _broken(checker, table, accepted, [trial]).items():
             breaks = np.isin(trial.position, position)
-            tally[change.column, "not_changed", f"it would break the contract ({check})"] += int(breaks.sum())
+            why = f"it would break the contract ({check})"
+            refusals.append(Refusal(change.column, change.reason, why, trial.position[breaks]))
             trial = trial.take(~breaks)
         accepted.append(trial)
-    return [change for change in (*standing, *accepted) if len(change.position)]
+    return [change for change in (*standing, *accepted) if len(change.position)], refusals
 
 
 def _broken(checker: Checker, table: pa.Table, made: list[Change], tried: list[Change]) -> dict[str, Ints]:

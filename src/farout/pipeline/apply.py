@@ -57,7 +57,7 @@ def apply(run: Run) -> None:
     data, plan = run.data, run.plan
     flag = partial(flag_piece, data, plan, run.fitted, run.decisions)
     # A replacement from the unflagged values needs every flag first. Otherwise one pass does it all.
-    early = any(t.prepares for m in plan.measures.values() for t in (m.outlier, m.extreme, m.missing))
+    early = any(t.prepares for m in plan.measures.values() for t in m.treatments)
     tallies = run.work.map(flag, data.snapshot.pieces) if early else []
     treater = Treater.prepare(data, plan, run.checker, run.decisions)
     parts = _parts(data.snapshot.pieces)

@@ -46,7 +46,10 @@ def manifest(run: Run) -> dict[str, Any]:
     columns = {
         name: {
             "methods": [d.method.name for d in plan.detectors if name in d.columns],
-            "treat": {level: getattr(measure, level).name for level in ("outlier", "extreme", "missing")},
+            "treat": {
+                level: " or ".join(treatment.name for treatment in getattr(measure, level))
+                for level in ("outlier", "extreme", "missing")
+            },
         }
         | applied.columns[name]
         for name, measure in plan.measures.items()

@@ -31,12 +31,17 @@ class Measure:
     name: str
     methods: tuple[Method, ...]
     combine: Combine
-    outlier: Treatment
-    extreme: Treatment
-    missing: Treatment
+    outlier: tuple[Treatment, ...]
+    """The treatments to try in turn; never empty. So are `extreme` and `missing`."""
+    extreme: tuple[Treatment, ...]
+    missing: tuple[Treatment, ...]
     placeholders: tuple[float, ...]
     exemptions: dict[str, str]
     """The reason for each exempting expression, by its name."""
+
+    @property
+    def treatments(self) -> tuple[Treatment, ...]:
+        return (*self.outlier, *self.extreme, *self.missing)
 
 
 @dataclass(frozen=True)
@@ -113,17 +118,15 @@ def make_plan(table: Table, snapshot: Snapshot) -> Plan:
 
 def _measure(name: str, column: Column, table: Table, exemptions: dict[str, str], is_key: bool) -> Measure:
     methods = tuple(table.method if column.method is None else column.method)
-    treatments: dict[str, Treatment] = {}
+    treatments: dict[str, tuple[Treatment, ...]] = {}
     fixed = "is derived, so never written" if name in table.derived else "is the key" if is_key else None
     for level in Treat.model_fields:
-        own = getattr(column.treat, level)
-        treatment = own or getattr(table.treat, level) or Keep()
-        if fixed and treatment.replaces:
-            if own:
-                raise InputError(f"Column {name!r} {fixed}, and cannot take `{own.name}`. Use keep or drop.")
-            treatment = Keep()
-        treatments[level] = treatment
-    chosen: list[Method | Treatment] = [*methods, *treatments.values()]
+        stated = column.treat.at(level)
+        if fixed and (replacing := [t.name for t in stated if t.replaces]):
+            raise InputError(f"Column {name!r} {fixed}, and cannot take `{replacing[0]}`. Use keep or drop.")
+        listed = stated or table.treat.at(level)
+        treatments[level] = tuple(t for t in listed if not (fixed and t.replaces)) or (Keep(),)
+    chosen: list[Method | Treatment] = [*methods, *(t for listed in treatments.values() for t in listed)]
     for needy in chosen:
         if needy.ordered and not table.order_by:
             raise InputError(f"`{needy.name}` needs ordered data. Set `order_by` to the column of times.")

@@ -51,6 +51,11 @@ class Treatment(Settings):
     """Whether it needs `order_by`."""
 
     @property
+    def acts(self) -> bool:
+        """Whether it does anything to the cell or its row."""
+        return self.replaces or self.drops
+
+    @property
     def prepares(self) -> bool:
         return type(self).prepare is not Treatment.prepare
 

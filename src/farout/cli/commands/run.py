@@ -46,7 +46,12 @@ def add(commands: Commands) -> None:
     one.add_argument("--key", action="append", metavar="COL", help="a column that names a row; may repeat")
     one.add_argument("--order-by", metavar="COL", help="the column that orders rows in time")
     one.add_argument("--method", action="append", metavar="M", help="such as auto, iqr or mad; may repeat")
-    one.add_argument("--treat", action="append", metavar="[LEVEL=]T", help="such as cap, or extreme=drop")
+    one.add_argument(
+        "--treat",
+        action="append",
+        metavar="[LEVEL=]T",
+        help="such as extreme=suggestion, or extreme=suggestion,blank to try both in turn",
+    )
     one.add_argument("--model", action="append", metavar="F", help='a formula, such as "y ~ x"; may repeat')
     reading.add_options(parser, "how to read that file, where it is needed", reading.FILE_KEYS)
     parser.set_defaults(handle=_handle)
@@ -71,10 +76,9 @@ def _handle(arguments: argparse.Namespace) -> int:
     keys: dict[str, Any] = {key: getattr(arguments, flag) for flag, key in _FILE_KEYS.items()}
     keys = {key: value for key, value in (keys | {"order_by": arguments.order_by}).items() if value}
     for choice in arguments.treat or []:
-        level, _, treatment = choice.rpartition("=")
-        keys["treat"] = keys.get("treat", {}) | dict.fromkeys(
-            [level] if level else ["outlier", "extreme"], treatment
-        )
+        level, _, names = choice.rpartition("=")
+        for chosen in [level] if level else ["outlier", "extreme"]:
+            keys.setdefault("treat", {})[chosen] = [name.strip() for name in names.split(",")]
     if how := reading.given(arguments, reading.FILE_KEYS):
         keys["source"] = {"path": arguments.target} | how
     request: dict[str, Any] = {
