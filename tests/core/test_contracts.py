@@ -6,6 +6,7 @@ import numpy as np
 import pandera.pandas as pandera
 import pyarrow as pa
 import pytest
+from pandera.config import _CONTEXT_CONFIG, config_context
 
 import farout
 from farout.schemas.outputs import contracts
@@ -134,3 +135,17 @@ def test_the_outputs_meet_their_own_contracts(values):
         assert len(contract.validate(getattr(result, name))) == result.arrow(name).num_rows
     with pytest.raises(pandera.errors.SchemaError):
         contracts()["fences"].validate(result.fences.assign(lower=1000.0))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"validation_enabled": False}, {"validation_depth": "SCHEMA_ONLY"}, {"validation_depth": "DATA_ONLY"}],
+    ids=str,
+)
+def test_panderas_own_switches_do_not_turn_a_contract_off(setting, monkeypatch):
+    """PANDERA_VALIDATION_* sets the default of this context variable, which every thread starts from."""
+    with config_context(**setting):
+        switched = _CONTEXT_CONFIG.get()
+    monkeypatch.setattr("pandera.config._CONTEXT_CONFIG", type(_CONTEXT_CONFIG)(switched))
+    contract = {"columns": {"y": {"nullable": False, "checks": {"greater_than": 0}}}}
+    assert reasons(contract, y=[1, -1, None, 1, 1]) == {2: "y: greater_than(0)", 3: "y: missing"}

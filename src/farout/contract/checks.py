@@ -49,8 +49,14 @@ class Checker:
 
     @classmethod
     def bind(cls, contract: Contract, source: pa.Schema) -> Checker:
+        from pandera.config import get_config_global
         from pandera.pandas import Column, DataFrameSchema
 
+        if get_config_global().use_narwhals_backend:
+            raise InputError(
+                "Pandera's Narwhals backend does not say which rows fail a contract. "
+                "Unset PANDERA_USE_NARWHALS_BACKEND."
+            )
         given, columns, kinds, unique = contract.schema, {}, {}, []
         for pattern, column in given.columns.items():
             for name in _matches(str(pattern), column, source.names):
@@ -95,6 +101,7 @@ class Checker:
     def failures(self, table: pa.Table) -> list[Failure]:
         """Every check that some row of the table fails."""
         import pandas as pd
+        from pandera.config import config_context
         from pandera.errors import SchemaErrors
 
         found, series = [], {}
@@ -105,7 +112,10 @@ class Checker:
                 found.append(Failure(name, f"{name}: not {kind}", np.flatnonzero(wrong)))
         mistyped = {failure.column: failure.position for failure in found}
         try:  # Pandera changes a schema while it validates, so each thread takes a copy
-            copy.deepcopy(self.schema).validate(pd.DataFrame(series, copy=False), lazy=True, inplace=True)
+            schema = copy.deepcopy(self.schema)
+            # PANDERA_VALIDATION_* in the environment would otherwise turn the checks off.
+            with config_context(validation_enabled=True, validation_depth="SCHEMA_AND_DATA"):
+                schema.validate(pd.DataFrame(series, copy=False), lazy=True, inplace=True)
         except SchemaErrors as errors:
             found += [_failure(error, mistyped) for error in errors.schema_errors]
         if self.contract.rules:
