@@ -56,6 +56,41 @@ def test_measures_and_reasons(orders):
     }
 
 
+def assessed(**columns):
+    table = pa.table(columns | {"amount": np.linspace(0.5, 9, len(next(iter(columns.values()))))})
+    return choose_measures(Snapshot.of_table(table), ())[0][:-1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Customer #", "GEOID", "unitid", "PID", "Pincode", "Kundennummer", "user_id_str", "schoolid2", "county"],
+)
+def test_an_id_is_told_by_its_name(name):
+    assert assessed(**{name: np.random.default_rng(0).integers(10_000, 99_999, ROWS)}) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["Total Number", "# of items", "prepaid", "covid", "NO2", "item_01", "sales_last_year", "long"]
+)
+def test_a_measure_is_not_taken_for_an_id_or_a_year(name):
+    assert assessed(**{name: np.random.default_rng(0).integers(1000, 2200, ROWS)}) == [name]
+
+
+def test_ids_dates_and_coordinates_are_told_under_any_name():
+    random = np.random.default_rng(0)
+    months = random.integers(2020, 2025, ROWS) * 100 + random.integers(1, 13, ROWS)
+    assert assessed(
+        shuffled=random.choice(np.arange(50_000, 52_000), ROWS, replace=False),
+        panel=np.tile(np.arange(100, 160), 10),
+        in_order=np.cumsum(random.random(ROWS) < 0.2),
+        period=months,
+        booked=months * 100 + random.integers(1, 29, ROWS),
+        lat_deg=random.uniform(50, 55, ROWS),
+        long=random.uniform(-3, 2, ROWS),
+        visits=random.integers(50_000, 52_000, ROWS),
+    ) == ["visits"]
+
+
 def test_one_value_midway_makes_a_flag_a_count():
     errors = np.zeros(10_000, int)
     errors[5000] = 70
@@ -86,8 +121,8 @@ def test_init_proposes_a_config_that_runs(cli, orders, tmp_path):
         "group_by": ["shop"],
         "columns": MEASURES,
         "contract": "orders.schema.yaml",
-        "treat": {"outlier": "keep", "extreme": "cap"},
     }
+    assert "    # treat: {extreme: suggestion}" in (tmp_path / "etc/f.yaml").read_text()
     columns = yaml.safe_load((tmp_path / "etc/orders.schema.yaml").read_text())["columns"]
     assert columns["OrderID"] == {"dtype": "int64", "nullable": False, "unique": True}
     assert columns["price"]["checks"] == {"greater_than_or_equal_to": 0}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from farout.engine.names import is_numeric, is_text
 from farout.engine.snapshot import Snapshot, decoded
-from farout.sources.roles import names_a_postcode, names_an_identifier, words
+from farout.sources.roles import names_a_coordinate, names_a_postcode, names_an_identifier, words
 from farout.sources.text.cells import MISSING, Cells
 from farout.sources.text.numbers import NUMBER
 from farout.stats.floats import as_floats
@@ -21,13 +21,15 @@ _END_ROWS = 2_000
 _ENOUGH_ROWS = 20
 """Fewer values than this may look like years or ids by chance."""
 
-_COORDINATES = ("lat", "latitude", "lon", "lng", "longitude")
+_LEAST_NEIGHBOURS = 30
+"""Among a measure's values, this many pairs that differ by 1 would come with about half as many ties."""
+
 _CALENDAR = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "minute": 60, "second": 60}
 _CALENDAR |= {"weekday": 7, "dow": 7, "dayofweek": 7, "dayofmonth": 31, "dayofyear": 366, "doy": 366}
 
 
 def choose_measures(snapshot: Snapshot, taken: Collection[str]) -> tuple[list[str], dict[str, str]]:
-    """The measures among the columns not `taken` as keys, and why each other candidate was left out."""
+    """Return the measures among the columns not `taken`, and why each other candidate was left out."""
     fields = [f for f in snapshot.schema if f.name not in taken and (is_numeric(f.type) or is_text(f.type))]
     ends = _ends(snapshot, [field.name for field in fields])
     left_out, guessed = {}, []
@@ -81,7 +83,7 @@ def _by_name(column: _Numbers) -> str | None:
     parts, seen = words(column.name) or [""], column.seen
     if not len(seen) and column.extent[0] > column.extent[1]:
         return NO_VALUES
-    if parts[-1] in _COORDINATES:
+    if names_a_coordinate(column.name, column.snapshot.schema.names):
         return "a coordinate"
     if not column.whole:
         return None
@@ -89,9 +91,13 @@ def _by_name(column: _Numbers) -> str | None:
         return "a postcode or a telephone number"
     if names_an_identifier(column.name):
         return "an id"
-    # A slip or a placeholder among the years does not make them a measure.
-    if not {"year", "yr", "yyyy"}.isdisjoint(parts) and len(seen) and 1000 <= np.median(seen) <= 2200:
-        return "a year" if "per" not in parts else None
+    if not {"year", "yr", "yyyy"}.isdisjoint(parts) and "per" not in parts:
+        # Slips and placeholders among the years do not make them a measure.
+        stated = seen[seen > 0]
+        if ((stated >= 1500) & (stated <= 2100)).sum() > 0.8 * len(stated) or (
+            len(parts) == 1 and column.within(0, 99)
+        ):
+            return "a year"
     unit = "".join(parts) if "".join(parts) in _CALENDAR else parts[-1] if len(parts) == 2 else ""
     if unit in _CALENDAR and parts[0] != "per" and column.within(0, _CALENDAR[unit]):
         return "part of a date or a time"
@@ -114,10 +120,41 @@ def _by_values(column: _Numbers) -> str | None:
         return None
     if column.within(1900, 2050):
         return "a year"
+    if _are_dates(seen):
+        return "a date or a time"
+    if _are_serial_numbers(seen):
+        return "an id: its values are serial numbers"
     digits = len(f"{seen[0]:.0f}")
     if 10 <= digits <= 38 and column.within(10.0 ** (digits - 1), 10.0**digits):
         return f"an id or a time: every value has {digits} digits"
     return None
+
+
+def _are_dates(values: np.ndarray) -> bool:
+    """Tell whether all the values read as yyyymm, or all as yyyymmdd."""
+    if (values > 999_999).all():
+        if not ((values % 100 >= 1) & (values % 100 <= 31)).all():
+            return False
+        values = values // 100
+    return bool(
+        ((values >= 190_001) & (values <= 210_012) & (values % 100 >= 1) & (values % 100 <= 12)).all()
+    )
+
+
+def _are_serial_numbers(values: np.ndarray) -> bool:
+    """Tell whole numbers that were handed out from those that were measured.
+
+    Measured values that lie close together also tie, unevenly. Serial numbers lie close together and
+    each occur equally often; or they start at 0 or 1, and each new one is the highest so far plus 1.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if np.count_nonzero(np.diff(distinct) == 1) < _LEAST_NEIGHBOURS:
+        return False
+    # The first and the last rows may each cut one id's rows short.
+    if np.count_nonzero(counts != np.median(counts)) <= 2:
+        return True
+    highest = np.maximum.accumulate(values[:_END_ROWS])
+    return bool(highest[0] in (0, 1) and highest[-1] > _LEAST_NEIGHBOURS and (np.diff(highest) <= 1).all())
 
 
 def _numbers_as_text(name: str, column: pa.ChunkedArray) -> str | None:

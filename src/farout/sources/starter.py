@@ -85,11 +85,9 @@ def _config_text(name: str, source: Any, contract: str, proposal: Proposal) -> s
         *entry("columns", proposal.measures, "The measures to assess."),
         *(f"#   not {_inline(column)}: {why}" for column, why in proposal.left_out.items()),
         *entry("contract", contract, "A row that breaks it is quarantined."),
-        *entry(
-            "treat",
-            {"outlier": "keep", "extreme": "cap"},
-            "In the treated copy only. Others: drop, blank, median. The report shows the effect on totals.",
-        ),
+        "# Values are only flagged. Read the report, then choose what to do with the likely mistakes:",
+        "# treat: {extreme: suggestion}           # put in the likely true value, where there is one",
+        "# treat: {extreme: [suggestion, blank]}  # and blank the others",
     ]
     body = "".join(f"    {line}\n" for line in lines)
     return f"output: {DEFAULT_OUTPUT}\ntables:\n  {_inline(name)}:\n{body}"
