@@ -11,7 +11,8 @@ from pytest import approx
 
 import farout
 from farout.errors import InputError
-from farout.formulas.design import Design, columns_of
+from farout.formulas.columns import columns_of
+from farout.formulas.design import Design
 from farout.formulas.formula import Formula
 
 
@@ -97,6 +98,22 @@ def test_a_caret_is_a_power_and_integers_do_not_overflow():
     assert estimates(frame, "y ~ 0 + I(x^4)") == {"I(x ** 4)": approx(1)}
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("y ~ x + x^2", "y ~ x + I(x**2)"),
+        ("y ~ x + x ** 2 + x^3", "y ~ x + I(x**2) + I(x**3)"),
+        ("y^2 ~ log (x)^2 + x^-1 + x^(1/2)", "I(y**2) ~ I(log(x)**2) + I(x**-1) + I(x**(1/2))"),
+        ("y ~ (x - 5)^2 + (x / (1 + 1) - n)^2 + 2^n", "y ~ I((x - 5)**2) + I((x / 2 - n)**2) + I(2**n)"),
+        ("y ~ (x + x^2):kind + x^2:n", "y ~ (x + I(x**2)):kind + I(x**2):n"),
+        ("y ~ {x^2} + sqrt(x^3)", "y ~ I(x**2) + sqrt(x**3)"),
+        ("y ~ (x + n)^2", "y ~ x + n + x:n"),
+    ],
+)
+def test_a_power_needs_no_wrapping(written, meant):
+    assert sorted(estimates(table(), written).values()) == approx(sorted(estimates(table(), meant).values()))
+
+
 def test_dates_are_days_and_truth_is_one():
     columns = {
         "day": [date(2026, 1, 1) + timedelta(i) for i in range(12)],
@@ -118,6 +135,8 @@ def test_dates_are_days_and_truth_is_one():
         ("y ~ (x", "Cannot evaluate"),
         ("y ~ lg(x)", "no function. Did you mean"),
         ("y ~ log(kind)", "Cannot evaluate"),
+        ("y ~ kind^2", "Cannot evaluate"),
+        ("y ~ x^", "Cannot evaluate"),
         ("y ~ x | n", "response ~ predictors"),
         ("y ~ .", "Name the predictors"),
         ("y ~ 0", "response ~ predictors"),

@@ -15,7 +15,8 @@ from farout.engine.expressions import Expressions
 from farout.engine.groups import GROUP
 from farout.engine.snapshot import Piece
 from farout.engine.workspace import Workspace
-from farout.formulas.design import Design, columns_of
+from farout.formulas.columns import columns_of
+from farout.formulas.design import Design
 from farout.methods.batch import Batch
 from farout.methods.formulas import counted_rows
 from farout.regression.rows import BLIND, CHANGED, FLAGGED, NEW, UNUSABLE, Block, Special

@@ -1,8 +1,7 @@
-"""The matrix of a formula, with the same columns for every batch of a table."""
+"""The design matrix of a formula, with the same columns for every batch of a table."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,21 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from farout.formulas.columns import Columns, Scan, complete
 from farout.formulas.formula import Formula
-from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.floats import as_floats
+from farout.stats.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from farout.formulas.terms import Terms
 
 MAX_TERMS = 500
 INTERCEPT = "Intercept"
-_TICKS_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-
-Columns = Mapping[str, Any]
-"""By variable: floats with NaN for missing or, for categories, Arrow text."""
-Scan = Callable[[Callable[[pa.Table, Bools | None, Ints], Any]], Sequence[Any]]
-"""Calls a function on each batch of a table, with the rows that count (None for all) and the row numbers."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,7 @@ class Design:
             return cls(formula)
         from farout.formulas.levels import learn
 
-        return cls(formula, learn(formula, scan))
+        return cls(formula, learn(formula, scan, MAX_TERMS))
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
@@ -69,7 +62,7 @@ class Design:
         return tuple(name for name in self.formula.predictors if name not in coded)
 
     def typical(self, rows: int) -> dict[str, Any]:
-        """Columns that repeat one ordinary row."""
+        """Build columns that repeat one typical row."""
         columns = {}
         for name in self.formula.variables:
             seen = self.state["examples"][name] if self.state else [0.0]
@@ -78,8 +71,9 @@ class Design:
         return columns
 
     def matrix(self, columns: Columns, counted: Bools | None = None) -> tuple[Floats, Bools]:
-        """One line per term and a last for the response, with one entry per row; and which rows are usable.
+        """Build the design matrix, and say which rows are usable.
 
+        The matrix is transposed: it has one line per term, and a last line for the response.
         A row is zero and unusable if it is not `counted`, has an unknown level, or has a non-finite term.
         """
         formula = self.formula
@@ -107,36 +101,3 @@ class Design:
 
     def __reduce__(self) -> tuple[type[Design], tuple[Formula, dict[str, Any]]]:
         return Design, (self.formula, self.state)
-
-
-def columns_of(formula: Formula, table: pa.Table) -> dict[str, Any]:
-    """A formula's variables. Truth counts as 1, and dates, times and durations are in days."""
-    columns = {}
-    for name in formula.variables:
-        column = table[name]
-        if name in formula.labels:
-            coded = pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type)
-            columns[name] = column if coded else column.cast(pa.large_string())
-            continue
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if pa.types.is_date(column.type):
-            column = column.cast(pa.timestamp("ms"))
-        if pa.types.is_temporal(column.type):
-            columns[name] = as_floats(column.cast(pa.int64())) / _TICKS_A_DAY[column.type.unit]
-        else:
-            columns[name] = as_floats(column)
-    return columns
-
-
-def complete(columns: Columns, counted: Bools | None) -> Ints:
-    """The positions of the counted rows in which every variable has a finite value."""
-    present = [
-        np.isfinite(values) if isinstance(values, np.ndarray) else np.asarray(values.is_valid())
-        for values in columns.values()
-    ]
-    return np.flatnonzero(np.logical_and.reduce(present if counted is None else [counted, *present]))
-
-
-def taken(columns: Columns, positions: Ints) -> dict[str, Any]:
-    return {name: values.take(positions) for name, values in columns.items()}

@@ -17,6 +17,9 @@ _TOKEN = re.compile(
 )
 _ALIAS = re.compile(r"_farout_(\d+)_")
 _SUM = re.compile(rf"\s*{_ALIAS.pattern}\s*~\s*{_ALIAS.pattern}(\s*\+\s*{_ALIAS.pattern})*\s*")
+_NAME_OR_NUMBER = re.compile(r"[\d.]+[eE][-+]?\d+|[\w.]*")
+_BRACKET_OR_STRING = re.compile(r"""[][(){}]|"[^"]*"|'[^']*'""")
+_POWER = re.compile(r"\s*\*\*\s*[-+]?\s*")
 _QUANTITIES = ("integer", "floating", "decimal", "boolean", "null", "date", "timestamp", "duration")
 _LABELS = ("string", "large_string", "string_view", "time")
 _BUILT_IN = {"np", "contr", "True", "False", "None", "Treatment", "Sum", "Helmert", "Diff", "Poly"}
@@ -57,9 +60,11 @@ class Formula:
                 return alias(name)
             if dot and root in columns and root not in _BUILT_IN:
                 return f"{alias(root)}.{rest}{token['call'] or ''}"
-            return token[0] if token["call"] or root in _BUILT_IN else alias(name)
+            if token["call"]:
+                return name + token["call"].lstrip()
+            return name if root in _BUILT_IN else alias(name)
 
-        code = _TOKEN.sub(rewrite, text)
+        code = _protect_powers(_TOKEN.sub(rewrite, text))
         labels = frozenset(name for name in variables if _is_any(schema.field(name).type, *_LABELS))
         formula = cls(text, code, tuple(variables), labels)
         if "~" not in code or not formula.responses:
@@ -95,8 +100,52 @@ class Formula:
         return tuple(dict.fromkeys(self.variables[int(i)] for i in _ALIAS.findall(code)))
 
     def spelt_out(self, code: str) -> str:
-        """`code` with the columns' own names."""
+        """Replace the aliases in `code` with the columns' names."""
         return _ALIAS.sub(lambda alias: self.variables[int(alias[1])], code)
+
+
+def _protect_powers(code: str) -> str:
+    """Wrap each power outside a call in `I()`.
+
+    There formulaic reads `**` as "all interactions up to this order", which makes `x**2` the same as `x`.
+    Only a sum of several columns, as in `(a + b)**2`, keeps that meaning.
+    """
+    result, start = "", 0
+    while start < len(code):
+        end = _operand_end(code, start)
+        base = code[start:end]
+        grouped = base.startswith("(")
+        crossed = grouped and _is_sum(base[1:-1]) and len(set(_ALIAS.findall(base))) > 1
+        while base and not crossed and (power := _POWER.match(code, end)):
+            end = _operand_end(code, power.end())
+        if code[start:end] != base:
+            result += f"I({code[start:end]})"
+        else:
+            end = start + 1 if grouped or not base else end
+            result += code[start:end]
+        start = end
+    return result
+
+
+def _is_sum(code: str) -> bool:
+    """Whether `code` has a plus sign outside all brackets."""
+    at = 0
+    while at < len(code) and code[at] != "+":
+        at = max(_operand_end(code, at), at + 1)
+    return at < len(code)
+
+
+def _operand_end(code: str, start: int) -> int:
+    """Find the end of the name, number, call or bracket that begins at `start`."""
+    word = _NAME_OR_NUMBER.match(code, start)
+    end, depth = word.end() if word else start, 0
+    if not code.startswith(("(", "{"), end):
+        return end
+    for token in _BRACKET_OR_STRING.finditer(code, end):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if not depth:
+            return token.end()
+    return len(code)
 
 
 def _is_any(kind: pa.DataType, *tests: str) -> bool:

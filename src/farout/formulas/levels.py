@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from farout.errors import InputError
-from farout.formulas.design import MAX_TERMS, Scan, columns_of, complete, taken
+from farout.formulas.columns import Scan, columns_of, complete, taken
 from farout.formulas.formula import Formula
-from farout.formulas.terms import evaluate, explained, factor_codes, frame_of, packed
+from farout.formulas.terms import as_input_errors, evaluate, factor_codes, frame_of, packed
 from farout.stats.arrays import Bools, Ints
 from farout.stats.sampling import uniform
 
@@ -24,27 +24,29 @@ STATE_ROWS = 2_000_000
 _PROBE_ROWS = 64
 
 
-def learn(formula: Formula, scan: Scan) -> dict[str, Any]:
-    """A `Design.state`: the transforms, and a few rows that hold every level. Empty if no row is complete."""
+def learn(formula: Formula, scan: Scan, max_levels: int) -> dict[str, Any]:
+    """Learn a `Design.state`: the transforms, and rows that hold every level. Empty if none is complete."""
     codes = factor_codes(formula)
     counts, heads = zip(*scan(partial(_head, formula)), strict=True)
     examples = pd.concat(heads, ignore_index=True).head(_PROBE_ROWS)
     if examples.empty:
         return {}
     transforms: dict[str, Any] = {}
-    with explained(formula):
+    with as_input_errors(formula):
         if stateful := [code for code in codes if _is_stateful(code, examples)]:
             share = STATE_ROWS / sum(counts)
             whole = pd.concat(scan(partial(_sample, formula, share)))
-            whole = _thinned(formula, share, whole).reset_index(drop=True)
+            whole = _subsample(formula, share, whole).reset_index(drop=True)
             for code in stateful:
                 evaluate(code, whole[_finite_inside(code, whole)], transforms)
         values = {code: evaluate(code, examples, transforms) for code in codes}
         for code in codes:
             _check_rowwise(formula, code, values[code], examples, transforms)
         if coded := [code for code in codes if code.startswith("C(") or _is_text(values[code])]:
-            found = pd.concat(scan(partial(_examples, formula, coded, transforms)), ignore_index=True)
-            examples = _one_of_each(formula, coded, transforms, found)
+            found = pd.concat(
+                scan(partial(_examples, formula, coded, transforms, max_levels)), ignore_index=True
+            )
+            examples = _first_of_each_level(formula, coded, transforms, max_levels, found)
     columns = {name: examples[alias].tolist() for name, alias in formula.aliases.items()}
     return {"examples": columns, "transforms": packed(transforms)}
 
@@ -60,11 +62,11 @@ def _sample(
 ) -> pd.DataFrame:
     columns = columns_of(formula, table)
     positions = complete(columns, counted)
-    return _thinned(formula, share, frame_of(formula, taken(columns, positions)).set_axis(rows[positions]))
+    return _subsample(formula, share, frame_of(formula, taken(columns, positions)).set_axis(rows[positions]))
 
 
-def _thinned(formula: Formula, share: float, frame: pd.DataFrame) -> pd.DataFrame:
-    """A share of the rows, by the row numbers in the index; and the extremes, which a spline must span."""
+def _subsample(formula: Formula, share: float, frame: pd.DataFrame) -> pd.DataFrame:
+    """Sample rows by the row numbers in the index. Keep the extremes too, which a spline must span."""
     chosen = uniform(frame.index.to_numpy(), 0) < share
     for name, alias in formula.aliases.items():
         if name not in formula.labels and len(frame):
@@ -76,26 +78,27 @@ def _examples(
     formula: Formula,
     codes: Sequence[str],
     transforms: dict[str, Any],
+    max_levels: int,
     table: pa.Table,
     counted: Bools | None,
     rows: Ints,
 ) -> pd.DataFrame:
     columns = columns_of(formula, table)
     frame = frame_of(formula, taken(columns, complete(columns, counted)))
-    with explained(formula):
-        return _one_of_each(formula, codes, transforms, frame) if len(frame) else frame
+    with as_input_errors(formula):
+        return _first_of_each_level(formula, codes, transforms, max_levels, frame) if len(frame) else frame
 
 
-def _one_of_each(
-    formula: Formula, codes: Sequence[str], transforms: dict[str, Any], frame: pd.DataFrame
+def _first_of_each_level(
+    formula: Formula, codes: Sequence[str], transforms: dict[str, Any], max_levels: int, frame: pd.DataFrame
 ) -> pd.DataFrame:
-    """The first row of each level of each factor."""
+    """Keep the first row of each level of each factor."""
     chosen = np.zeros(len(frame), bool)
     for code in codes:
         first = ~pd.Series(evaluate(code, frame, transforms)).duplicated().to_numpy()
-        if np.count_nonzero(first) > MAX_TERMS:
+        if np.count_nonzero(first) > max_levels:
             raise InputError(
-                f"In {formula.text!r}, {formula.spelt_out(code)} has over {MAX_TERMS} levels, the limit "
+                f"In {formula.text!r}, {formula.spelt_out(code)} has over {max_levels} levels, the limit "
                 "on a model's terms. Use a coarser column, or fit one model per level with `by`."
             )
         chosen |= first

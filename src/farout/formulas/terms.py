@@ -18,7 +18,7 @@ from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from farout.errors import InputError, did_you_mean
-from farout.formulas.design import Columns, taken
+from farout.formulas.columns import Columns, taken
 from farout.formulas.formula import Formula
 from farout.stats.arrays import Floats, Ints
 
@@ -30,8 +30,8 @@ class Terms:
 
     def __init__(self, formula: Formula, state: dict[str, Any]) -> None:
         self.formula, self.transforms = formula, unpacked(state["transforms"])
-        examples = pd.DataFrame({formula.aliases[name]: own for name, own in state["examples"].items()})
-        with explained(formula):
+        examples = pd.DataFrame({formula.aliases[name]: values for name, values in state["examples"].items()})
+        with as_input_errors(formula):
             self.response, self.predictors = (
                 ModelSpec(side, na_action="ignore", output="numpy", transform_state=self.transforms)
                 .get_model_matrix(examples, context=_FUNCTIONS)
@@ -49,7 +49,7 @@ class Terms:
     def matrix(self, columns: Columns, positions: Ints) -> Floats:
         """The terms and the response of the rows at `positions`, and NaN for the others."""
         matrix = np.full((len(self.names) + 1, len(columns[self.formula.variables[0]])), np.nan)
-        with explained(self.formula):
+        with as_input_errors(self.formula):
             frame = frame_of(self.formula, taken(columns, positions))
             for code, levels in self.levels.items():
                 # formulaic would take an unknown level for the reference level.
@@ -64,7 +64,7 @@ class Terms:
 
 
 def sides(formula: Formula) -> tuple[Any, Any]:
-    with explained(formula):
+    with as_input_errors(formula):
         parsed = Parsed(formula.code, _ordering="none")
     both: tuple[Any, Any] = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not all(isinstance(side, SimpleFormula) and len(side) for side in both):
@@ -91,23 +91,23 @@ def factor_codes(formula: Formula) -> list[str]:
 def frame_of(formula: Formula, columns: Columns) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            formula.aliases[name]: own if isinstance(own, np.ndarray) else _text(own)
-            for name, own in columns.items()
+            formula.aliases[name]: values if isinstance(values, np.ndarray) else _text(values)
+            for name, values in columns.items()
         },
         copy=False,
     )
 
 
 def evaluate(code: str, frame: pd.DataFrame, transforms: dict[str, Any]) -> Any:
-    """One factor's values. A transform that is not yet in `transforms` learns its state from `frame`."""
+    """Evaluate one factor. A transform that is not yet in `transforms` learns its state from `frame`."""
     names = LayeredMapping(dict(frame.items()), _FUNCTIONS, TRANSFORMS)
     values = stateful_eval(code, names, {}, transforms, ModelSpec([]))
     return getattr(values, "__wrapped__", values)
 
 
 @contextmanager
-def explained(formula: Formula) -> Iterator[None]:
-    """A formula holds the user's Python, so any error in evaluating it is an error in the config."""
+def as_input_errors(formula: Formula) -> Iterator[None]:
+    """Turn any error in evaluating a formula into an `InputError`: the code is the user's."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -122,7 +122,7 @@ def explained(formula: Formula) -> Iterator[None]:
 
 
 def packed(state: Any) -> Any:
-    """Transform state in a form that survives JSON, which has neither arrays nor integer keys."""
+    """Encode a transform's state for JSON, which has neither arrays nor integer keys."""
     if isinstance(state, dict):
         return {"items": [[key, packed(value)] for key, value in state.items()]}
     if isinstance(state, np.ndarray):
@@ -139,7 +139,9 @@ def unpacked(state: Any) -> Any:
 
 
 def _levels(spec: Any) -> dict[str, list[Any]]:
-    return {code: own["categories"] for code, (_, own) in spec.encoder_state.items() if "categories" in own}
+    return {
+        code: state["categories"] for code, (_, state) in spec.encoder_state.items() if "categories" in state
+    }
 
 
 def _text(column: pa.ChunkedArray) -> pd.Series:

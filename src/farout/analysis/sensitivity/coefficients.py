@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from farout.analysis.sensitivity.scenarios import FENCES, TREATMENTS, Scenario
-from farout.formulas.design import Design, columns_of, taken
+from farout.formulas.columns import columns_of, taken
+from farout.formulas.design import Design
 from farout.methods.batch import Batch
 from farout.methods.formulas import counted_rows
 from farout.regression.qr import Triangles

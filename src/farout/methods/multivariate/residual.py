@@ -14,7 +14,8 @@ import pyarrow as pa
 from pydantic import Field
 
 from farout.errors import InputError
-from farout.formulas.design import Design, columns_of
+from farout.formulas.columns import columns_of
+from farout.formulas.design import Design
 from farout.formulas.formula import Formula
 from farout.methods.base import Fit, FitData
 from farout.methods.batch import Batch
@@ -95,6 +96,8 @@ class Residual(OneColumn, Multiples):
     def score(self, fit: Fit, batch: Batch) -> Scored:
         formula = Formula.parse(self.formula, batch.table.schema)
         design = _design(replace(formula, labels=frozenset(fit.facts["labels"])), fit.facts["design"])
+        if fit.arrays and fit.arrays["centre"].shape[1] != len(design.terms) + 1 - design.has_intercept:
+            raise InputError(f"The baseline was fitted with other terms than {self.formula!r}. Fit it again.")
         response, scored = formula.responses[0], Scored({})
         fences, values = fit.fences[response], self.admit(response, batch.numbers(response), scored)
         for column, own in fit.fences.items():

@@ -1,0 +1,53 @@
+"""Read a formula's variables from a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from farout.formulas.formula import Formula
+from farout.stats.arrays import Bools, Ints
+from farout.stats.floats import as_floats
+
+_TICKS_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+
+Columns = Mapping[str, Any]
+"""By variable: floats with NaN for missing or, for categories, Arrow text."""
+Scan = Callable[[Callable[[pa.Table, Bools | None, Ints], Any]], Sequence[Any]]
+"""Calls a function on each batch of a table, with the rows that count (None for all) and the row numbers."""
+
+
+def columns_of(formula: Formula, table: pa.Table) -> dict[str, Any]:
+    """Extract a formula's variables. Booleans become 0 and 1; dates, times and durations become days."""
+    columns = {}
+    for name in formula.variables:
+        column = table[name]
+        if name in formula.labels:
+            coded = pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type)
+            columns[name] = column if coded else column.cast(pa.large_string())
+            continue
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if pa.types.is_date(column.type):
+            column = column.cast(pa.timestamp("ms"))
+        if pa.types.is_temporal(column.type):
+            columns[name] = as_floats(column.cast(pa.int64())) / _TICKS_A_DAY[column.type.unit]
+        else:
+            columns[name] = as_floats(column)
+    return columns
+
+
+def complete(columns: Columns, counted: Bools | None) -> Ints:
+    """The positions of the counted rows in which every variable has a finite value."""
+    present = [
+        np.isfinite(values) if isinstance(values, np.ndarray) else np.asarray(values.is_valid())
+        for values in columns.values()
+    ]
+    return np.flatnonzero(np.logical_and.reduce(present if counted is None else [counted, *present]))
+
+
+def taken(columns: Columns, positions: Ints) -> dict[str, Any]:
+    return {name: values.take(positions) for name, values in columns.items()}
