@@ -1,11 +1,12 @@
 // What the charts share: colours, number formats, legends, and axes that one huge value cannot flatten.
 "use strict";
 
-// By name, a function from a chart's data and width to the nodes that show it.
+// By name, a function that gives a chart's nodes. It takes the data, the width, and a function that draws
+// the chart again. The data object lasts between drawings, so it can hold what the reader has picked.
 const CHARTS = {};
 
-const [INK, SOFT, RULE, WASH, BAR, BLUE, PALE, GREEN, OUTLIER, EXTREME] =
-  "ink soft rule wash bar blue pale green outlier extreme".split(" ").map((name) => `var(--${name})`);
+const [PAPER, INK, SOFT, RULE, WASH, BAR, BLUE, PALE, GREEN, OUTLIER, EXTREME] =
+  "paper ink soft rule wash bar blue pale green outlier extreme".split(" ").map((name) => `var(--${name})`);
 
 // Indexed by a point's level.
 const LEVELS = [
@@ -116,9 +117,17 @@ function legend(...entries) {
 }
 
 const lineKey = (label, style) => [label, Plot.ruleY([0], style)];
-const gutterKey = (...axes) => axes.some((own) => own.gutters.length) && ["off the scale", Plot.frame({ fill: WASH, stroke: RULE })];
+const gutterKey = (...axes) => axes.some(({ gutters }) => gutters.length) && ["off the scale", Plot.frame({ fill: WASH, stroke: RULE })];
 const levelKeys = (points) =>
   ["outlier", "extreme"].map((label, i) => points.some(({ level }) => level === i + 1) && [label, Plot.dot([[0, 0]], LEVELS[i + 1])]);
+
+// A menu of `labels`. `choose` gets the index of the one that is picked.
+function picker(prompt, labels, choose) {
+  const options = d3.sort(labels.map((label, value) => element("option", { value }, label)), (a, b) => collator.compare(a.text, b.text));
+  const menu = element("select", { ariaLabel: prompt }, element("option", { value: "" }, `${prompt}…`), ...options);
+  menu.onchange = () => menu.value && choose(Number(menu.value));
+  return element("div", { className: "controls" }, menu);
+}
 
 // The range of a field without its few farthest values.
 function middleOf(points, field) {

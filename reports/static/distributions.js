@@ -15,9 +15,9 @@ const CURVES = {
   },
 };
 
-function fencesWithin(own, { lower, upper, extreme_lower, extreme_upper }) {
-  const inner = [lower, upper].filter(own.within);
-  return [inner, [extreme_lower, extreme_upper].filter((bound) => own.within(bound) && !inner.includes(bound))];
+function fencesWithin({ within }, { lower, upper, extreme_lower, extreme_upper }) {
+  const inner = [lower, upper].filter(within);
+  return [inner, [extreme_lower, extreme_upper].filter((bound) => within(bound) && !inner.includes(bound))];
 }
 
 CHARTS.histogram = (data, width) => {
@@ -70,8 +70,15 @@ function describeBox(box) {
   ].join("\n");
 }
 
-CHARTS.boxes = (data, width) => {
-  const boxes = data.boxes.map((box, row) => ({
+// The boxes marked `spare` are drawn only once they are picked. The last one picked is highlighted.
+CHARTS.boxes = (data, width, redraw) => {
+  const spare = data.boxes.filter((box) => box.spare);
+  const add = (index) => {
+    spare[index].spare = false;
+    data.picked = spare[index].group;
+    redraw();
+  };
+  const boxes = data.boxes.filter((box) => !box.spare).map((box, row) => ({
     ...box, row,
     low: clamp(box.lower ?? box.min, box.min, box.q1),
     high: clamp(box.upper ?? box.max, box.q3, box.max),
@@ -79,10 +86,18 @@ CHARTS.boxes = (data, width) => {
   const points = boxes.flatMap(({ points = [], row, label }) => points.flatMap((values, i) =>
     finite(values).map((value) => ({ value, row, level: i + 1, title: `${label}: ${exact(value)}` }))));
   const narrow = width < 560;
-  const longest = narrow ? 13 : 30;
-  const name = ({ label, pooled }) => (pooled && narrow ? "Pooled" : label.length > longest ? `${label.slice(0, longest - 7)}…${label.slice(-6)}` : label);
-  const marginLeft = 14 + 7 * d3.max(boxes, (box) => name(box).length);
   const marginRight = narrow ? 48 : 150;
+  // A shortened name could be taken for another group's, so names that do not fit beside their boxes go above them.
+  const longest = d3.max(boxes, (box) => box.label.length);
+  const beside = longest <= (narrow ? 16 : 36);
+  const marginLeft = beside ? 14 + 7 * longest : 4;
+  const perLine = Math.floor((width - marginRight) / 6.6);
+  const lines = (label) => label.match(new RegExp(`.{1,${perLine}}`, "gu")).join("\n");
+  const labelHeight = beside ? 0 : 13 * Math.ceil(longest / perLine);
+  const boxHeight = boxes.length > 8 || !beside ? 14 : 20;
+  const step = boxHeight * 1.55 + labelHeight;
+  const picked = (box) => data.picked !== undefined && box.group === data.picked;
+  const naming = { y: "row", frameAnchor: "left", fill: INK, fontWeight: (box) => (picked(box) ? 700 : 400) };
   const x = boxAxis(data.bulk, boxes, points, width - marginLeft - marginRight);
   const at = (field) => (box) => x.cut(box[field]);
   const across = { y: "row", title: describeBox };
@@ -93,18 +108,20 @@ CHARTS.boxes = (data, width) => {
   ];
   const flagged = (box) => (box.pooled ? "" : box.skipped ? "n/a" : exact(box.outliers + box.extremes));
   const chart = plot(width, {
-    height: 62 + boxes.length * (boxes.length > 8 ? 21 : 32), marginLeft, marginRight, marginTop: 20, marginBottom: 42,
+    height: 66 + boxes.length * step, marginLeft, marginRight, marginTop: 24 + labelHeight, marginBottom: 46,
     x: x.scale,
-    y: { type: "band", domain: d3.range(boxes.length), padding: 0.36 },
+    y: { type: "band", domain: d3.range(boxes.length), paddingInner: 1 - boxHeight / step, paddingOuter: 0.1, axis: null },
     marks: [
       xMarks(x, x.scale.type === "log" ? `${data.name} (log scale)` : data.name),
-      Plot.axisY({ tickFormat: (row) => name(boxes[row]), tickSize: 0, label: null, fill: INK }),
       Plot.ruleX(pooled, INNER),
+      beside
+        ? Plot.text(boxes, { ...naming, text: "label", textAnchor: "end", dx: -9 })
+        : Plot.text(boxes, { ...naming, text: (box) => lines(box.label), lineAnchor: "bottom", dy: -10, stroke: PAPER }),
       Plot.ruleY(boxes, { ...across, x1: at("low"), x2: at("high"), stroke: SOFT }),
       ["low", "high"].map((end) => Plot.tickX(boxes.filter((box) => x.within(box[end])), { ...across, x: end, stroke: SOFT, inset: 3 })),
       Plot.barX(boxes, {
         ...across, x1: at("q1"), x2: at("q3"),
-        fill: (box) => (box.pooled ? RULE : box.skipped ? "white" : PALE), stroke: (box) => (box.pooled || box.skipped ? SOFT : BLUE),
+        fill: (box) => (box.pooled ? RULE : box.skipped ? PAPER : PALE), stroke: (box) => (box.pooled || box.skipped ? SOFT : BLUE),
       }),
       Plot.tickX(boxes, { ...across, x: (box) => x.place(box.median), stroke: INK, strokeWidth: 2 }),
       levelMarks(uncovered(points, x), { x: (point) => x.place(point.value), y: "row" }),
@@ -112,14 +129,18 @@ CHARTS.boxes = (data, width) => {
       margin(marginRight, "flags", flagged),
     ],
   });
-  return [chart, legend(...levelKeys(points), pooled.length && lineKey("pooled inner fence", INNER), gutterKey(x))];
+  return [
+    chart,
+    legend(...levelKeys(points), pooled.length && lineKey("pooled inner fence", INNER), gutterKey(x)),
+    spare.length ? picker("Add a group", spare.map((box) => `${box.label} (${counted(box.outliers + box.extremes, "flag")})`), add) : "",
+  ];
 };
 
 // Of the points that would cover each other, the one farthest from zero.
 function uncovered(points, x) {
   const pixel = Plot.scale({ x: { ...x.scale, range: [0, 400] } }).apply;
   const spots = d3.group(points, ({ row, level, value }) => [row, level, Math.round(pixel(x.place(value)))].join());
-  return Array.from(spots.values(), (own) => d3.greatest(own, ({ value }) => Math.abs(value)));
+  return Array.from(spots.values(), (spot) => d3.greatest(spot, ({ value }) => Math.abs(value)));
 }
 
 // Groups of very different sizes are compared on a log scale. Else one odd group must not flatten the others.
@@ -141,7 +162,23 @@ function isSmooth(values) {
   return d3.median(d3.pairs(values, (a, b) => Math.abs(a - b))) <= 0.8 * d3.median(values, (value) => Math.abs(value - middle));
 }
 
-CHARTS.timeline = (data, width) => {
+// One column's time plots, a group each. Those marked `spare` are drawn only once they are picked.
+CHARTS.timelines = ({ plots }, width, redraw) => {
+  const [drawn, spare] = [plots.filter((series) => !series.spare), plots.filter((series) => series.spare)];
+  const add = (index) => {
+    spare[index].spare = false;
+    redraw();
+  };
+  return [
+    ...drawn.flatMap((series) => [
+      element("p", { className: "note" }, series.caption),
+      ...timeline(series, width, drawn.length > 1 ? 220 : 280),
+    ]),
+    spare.length ? picker("Add a time plot", spare.map((series) => `${series.label} (${counted(series.flags, "flag")})`), add) : "",
+  ];
+};
+
+function timeline(data, width, height) {
   const dated = data.kind === "time" || data.kind === "utc";
   const when = (at) => (dated ? d3.utcFormat("%Y-%m-%d %H:%M:%S")(new Date(at)) : exact(at));
   const points = data.x.map((x, i) => ({ x, y: data.y[i], level: data.level[i], title: `${when(x)}: ${exact(data.y[i])}` }));
@@ -152,7 +189,7 @@ CHARTS.timeline = (data, width) => {
   const channels = { x: "x", y: (point) => y.place(point.y) };
   const unit = { utc: " (UTC)", seconds: " (seconds)" }[data.kind] ?? "";
   const chart = plot(width, {
-    height: 280, marginLeft: leftMargin(y), marginTop: 24, marginBottom: dated ? 56 : 42, marginRight: 16,
+    height, marginLeft: leftMargin(y), marginTop: 24, marginBottom: dated ? 56 : 42, marginRight: 16,
     x: { type: dated ? "utc" : "linear", label: data.order_by + unit, labelAnchor: "center", labelArrow: "none", inset: 6 },
     y: y.scale,
     marks: [
@@ -163,4 +200,4 @@ CHARTS.timeline = (data, width) => {
     ],
   });
   return [chart, legend(...levelKeys(points), inner.length && lineKey("inner fence", INNER), gutterKey(y))];
-};
+}

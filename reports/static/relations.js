@@ -52,10 +52,10 @@ CHARTS.fit = (data, width) => {
 CHARTS.intervals = ({ terms, names }, width) => {
   const fits = Object.keys(names);
   const lines = fits.length + 2.4; // a term's name, its fits, and a gap
-  const rows = terms.map(({ term, fits: own }, index) => {
-    const [low, high] = d3.extent([0, ...finite(Object.values(own).flat())]);
+  const rows = terms.map(({ term, fits: byFit }, index) => {
+    const [low, high] = d3.extent([0, ...finite(Object.values(byFit).flat())]);
     const share = (value) => (value - low) / (high - low || 1);
-    const estimates = Object.entries(own).map(([fit, [estimate, from, to]]) => ({
+    const estimates = Object.entries(byFit).map(([fit, [estimate, from, to]]) => ({
       fit, estimate, y: index * lines + 1 + fits.indexOf(fit),
       at: share(estimate), from: share(from ?? estimate), to: share(to ?? estimate),
       title: `${names[fit]}: ${short(estimate)}${from === null ? "" : `, from ${short(from)} to ${short(to)}`}`,
@@ -74,10 +74,10 @@ CHARTS.intervals = ({ terms, names }, width) => {
       Plot.ruleX(rows, { x: "zero", y1: (row) => row.top + 0.5, y2: (row) => row.top + lines - 1.9, stroke: SOFT }),
       Plot.text(rows, { x: "zero", y: (row) => row.top + lines - 1.9, text: () => "0", dy: 8, fontSize: 11 }),
       fits.map((fit) => {
-        const own = estimates.filter((estimate) => estimate.fit === fit);
+        const ofFit = estimates.filter((estimate) => estimate.fit === fit);
         return [
-          Plot.ruleY(own, { y: "y", x1: "from", x2: "to", stroke: FITS[fit].stroke, strokeWidth: 2, title: "title" }),
-          Plot.dot(own, { x: "at", y: "y", title: "title", ...dotOf(fit) }),
+          Plot.ruleY(ofFit, { y: "y", x1: "from", x2: "to", stroke: FITS[fit].stroke, strokeWidth: 2, title: "title" }),
+          Plot.dot(ofFit, { x: "at", y: "y", title: "title", ...dotOf(fit) }),
         ];
       }),
       Plot.text(estimates, { y: "y", frameAnchor: "right", dx: 70, text: ({ estimate }) => short(estimate) }),

@@ -47,7 +47,7 @@ def opened(browser, tmp_path):
             """charts => charts
                 .filter(chart => chart.checkVisibility())
                 .filter(chart => !chart.querySelector(":scope > svg :is(path, rect, circle)"))
-                .map(chart => chart.ariaLabel)""",
+                .map(chart => chart.dataset.about)""",
         )
         assert (faults, blank) == ([], [])
         page.close()

@@ -25,7 +25,7 @@ def column(page, section, heading):
 def test_every_kind_of_chart_draws(opened, sales_run):
     with opened(sales_run.report) as page:
         kinds = page.eval_on_selector_all(".chart:has(svg)", "all => all.map(chart => chart.dataset.chart)")
-        assert set(kinds) == {"boxes", "histogram", "timeline", "fit", "intervals"}
+        assert set(kinds) == {"boxes", "histogram", "timelines", "fit", "intervals"}
         assert page.locator("[data-chart=boxes]").first.locator("[aria-label=bar] rect").count() == 5
 
 
@@ -89,7 +89,7 @@ def test_one_huge_value_flattens_no_axis(opened, sales):
     ) as page:
         assert page.locator("[data-chart=boxes] [aria-label=bar] rect").bounding_box()["width"] > 60
         assert page.locator("[data-chart=histogram] [aria-label=rect] rect").count() > 15
-        for kind in ("timeline", "fit"):
+        for kind in ("timelines", "fit"):
             assert (
                 page.locator(f"[data-chart={kind}] > svg > [aria-label=dot]").first.bounding_box()["height"]
                 > 80
@@ -143,7 +143,7 @@ def test_awkward_columns_draw(opened):
 def test_other_kinds_of_time_draw(opened, step):
     table = pa.table({"t": [step(i) for i in range(12)], "x": [*range(11), 90]})
     with opened(farout.clean(table, columns="x", order_by="t", method="iqr").report) as page:
-        assert "t (seconds)" in page.locator("[data-chart=timeline] text").all_text_contents()
+        assert "t (seconds)" in page.locator("[data-chart=timelines] text").all_text_contents()
 
 
 def test_a_table_with_no_rows_opens_with_its_failed_gate(opened):

@@ -89,8 +89,8 @@ def test_scatters_mark_the_flagged_rows_of_their_own_group(sales, sales_run):
 def test_the_time_plot_is_in_time_order(sales, sales_keys):
     keys = {key: sales_keys[key] for key in ("order_by", "method")}
     plot = charts(
-        farout.clean(sales.sample(frac=1, random_state=0), columns="revenue", **keys).report, "timeline"
-    )[0]
+        farout.clean(sales.sample(frac=1, random_state=0), columns="revenue", **keys).report, "timelines"
+    )[0]["plots"][0]
     assert plot["y"] == sales["revenue"].tolist()
     assert plot["x"][0] == pd.Timestamp("2026-01-01").timestamp() * 1000
 
@@ -110,7 +110,7 @@ def test_the_evidence_does_not_depend_on_pieces(sales, sales_keys, request):
         page = farout.clean(sales[:200], **sales_keys | {"models": []}).report
         return (
             charts(page, "boxes"),
-            charts(page, "timeline"),
+            charts(page, "timelines"),
             table(page, "flags"),
             table(page, "unassessed"),
         )
