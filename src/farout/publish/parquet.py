@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import glob
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -19,7 +18,8 @@ from farout import secrets
 from farout.engine.parquet import Writer
 from farout.errors import FaroutError, InputError
 from farout.publish.content import among, filtered, row_groups
-from farout.publish.places import check_file
+from farout.publish.file_access import copy_access
+from farout.publish.places import check_file, refuse_opened
 from farout.publish.target import Delivery, Patch, Rows, Tally, Target
 from farout.store.files import sync
 from farout.store.partitions import labels
@@ -78,7 +78,9 @@ class Parquet(Target):
             metadata = pq.read_metadata(path).metadata or {}
         except pa.ArrowInvalid:
             metadata = {}
-        return self.held(suffix, metadata.get(_MARK, b"").decode(errors="replace"))
+        if (run_id := self.held(suffix, metadata.get(_MARK, b"").decode(errors="replace"))) is None:
+            refuse_opened(self, suffix, path)
+        return run_id
 
     def _rows(self, delivery: Delivery) -> Rows:
         held, path = self._inspect(delivery.suffix), self._path(delivery.suffix)
@@ -90,7 +92,6 @@ class Parquet(Target):
     def _stage(self, rows: Rows, run_id: str, copy: Path, path: Path) -> None:
         if path.exists():
             copy.touch(0o600)
-            shutil.copymode(path, copy)
         schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {_MARK: self.marked("", run_id)})
         tally = Tally(schema)
         with Writer(copy, schema) as writer:
@@ -101,6 +102,8 @@ class Parquet(Target):
         for table in row_groups([copy]):
             found.add(table)
         tally.check(str(path), found.rows, found.values)
+        if path.exists():
+            copy_access(path, copy)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

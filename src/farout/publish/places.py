@@ -15,6 +15,11 @@ from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.databases.rows import statement
 from farout.sources.selection import matches, split_glob
 
+_DEFINITIONS = """
+select view_name, sql from duckdb_views() where not internal union all
+select function_name, macro_definition from duckdb_functions() where not internal and macro_definition <> ''
+"""
+
 
 def check_file(target: Target, suffix: str, path: Path, *, is_database: bool = False) -> None:
     """A database file may be the source's own, since it holds other tables too."""
@@ -52,14 +57,30 @@ def _locations(job: Job, *, of_database: bool) -> Iterator[tuple[Path, str]]:
 
 
 def _named_files(job: Job, database: Database) -> list[str]:
-    """The files named by a DuckDB source's query, and by the views that it goes through."""
+    """The files and globs that a DuckDB source names, through any views and macros."""
     with database.duckdb(read_only=True) as connection:
-        views = connection.sql("select view_name, sql from duckdb_views() where not internal").fetchall()
+        definitions = connection.sql(_DEFINITIONS).fetchall()
     text = statement(job.table.source)
-    while used := [view for view in views if re.search(rf"(?<![\w/]){re.escape(view[0])}(?!\w)", text, re.I)]:
+    while used := [d for d in definitions if re.search(rf"(?<![\w/]){re.escape(d[0])}(?!\w)", text, re.I)]:
         text += "".join(definition for _, definition in used)
-        views = [view for view in views if view not in used]
+        definitions = [definition for definition in definitions if definition not in used]
     return re.findall(r"""['"]([^'"]*(?:\.parquet|/\*+))['"]""", text, re.IGNORECASE)
+
+
+def refuse_opened(target: Target, suffix: str, path: Path) -> None:
+    """Refuse a file that a DuckDB source opens. A query can compute a file's name, so it is run to see."""
+    database = source_database(target.job)
+    if database is None or database.driver != "duckdb":
+        return
+    query = statement(target.job.table.source)
+    with database.duckdb(read_only=True) as connection:
+        if [parsed.type.name for parsed in connection.extract_statements(query)] != ["SELECT"]:
+            return  # reading the source refuses it
+        connection.execute("call enable_logging('FileSystem')")
+        connection.execute(f"explain analyze {query}").fetchall()
+        opened = connection.sql("select distinct path from duckdb_logs_parsed('FileSystem')").fetchall()
+    if any(_same(Path(name), path) for (name,) in opened):
+        raise target.is_the_source(suffix)
 
 
 def _covers(base: Path, location: str, path: Path) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from farout.errors import InputError
+from farout.publish import postgresql_guards as guards
 from farout.publish.columns import Column, plain, recorded_type
 from farout.publish.database import DatabaseTarget, Name, Session, Types
 from farout.publish.places import source_database
@@ -23,22 +24,6 @@ _NAME_BYTES = 63
 # What `format_type` gives, such as `timestamp(3) with time zone[]` or `shop."Mood"`.
 _TYPE_NAME = re.compile(r'(?:[\w .]|"[^"]*")+(?:\([\w,-]+\))?[a-z ]*(?:\[\])*')
 
-# The same for a primary and its replicas, whatever host name, pooler or user leads there.
-_IDENTITY = """
-select case when has_function_privilege('pg_control_system()', 'execute')
-    then (select system_identifier::text from pg_control_system()) end, current_database()::text
-"""
-# Planning a query locks every table behind it, through views and partitions.
-_LOCKED = "select relation::bigint from pg_locks where pid = pg_backend_pid() and locktype = 'relation'"
-_FAMILY = """
-with recursive family(id) as (
-    select to_regclass({})::oid union select inhrelid from pg_inherits join family on inhparent = id
-) select id::bigint from family where id is not null
-"""
-_CASCADES = """
-select conrelid::regclass::text from pg_constraint
-where confrelid = to_regclass({}) and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
-"""
 _VIEWS = """
 select attname::text, ev_class::regclass::text from pg_depend
 join pg_rewrite on classid = 'pg_rewrite'::regclass and objid = pg_rewrite.oid
@@ -54,11 +39,7 @@ where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by at
 class PostgreSQL(DatabaseTarget):
     def inspect(self) -> list[str | None]:
         with self.session() as session:
-            families = {suffix: set(session.about(_FAMILY, self.name(suffix))) for suffix in self.suffixes}
-            read = self._tables_read(session.query(_IDENTITY)) if any(families.values()) else set()
-            for suffix, family in families.items():
-                if family & read:
-                    raise self.is_the_source(suffix)
+            self._refuse_source(session)
             return [self.holds(session, suffix) for suffix in self.suffixes]
 
     @contextmanager
@@ -67,24 +48,37 @@ class PostgreSQL(DatabaseTarget):
             session = _Session(cursor)
             session.execute("set local standard_conforming_strings = on")
             session.execute(f"set local lock_timeout = '{LOCK_TIMEOUT}'")
-            yield session
-            if scratch:
-                session.execute("discard temp")  # a pooler would hand them to its next client
-                connection.commit()
+            if not scratch:
+                yield session
+                return
+            with guards.changing_only(session.query, [self.name(suffix) for suffix in self.suffixes]):
+                yield session
+                session.execute("set constraints all immediate")  # deferred triggers run now
+            session.execute("discard temp")  # a pooler would hand them to its next client
+            connection.commit()
 
-    def _tables_read(self, identity: list[tuple[Any, ...]]) -> set[tuple[Any, ...]]:
-        """The tables behind the source, if it is in the database with this identity."""
+    def _refuse_source(self, session: _Session) -> None:
+        """Refuse a table that the source reads. One that is not farout's must be shown not to be read."""
         source = source_database(self.job)
-        if source is None or source.driver != "postgresql":
-            return set()
+        families = {suffix: guards.family(session.query, self.name(suffix)) for suffix in self.suffixes}
+        if source is None or source.driver != "postgresql" or not any(families.values()):
+            return
         with source.adbc(read_only=True) as connection, connection.cursor() as cursor:
-            session = _Session(cursor)
-            # Where a user may not read the server's identifier, the database's name has to do.
-            pairs = zip(session.query(_IDENTITY)[0], identity[0], strict=True)
-            if any(one and other and one != other for one, other in pairs):
-                return set()
-            session.query(f"select 1 from ({statement(self.job.table.source)}) as source limit 0")
-            return set(session.query(_LOCKED))
+            cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": False})  # COPY cannot explain
+            query = _Session(cursor).query
+            same = guards.same_database(query, session.query)
+            taken = [s for s in self.suffixes if families[s] and self.holds(session, s) is None]
+            if not (same or taken):
+                return
+            reads = guards.source_reads(query, statement(self.job.table.source))
+        for suffix, family in families.items():
+            if same and family & reads.tables:
+                raise self.is_the_source(suffix)
+            if reads.remote and suffix in taken:
+                raise InputError(
+                    f"Cannot take over {self.label(suffix)}: the source reads through another connection, "
+                    "and may read that table. Drop it yourself if it is not needed, or choose another name."
+                )
 
 
 @dataclass(frozen=True)
@@ -120,11 +114,7 @@ class _Session(Session):
         for kind, comment in self.about(query, table):
             if kind not in ("r", "p"):
                 raise InputError(f"{'.'.join(table.parts)} is not a table. Publish under another name.")
-            for (other,) in self.about(_CASCADES, table):
-                raise InputError(
-                    f"Replacing the rows of {'.'.join(table.parts)} would delete or change rows of {other}, "
-                    "through its foreign key. Make that key `on delete no action deferrable`, or drop it."
-                )
+            guards.refuse_dependents(self.query, table)
             return str(comment or "")
         return None
 
