@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from farout.access import restrict
 from farout.engine.parquet import Writer
 from farout.errors import InputError
 from farout.store.folder import RunFolder
@@ -23,4 +24,5 @@ def restore(folder: RunFolder, target: Path) -> None:
         with Writer(Path(scratch) / target.name, folder.schema) as writer:
             for rows in folder.stretches():
                 writer.write(folder.source(rows))
+        restrict(writer.path, folder.access)
         writer.path.rename(target)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import write_csv
 
+from farout.access import restrict
 from farout.engine.names import is_numeric, is_text
 from farout.errors import InputError
 from farout.store.folder import RunFolder
@@ -57,6 +58,7 @@ def export_sheet(folder: RunFolder, target: Path, limit: int | None = None) -> i
     except OSError as error:
         raise InputError(f"Cannot create {target}: {error.strerror}. Give a new file's name.") from None
     with file:
+        restrict(target, folder.access)
         file.write(codecs.BOM_UTF8)
         # Arrow quotes all text, so a spreadsheet that splits on semicolons cannot start a cell inside it.
         write_csv(pa.table(cells), file)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from farout.access import Access
 from farout.audit.verify import check_folder
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
@@ -19,6 +20,7 @@ from farout.errors import InputError
 from farout.publish.history import History, Publication
 from farout.publish.target import Delivery, Patch, Rows
 from farout.stats.views import unviewed
+from farout.store.folder import RunFolder
 from farout.store.partitions import labels
 
 _OUTPUTS = {"": "treated", "_flags": "flagged", "_quarantine": "quarantine"}
@@ -37,6 +39,12 @@ class Content:
     def delivery(self, suffix: str) -> Delivery:
         output = _OUTPUTS[suffix]
         return Delivery(suffix, partial(self._rows, output, None), partial(self._since, output))
+
+    def access(self) -> Access | None:
+        """Return who may read the source of the newest run that supplies rows."""
+        run_id = max((self.publication.partitions or {}).values(), default=self.publication.run_id)
+        self._check([run_id])
+        return RunFolder(self.folder / run_id).access
 
     def _since(self, output: str, run_id: str) -> Patch | None:
         older, by = self.history.find(run_id), self.publication.partition_by

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from farout.access import restrict
 from farout.errors import InputError
 from farout.publish.columns import Column, plain, recorded_type
 from farout.publish.database import DatabaseTarget, Name, Session, Types
@@ -69,7 +70,7 @@ class DuckDB(DatabaseTarget):
             raise InputError(f"Cannot create {self.database.label}: {error.strerror}. Check `url`.") from None
         try:
             with replace(self.database, location=str(new)).duckdb(read_only=False):
-                pass
+                restrict(new, self.access)
             try:
                 os.link(new, path)  # unlike a rename, it cannot replace a file that another run has just made
             except OSError:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout import secrets
+from farout.access import restrict
 from farout.engine.parquet import Writer
 from farout.errors import FaroutError, InputError
 from farout.publish.content import among, filtered, row_groups
@@ -90,8 +91,8 @@ class Parquet(Target):
         return Rows(patch.rows.schema, lambda: _regrouped(chain(_untouched(path, patch), patch.rows.read())))
 
     def _stage(self, rows: Rows, run_id: str, copy: Path, path: Path) -> None:
-        if path.exists():
-            copy.touch(0o600)
+        copy.touch(0o600 if path.exists() else 0o666)
+        restrict(copy, self.access)
         schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {_MARK: self.marked("", run_id)})
         tally = Tally(schema)
         with Writer(copy, schema) as writer:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ class Publisher:
             runs_delivery(after) if suffix == "_runs" else content.delivery(suffix)
             for suffix in self.target.suffixes
         ]
-        self.target.deliver(to.run_id, deliveries, scratch, memory)
+        replace(self.target, access=content.access()).deliver(to.run_id, deliveries, scratch, memory)
         return self.record.append(kind, self.job.name, **fields)
 
     def _fields(self, publication: Publication) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from farout.access import Access
 from farout.errors import FaroutError, InputError
 from farout.schemas.config import Job
 from farout.schemas.delivery import Publish
@@ -74,6 +75,8 @@ class Target(ABC):
 
     job: Job
     settings: Publish
+    access: Access | None = None
+    """Who may read the source. A file that the target creates is no more readable than that."""
 
     @property
     def suffixes(self) -> list[str]:

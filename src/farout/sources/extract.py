@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from farout import secrets
+from farout.access import BEHIND_A_LOGIN, access_to
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import FaroutError, InputError, TransientError
 from farout.schemas.source import Source
 from farout.sources import registry
-from farout.sources.connection import Database
+from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.local import LocalFiles
 from farout.sources.request import Request
 from farout.sources.selection import FileSet, choose_format
@@ -45,19 +47,28 @@ def extract(
             database = Database.at(source.url, base, source.driver, source.options)
             with database.explained(duckdb.Error):
                 snapshot = registry.database_reader(database.driver)(database, request)
-            return replace(snapshot, details={"format": database.driver} | snapshot.details)
+            local = [Path(database.location)] if database.driver in FILE_DRIVERS else None
+            details = {"format": database.driver} | _access(local, work)
+            return replace(snapshot, details=details | snapshot.details)
         found = _files(source, base)
         kind = source.format or choose_format(found.names)
         read, digests = registry.file_reader(kind), _digests(found)
         try:
-            snapshot = read(found.fetch(work), request)
+            snapshot = read(files := found.fetch(work), request)
         finally:
             # This also replaces the complaint about a file that was only half written.
             if changed := found.changed():
                 raise TransientError(f"{changed} changed while it was read. Run again once it has settled.")
-        details = {"format": kind, "files": len(found.names)} | snapshot.details
+        local = [file.path for file in files] if isinstance(found, LocalFiles) else None
+        details = {"format": kind, "files": len(found.names)} | _access(local, work) | snapshot.details
         own = digests if snapshot.in_place else ()
         return replace(snapshot, fingerprint=_combined(digests), digests=own, details=details)
+
+
+def _access(local: list[Path] | None, work: Workspace) -> dict[str, Any]:
+    """Return the manifest's entry for a source that not everybody may read. `local` are its files."""
+    access = BEHIND_A_LOGIN if local is None else access_to(local, work.scratch)
+    return {} if access is None else {"access": access}
 
 
 def _digests(found: FileSet) -> tuple[str, ...]:

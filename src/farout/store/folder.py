@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from farout.access import Access
 from farout.engine.expressions import Expressions
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
@@ -106,6 +107,12 @@ class RunFolder:
     @property
     def rows(self) -> int:
         return int(self.manifest["rows"]["source"])
+
+    @property
+    def access(self) -> Access | None:
+        """Who may read the source, and so a copy of it; None for everybody."""
+        access: Access | None = self.manifest["source"]["read"].get("access")
+        return access
 
     @cached_property
     def schema(self) -> pa.Schema:

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from farout.access import restrict
 from farout.engine.elsewhere import on_a_worker
 from farout.errors import InputError
 from farout.plain import to_json
@@ -51,7 +52,8 @@ class Stage:
 
     def begin(self, opening: dict[str, Any]) -> None:
         """`opening` is what the record will say of the run, should its process die."""
-        self.folder.mkdir(parents=True)
+        self.root.mkdir(mode=0o700, parents=True)  # who may read the source is not known yet
+        self.folder.mkdir()
         (self.root / "opening.new").write_text(to_json(opening), encoding="utf-8")
         (self.root / "opening.new").rename(self.root / "opening.json")
 
@@ -70,6 +72,9 @@ class Stage:
         sealed = self._sealing.pop()() if self._sealing else {}
         files = dict(sorted((sealed | hash_folder(self.folder, durable=True, skip=sealed)).items()))
         path.write_text(to_json(manifest | {"files": files}), encoding="utf-8")
+        if (access := manifest["source"]["read"].get("access")) is not None:
+            for copy in (*self.folder.rglob("*"), self.folder):
+                restrict(copy, access)
         for each in (path, self.folder, self.root, self.root.parent, self.record.output):
             sync(each)
         self.target.parent.mkdir(exist_ok=True)
