@@ -179,3 +179,14 @@ def test_a_sheet_names_any_key_and_group(project, last, keys):
     project.text("review", "sales", "--export", "flags.csv")
     lines = list(csv.DictReader(Path("flags.csv").read_text("utf-8-sig").splitlines()))
     assert [(line["key"], line["group"]) for line in lines] == [(key, "' =a=NULL, b=True") for key in keys]
+
+
+def test_a_row_number_from_before_a_re_sort_is_refused_and_a_review_names_its_cell(project, sales):
+    project.configure(key="id", group_by="store")
+    project.write(sales)
+    first = project.run()
+    project.write({name: values[::-1] for name, values in sales.items()})
+    project.run()
+    decision = ("--row", 5, "--correct", 14, "--reviewer", "a", "--reason", "b")
+    assert first["run_id"] in project.refusal("review", "sales", *decision)
+    assert "id = 104, x = 1400" in project.text("review", first["run_id"], *decision)

@@ -6,21 +6,25 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from farout.access import BEHIND_A_LOGIN, restrict
 from farout.engine.names import match_column
 from farout.errors import InputError, did_you_mean
 from farout.stats.arrays import Ints
 from farout.store.folder import RunFolder
 from farout.store.hashing import as_text, identities
+from farout.store.history import runs
 from farout.store.partitions import labels
 from farout.store.record import Record
 from farout.treatments.grid import Grid
 
 DECISIONS = ("accept", "wrong", "correct", "withdraw")
+_RECENT_RUNS = 14
 Review = dict[str, Any]
 """Has `column`, `value` (as text), `decision`, `correction`, `reviewer`, `reason`, `time`, and the
 `run_id` and `reviewed_row` that it was made on. It names its row by `key` (text by column), or else by
@@ -87,6 +91,8 @@ def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict
             | ({"partition": partitions[at]} if partitions else {})
         )
     reviews, over = list(described.values()), None if manifest["key"] else folder.schema.names
+    if folder.access is not None:  # a review quotes a key and a value
+        restrict(record.path, BEHIND_A_LOGIN)
     record.append("review", manifest["table"], run_id=manifest["run_id"], over=over, reviews=reviews)
     return reviews
 
@@ -96,6 +102,22 @@ def row_names(folder: RunFolder, rows: Ints) -> list[dict[str, Any]]:
     if key := folder.manifest["key"]:
         return [{"key": own} for own in as_text(folder.source(rows, key)).to_pylist()]
     return [{"content": f"{own:016x}"} for own in identities(folder.source(rows)).tolist()]
+
+
+def check_row_number(record: Record, latest: RunFolder, row: int) -> None:
+    """Refuse a row number that a recent run flagged for another row: it may come from that run's report."""
+    rows = np.array([row])
+    recent = [run for run in runs(record, latest.manifest["table"], skipped=False) if run["path"]]
+    for run in recent[:_RECENT_RUNS]:
+        earlier = RunFolder(Path(run["path"]))
+        flagged = len(earlier["flagged"].about(rows, ["row"]))
+        comparable = earlier.manifest["key"] == latest.manifest["key"]
+        if flagged and comparable and row_names(earlier, rows) != row_names(latest, rows):
+            raise InputError(
+                f"Row {row} of the latest run, {latest.path.name}, is not the row that run {run['run_id']} "
+                "flagged under that number. Give the id of the run that you mean in place of the table's "
+                "name, or use --key."
+            )
 
 
 def _cell(review: Review) -> str:

@@ -12,6 +12,7 @@ from farout.errors import InputError
 
 if TYPE_CHECKING:
     from farout.store.folder import RunFolder
+    from farout.store.reviews import Review
 
 ORDER = 50
 
@@ -43,7 +44,7 @@ def _handle(arguments: argparse.Namespace) -> int:
     from farout.audit.sheet import export_sheet, read_sheet
     from farout.reports.text import rows
     from farout.reports.words import count
-    from farout.store.reviews import Verdict, record_reviews, standing
+    from farout.store.reviews import Verdict, check_row_number, record_reviews, standing
 
     decision = arguments.decision or ("" if arguments.correct is None else "correct")
     if bool(decision) != (arguments.row is not None or bool(arguments.key)):
@@ -58,6 +59,8 @@ def _handle(arguments: argparse.Namespace) -> int:
     if arguments.sheet:
         verdicts = read_sheet(folder, arguments.sheet, arguments.reviewer, arguments.reason)
     elif decision:
+        if arguments.row is not None and arguments.run == folder.manifest["table"]:
+            check_row_number(record, folder, row)
         column = arguments.column or _only_column(folder, row)
         verdicts = [Verdict(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)]
     else:
@@ -65,8 +68,16 @@ def _handle(arguments: argparse.Namespace) -> int:
         return 0
     reviews, head = record_reviews(record, folder, verdicts), record.head()
     told = f"Recorded {count(len(reviews), 'review')}, for the table's next run to apply."
-    emit(arguments, {"reviews": reviews, "head": head}, lambda _: [told, f"Record head: {head}"])
+    cell = [_describe(reviews[0], folder.manifest["run_id"])] if decision else []
+    emit(arguments, {"reviews": reviews, "head": head}, lambda _: [told, *cell, f"Record head: {head}"])
     return 0
+
+
+def _describe(review: Review, run_id: str) -> str:
+    key = "".join(f"{column} = {value}, " for column, value in review.get("key", {}).items())
+    return (
+        f"The cell: {key}{review['column']} = {review['value']} (row {review['reviewed_row']} of {run_id})."
+    )
 
 
 def _only_column(folder: RunFolder, row: int) -> str:
