@@ -11,9 +11,11 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from farout.errors import InputError, did_you_mean
+from farout.locations import output_folder
 from farout.schemas.documents import DEFAULT_OUTPUT
 from farout.schemas.scheduling import running_order
 from farout.schemas.table import Table
+from farout.secrets import mask
 from farout.settings import Name, Settings
 
 
@@ -28,7 +30,7 @@ def _folder_safe(name: str) -> str:
 
 def table_name(path: str) -> str:
     """A name for the table in a file, folder or glob."""
-    plain = [part for part in Path(path).parts if not re.search(r"[*?]|^\.*$", part)]
+    plain = [part for part in Path(mask({"path": path})["path"]).parts if not re.search(r"[*?]|^\.*$", part)]
     stem = re.sub(r"(\.\w{2,7}?)?(\.gz|\.zst)?$", "", plain[-1]) if plain else ""
     return re.sub(r"[^\w-]+", "_", stem).strip("_-")[:100] or "table"
 
@@ -61,6 +63,6 @@ class Config(Settings):
         for name in names:
             if name not in self.tables:
                 raise InputError(f"The config has no table {name!r}. {did_you_mean(name, self.tables)}")
-        output = (base / Path(self.output).expanduser()).resolve()
+        output = output_folder(self.output, base)
         chosen = [name for name in running_order(self.tables) if not names or name in names]
         return [Job(name, self.tables[name], base.resolve(), output) for name in chosen]

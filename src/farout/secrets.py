@@ -14,8 +14,13 @@ _SECRET_NAME = r"passw(?:or)?d|passphrase|pwd|secret|token|credential|authorizat
 # A password runs to the last @, since people paste one that holds @ or / without escaping it.
 _URL_PASSWORD = re.compile(r"://[^:/\s]*:(\S+)@")
 # As above, for a setting that is one whole URL: it may hold spaces, or lack a scheme as Snowflake's does.
-_SETTING_PASSWORD = re.compile(r"^(?:[\w+.-]+://[^:/]*|[^:/\s]+(?!://)):(.+)@")
-_NAMED_PASSWORD = re.compile(rf"""(?:{_SECRET_NAME})\w{{0,20}}=('[^']*'|"[^"]*"|[^\s&]+)""", re.IGNORECASE)
+_SETTING_PASSWORD = re.compile(r"^(?![A-Za-z]:[/\\])(?:[^@]*?://[^:/]*|[^:]*(?!://)):(?!//)(.+)@")
+# The value is quoted as in libpq, in braces as in ODBC, or bare.
+_NAMED_PASSWORD = re.compile(
+    rf"""(?:{_SECRET_NAME})\w{{0,20}}\s*=\s*"""
+    r"""('(?:\\.|[^'\\])*'|"[^"]*"|\{(?:\}\}|[^}])*\}|(?:\\.|[^\s&])+)""",
+    re.IGNORECASE,
+)
 
 # Each value that was handed out, and what is shown in its place.
 _known: dict[str, str] = {}
@@ -82,9 +87,9 @@ def _mask_setting(key: str, value: Any) -> Any:
         }
     if key == "notify" and isinstance(value, str) and value.startswith(("http://", "https://", "${")):
         return value if _REFERENCE.fullmatch(value) else f"https://{MASK}"  # a webhook's URL is its password
-    if key in ("url", "source", "publish") and isinstance(value, str):
+    if key in ("url", "path", "source", "publish") and isinstance(value, str):
         return _mask_text(_hide(value, _SETTING_PASSWORD))
-    return _mask_text(value) if key in ("path", "query") else mask(value)
+    return _mask_text(value) if key == "query" else mask(value)
 
 
 def _mask_text(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from farout.api.frames import snapshot_of
 from farout.api.result import Result
+from farout.locations import output_folder
 from farout.pipeline.run import Options
 from farout.pipeline.runner import perform, running
 from farout.schemas.config import Config, Job, table_name
@@ -39,7 +40,7 @@ def clean(
     table = parse(Table, Document(keys | {"source": data if is_source else "<memory>"}, "farout.clean"))
     name = name or (table_name(str(data)) if isinstance(data, str | Path) else "table")
     parse(Config, Document({"tables": {name: table}}, "farout.clean"))
-    job = Job(name, table, Path.cwd(), Path(output).resolve() if output else None)
+    job = Job(name, table, Path.cwd(), output_folder(output, Path.cwd()) if output else None)
     options = Options(force=True, memory_limit=memory_limit, threads=threads, trigger="farout.clean")
     with running(job, options, None if is_source else snapshot_of(data, recorded=bool(output))) as run:
         outcome = perform(run)

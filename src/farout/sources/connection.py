@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,13 +17,20 @@ import pyarrow as pa
 
 from farout import secrets, sql
 from farout.errors import FaroutError, InputError, TransientError
+from farout.locations import local_path
 from farout.sources.extras import require
+from farout.sources.waiting import Interruptible, within
 
 if TYPE_CHECKING:
     import duckdb
 
 FILE_DRIVERS = ("duckdb", "sqlite")
 _EXTRAS = {"postgresql": "postgres", "sqlite": "sqlite"}
+CONNECT_SECONDS = 30
+LOCK_SECONDS = 30
+_URL_ADVICE = "Write it as postgresql://user:password@host/db, or set `driver` for a connection string."
+# So that a server which has gone from the network is noticed in two minutes, and not in two hours.
+_KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
 _NAME_PART = r'"((?:[^"]|"")+)"|([^."]+)'
 
 # SQLSTATE classes: connection lost, deadlock, out of connections, lock not available, server shut down.
@@ -57,8 +65,11 @@ class Database:
         scheme = scheme.lower().partition("+")[0] if separator else ""
         scheme = "postgresql" if scheme == "postgres" else scheme
         if (driver or scheme) in ("", *FILE_DRIVERS):
-            path = (base / Path(rest.removeprefix("/") if separator else location).expanduser()).resolve()
+            path = local_path(rest.removeprefix("/") if separator else location, base, "`url`", _URL_ADVICE)
+            path = path.resolve()
             driver, location = driver or scheme or _file_driver(path), str(path)
+        elif not (driver or re.fullmatch(r"[a-z][\w.-]*", scheme)):
+            raise InputError(f"`url` does not start with the name of a kind of database. {_URL_ADVICE}")
         elif scheme == "postgresql":
             location = f"postgresql://{_escape_password(rest)}"
         return cls(driver or scheme, location, label, secrets.expand_options(options or {}))
@@ -91,13 +102,26 @@ class Database:
         if self.driver == "sqlite" and read_only:
             self._require_file()
             uri = f"{Path(uri).as_uri()}?mode=ro"
-        with self.explained(dbapi.Error), dbapi.connect(library, uri, db_kwargs=self.options) as connection:
+        if self.driver == "postgresql":
+            uri = _with_defaults(uri, _KEEPALIVES)
+        connect = partial(dbapi.connect, library, uri, db_kwargs=self.options)
+        with self.explained(dbapi.Error), Interruptible(within(self._patience(), connect)) as connection:
             if self.driver == "postgresql":
                 with connection.cursor() as cursor:
                     if read_only:
                         cursor.execute("set transaction isolation level repeatable read, read only")
                     cursor.execute("set time zone 'UTC'")
+                    cursor.execute(
+                        f"select set_config('lock_timeout', '{LOCK_SECONDS}s', true) "
+                        "where current_setting('lock_timeout') = '0'"
+                    ).fetchall()
             yield connection
+
+    def _patience(self) -> float:
+        """Return how long to wait for a connection. A longer timeout in the URL or the options holds."""
+        settings = [self.location, *(f"{name}={value}" for name, value in self.options.items())]
+        stated = re.findall(r"(?:connect|login)_?timeout\s*=\s*(\d+)", " ".join(settings), re.IGNORECASE)
+        return max([CONNECT_SECONDS, *map(int, stated)])
 
     def _library(self) -> str:
         """The driver's shared library if a Python package brings it, or else its name as a manifest."""
@@ -163,6 +187,15 @@ def _file_driver(path: Path) -> str:
         return "sqlite" if path.suffix.lower() in (".sqlite", ".sqlite3") else "duckdb"
     with path.open("rb") as file:
         return "sqlite" if file.read(15) == b"SQLite format 3" else "duckdb"
+
+
+def _with_defaults(location: str, defaults: dict[str, int]) -> str:
+    """Add to a libpq URL or connection string those settings that it lacks."""
+    for name, value in defaults.items():
+        if name not in location:
+            joint = " " if "://" not in location else "&" if "?" in location else "?"
+            location = f"{location.rstrip('&')}{joint}{name}={value}".replace("?&", "?")
+    return location
 
 
 def _escape_password(address: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farout.engine.snapshot import identity
 from farout.engine.workspace import Workspace, default_threads
+from farout.locations import local_path
 from farout.sources.request import MAX_FILES, DataFile
 from farout.sources.selection import is_hidden, matches, partition_of, select, split_glob
 
@@ -18,8 +19,8 @@ _READ_BYTES = 256 << 10
 
 class LocalFiles:
     def __init__(self, location: str, base: Path, kind: str | None) -> None:
+        whole = local_path(location, base, "`source`", "Check its spelling, or give a database as `url`.")
         location = Path(location).expanduser().as_posix()
-        whole = base / location
         if whole.is_file():
             self._files = [DataFile(whole, location)]
         else:

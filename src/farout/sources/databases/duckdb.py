@@ -1,11 +1,14 @@
 """A table or a query in a DuckDB file, which is opened read-only."""
 
+from functools import partial
+
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.sources.connection import Database
 from farout.sources.databases.rows import ordered_snapshot, sort_order, statement
 from farout.sources.request import Request, batch_rows
 from farout.sources.storable import labelled, storable_relation
+from farout.sources.waiting import Waiter
 
 
 def read(database: Database, request: Request) -> Snapshot:
@@ -22,5 +25,6 @@ def read(database: Database, request: Request) -> Snapshot:
             f"#{place}" + (' collate "binary"' if str(relation.types[place - 1]) == "VARCHAR" else "")
             for place in sort_order(own.columns, request.key)
         ]
-        stream = relation.order(", ".join(order)).to_arrow_reader(batch_rows(len(types)))
+        begin = partial(relation.order(", ".join(order)).to_arrow_reader, batch_rows(len(types)))
+        stream = Waiter().stream(begin, connection.interrupt)
         return ordered_snapshot(labelled(stream, types, "duckdb"), request)
