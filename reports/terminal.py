@@ -38,7 +38,8 @@ def summary(folder: Path) -> str:
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, str, int, int], None] | None]:
     """A value for `Options.progress` that draws on stderr, or None where that is not a terminal."""
-    if not sys.stderr.isatty():
+    stream = getattr(sys.stderr, "unescaped", sys.stderr)  # the bars need their control characters
+    if not stream.isatty():
         yield None
         return
     from rich.console import Console
@@ -47,7 +48,7 @@ def progress_bars() -> Iterator[Callable[[str, str, int, int], None] | None]:
     columns = SpinnerColumn("line"), TextColumn("{task.description}", markup=False), BarColumn()
     # Redirecting stdout would send a piped --json to the terminal.
     bars = Progress(
-        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+        *columns, TimeElapsedColumn(), console=Console(file=stream), transient=True, redirect_stdout=False
     )
     starting, tasks, lock = bars.add_task("starting", total=None), dict[str, TaskID](), threading.Lock()
 

@@ -138,3 +138,18 @@ def test_a_long_integer_among_fractions_is_never_rounded(cli):
     folder = Path(json.loads(out)["runs"][0]["path"])
     assert pd.read_parquet(folder / "treated.parquet")["x"].tolist() == [1.5, 2.0**53, -2.5]
     assert "9007199254740993" in pd.read_parquet(folder / "quarantine.parquet")["_raw"].item()
+
+
+def test_control_characters_in_names_never_reach_the_terminal(cli, tmp_path):
+    code = "\x1b]0;title\x07\x9b31m"
+    (tmp_path / "t.csv").write_text(f"x,{code}y\n1,2\n", encoding="utf-8")
+    status, out, err = cli("run", "t.csv", "--direct", "--column", "nope")
+    assert (status, r"\x1b]0;title\x07\x9b31my" in err) == (2, True)
+    assert not set("\x1b\x07\x9b") & set(out + err)
+
+
+@pytest.mark.parametrize(("method", "treatment"), [("auto", "suggestion"), ("iqr", "cap")])
+def test_the_advised_treatment_suits_the_method(cli, tmp_path, method, treatment):
+    (tmp_path / "t.csv").write_text("x\n" + "1.5\n2.5\n3.5\n" * 20)
+    out = cli("run", "t.csv", "--direct", "--method", method)[1]
+    assert f"extreme={treatment}." in out

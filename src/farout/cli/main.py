@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import farout
 from farout.cli import commands
+from farout.cli.terminal import escaped_output, note_interrupts
 from farout.errors import FaroutError
 
 
@@ -27,6 +28,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     # farout runs its pieces side by side itself; BLAS threads on top of that only get in the way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = parser().parse_args(argv)
+    with escaped_output():
+        return _handle(arguments)
+
+
+def _handle(arguments: argparse.Namespace) -> int:
     try:
         return int(arguments.handle(arguments))
     except KeyboardInterrupt:
@@ -50,6 +56,7 @@ def command() -> int:
     """`main`, for a process that ends with it."""
     # Importing makes objects that all live on, and arrays are freed by their counts: collecting is wasted.
     gc.set_threshold(500_000)
+    note_interrupts()
     try:
         return main()
     finally:

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from farout.cli import reading
 from farout.cli.commands import Commands
+from farout.cli.terminal import stop_if_interrupted
 from farout.errors import InputError
+from farout.locations import output_folder
 
 if TYPE_CHECKING:
     from farout.pipeline.run import Outcome
@@ -83,7 +85,7 @@ def _handle(arguments: argparse.Namespace) -> int:
         keys["source"] = {"path": arguments.target} | how
     request: dict[str, Any] = {
         "tables": arguments.table,
-        "output": arguments.output and str(arguments.output.resolve()),
+        "output": arguments.output and str(output_folder(arguments.output, Path.cwd())),
         "force": arguments.force,
         "partition": arguments.partition,
         "memory_limit": arguments.memory_limit,
@@ -109,7 +111,13 @@ def execute(
     """
     from farout.reports.terminal import progress_bars
 
-    with progress_bars() as progress:
+    with progress_bars() as bars:
+
+        def progress(table: str, step: str, done: int, pieces: int) -> None:
+            stop_if_interrupted()
+            if bars:
+                bars(table, step, done, pieces)
+
         if arguments.direct:
             from farout.pipeline.request import Request
 
@@ -119,6 +127,7 @@ def execute(
             from farout.flows.launch import launch
 
             outcomes = launch(keys, dask, progress, prepare)
+    stop_if_interrupted()
     if "source" in keys:
         outcomes = [
             replace(own, error=own.error and reading.as_options(own.error, reading.FILE_KEYS))

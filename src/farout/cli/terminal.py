@@ -1,0 +1,57 @@
+"""Guard the terminal while a command runs: what is printed stays text, and Ctrl-C is never lost."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from farout.reports.words import visible
+
+_interrupted = threading.Event()
+
+
+class _Escaping:
+    """A stream that spells out control characters, which names and values from a table may hold."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.unescaped = stream
+
+    def write(self, text: str) -> int:
+        self.unescaped.write("\n".join(map(visible, text.split("\n"))))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.unescaped, name)
+
+
+class _EscapingLog(_Escaping):
+    def isatty(self) -> bool:
+        """Libraries would colour their logs for a terminal, and the colours would be spelt out."""
+        return False
+
+
+@contextmanager
+def escaped_output() -> Iterator[None]:
+    streams: tuple[Any, Any] = _Escaping(sys.stdout), _EscapingLog(sys.stderr)
+    with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+        yield
+
+
+def note_interrupts() -> None:
+    """Remember Ctrl-C. A library that is calling back into Python turns it into an error of its own."""
+
+    def interrupt(*_: object) -> None:
+        _interrupted.set()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+
+
+def stop_if_interrupted() -> None:
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
