@@ -1,6 +1,6 @@
 """How often each verdict comes out on generated data whose truth is known.
 
-python -m benchmarks.accuracy.verdict [SEEDS]
+python -m benchmarks.accuracy.verdict [SEEDS [METHOD...]]
 """
 
 import sys
@@ -15,68 +15,117 @@ import pyarrow as pa
 import farout
 from benchmarks.measure import print_table
 
-Draw = Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]
+Columns = dict[str, np.ndarray]
+Draw = Callable[[np.random.Generator], Columns]
 TAILS = {"t(5)": 5, "t(3)": 3}
 VERDICTS = ("homogeneous", "immaterial", "heterogeneous", "not_assessed")
+_ROWS_AT_ONCE = 1_000_000
 
 
-def clean(rows: int, noise: str, slope: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def clean(rows: int, noise: str, slope: float, rng: np.random.Generator) -> Columns:
     x = rng.normal(20, 4, rows)
     errors = rng.normal(size=rows) if noise == "normal" else rng.standard_t(TAILS[noise], rows)
-    return x, 50 + slope * x + 5 * errors
+    return {"x": x, "y": 50 + slope * x + 5 * errors}
 
 
-def far(steepness: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def fan(rows: int, rng: np.random.Generator, x_spread: float = 1) -> Columns:
+    """Noise in proportion to a log-normal `x`."""
+    x = rng.lognormal(3, x_spread, rows)
+    return {"x": x, "y": 2 * x * rng.lognormal(0, 0.5, rows)}
+
+
+def counts(rows: int, rng: np.random.Generator) -> Columns:
+    x = rng.lognormal(2, 1, rows)
+    return {"x": x, "y": rng.poisson(2 * x).astype(float)}
+
+
+def split(rows: int, noisier: float, steeper: float, rng: np.random.Generator) -> Columns:
+    """A tenth of the rows are `picked`, and have this many times the others' noise and slope."""
+    x, picked = rng.normal(20, 4, rows), np.arange(rows) % 10 == 0
+    y = 50 + 2 * x * np.where(picked, steeper, 1) + rng.normal(0, 5, rows) * np.where(picked, noisier, 1)
+    return {"x": x, "y": y, "picked": picked}
+
+
+def far(steepness: float, rng: np.random.Generator) -> Columns:
     x = np.concatenate([rng.normal(20, 4, 100), rng.uniform(45, 70, 8)])
-    return x, 10 + 2 * x * np.repeat([1, steepness], [100, 8]) + rng.normal(0, 5, 108)
+    return {"x": x, "y": 10 + 2 * x * np.repeat([1, steepness], [100, 8]) + rng.normal(0, 5, 108)}
 
 
-def slips(rows: int, factor: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    x, y = clean(rows, "normal", 2, rng)
-    y[rng.choice(rows, 5, replace=False)] *= factor
-    return x, y
+def slips(draw: Draw, count: int, factor: float, rng: np.random.Generator, column: str = "y") -> Columns:
+    columns = draw(rng)
+    columns[column][rng.choice(len(columns[column]), count, replace=False)] *= factor
+    return columns
 
 
-def compared(draw: Draw, method: str, seed: int) -> dict[str, Any]:
-    x, y = draw(np.random.default_rng(seed))
-    table = pa.table({"x": x, "y": y})
-    return farout.clean(table, columns=["x", "y"], method=method, models=["y ~ x"]).regression[0]
+def line(rows: int) -> Draw:
+    return partial(clean, rows, "normal", 2)
+
+
+def compared(draw: Draw, method: str, seeds: int) -> list[dict[str, Any]]:
+    """Fit `y ~ x` to the sample of each seed. Fences treat groups apart, so samples can share a run."""
+    rows = len(draw(np.random.default_rng(0))["x"])
+    at_once = 1 if method == "auto" else max(_ROWS_AT_ONCE // rows, 1)
+    found = []
+    for first in range(0, seeds, at_once):
+        table = pa.concat_tables(
+            pa.table(draw(np.random.default_rng(seed)) | {"seed": np.full(rows, seed)})
+            for seed in range(first, min(first + at_once, seeds))
+        )
+        model = {
+            "formula": "y ~ x",
+            "by": "seed",
+            "split": "picked" if "picked" in table.schema.names else None,
+        }
+        found += farout.clean(
+            table, columns=["x", "y"], group_by="seed", method=method, models=[model]
+        ).regression
+    return found
 
 
 def shares(entries: Iterable[dict[str, Any]]) -> dict[str, float]:
-    """The share of samples with each verdict, with no flag, and with each p-value below 0.05."""
-    counts, total = Counter[str](), 0
+    """The share of samples with each verdict, and with each p-value below 0.05."""
+    found, total = Counter[str](), 0
     for total, entry in enumerate(entries, 1):  # noqa: B007
-        counts[entry["verdict"]] += 1
-        counts["no flag"] += entry["rows"]["flagged"] == 0
+        found[entry["verdict"]] += 1
         for name in ("p", "p_adjusted"):
-            counts[name] += entry["chow"][name] is not None and entry["chow"][name] < 0.05
-    return {name: counts[name] / total for name in ("p", "p_adjusted", *VERDICTS, "no flag")}
+            found[name] += entry["chow"][name] is not None and entry["chow"][name] < 0.05
+    return {name: found[name] / total for name in ("p", "p_adjusted", *VERDICTS)}
 
 
-def main(seeds: int = 1000) -> None:
-    cases: dict[str, tuple[Draw, int]] = {
-        f"{rows:,} clean rows, {noise} noise, {strength} slope": (partial(clean, rows, noise, slope), seeds)
+CASES: dict[str, Draw] = {
+    **{
+        f"{rows:,} clean rows, {noise} noise, {strength} slope": partial(clean, rows, noise, slope)
         for rows in (200, 2000)
         for noise in ("normal", "t(5)")
         for strength, slope in (("strong", 2), ("weak", 0.4))
-    } | {
-        "200 clean rows, t(3) noise, strong slope": (partial(clean, 200, "t(3)", 2), seeds),
-        "2,000 clean rows, t(3) noise, strong slope": (partial(clean, 2000, "t(3)", 2), seeds),
-        "100 rows, 8 far ones on the same line": (partial(far, 1), seeds),
-        "100 rows, 8 far ones 3 times as steep": (partial(far, 3), seeds),
-        "200,000 rows, 5 slips of 10 times": (partial(slips, 200_000, 10), max(seeds // 20, 1)),
-        "200,000 rows, 5 slips of 100 times": (partial(slips, 200_000, 100), max(seeds // 20, 1)),
-    }
+    },
+    **{f"{rows:,} clean rows, t(3) noise": partial(clean, rows, "t(3)", 2) for rows in (200, 2000)},
+    **{f"{rows:,} clean rows that fan out": partial(fan, rows) for rows in (200, 2000, 200_000)},
+    "2,000 clean Poisson counts": partial(counts, 2000),
+    **{f"{rows:,} rows, a split 3 times as noisy": partial(split, rows, 3, 1) for rows in (200, 2000)},
+    "100 rows, 8 far ones on the same line": partial(far, 1),
+    "100 rows, 8 far ones 3 times as steep": partial(far, 3),
+    "200 rows, a split 3 times as noisy and twice as steep": partial(split, 200, 3, 2),
+    "2,000 rows, 1 slip of 100 times": partial(slips, line(2000), 1, 100),
+    "2,000 rows that fan out, 1 slip of 100 times": partial(slips, partial(fan, 2000), 1, 100),
+    "2,000 rows that fan out, 1 slip of 100 times in `x`": partial(
+        slips, partial(fan, 2000), 1, 100, column="x"
+    ),
+    "200,000 rows, 5 slips of 10 times": partial(slips, line(200_000), 5, 10),
+    "200,000 rows, 5 slips of 100 times": partial(slips, line(200_000), 5, 100),
+}
 
+
+def main(seeds: int, methods: list[str]) -> None:
     def row(name: str, method: str) -> list[str]:
-        draw, count = cases[name]
-        found = shares(compared(draw, method, seed) for seed in range(count))
-        return [name, f"`{method}`", f"{count:,}", *(f"{share:.1%}" for share in found.values())]
+        count = max(seeds // 20, 1) if name.startswith("200,000") else seeds
+        found = shares(compared(CASES[name], method, count))
+        return [name, f"{count:,}", *(f"{share:.1%}" for share in found.values())]
 
-    header = ["Data", "Method", "Seeds", "p < 0.05", "p_adjusted < 0.05", *VERDICTS, "No flag"]
-    print_table(header, (row(name, method) for method in ("iqr", "auto") for name in cases))
+    for method in methods:
+        header = [f"Data, flagged by `{method}`", "Seeds", "p < 0.05", "p_adjusted < 0.05", *VERDICTS]
+        print_table(header, (row(name, method) for name in CASES))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]) if sys.argv[1:] else 1000, sys.argv[2:] or ["iqr"])

@@ -71,7 +71,7 @@ def test_each_fit_has_the_right_rows(formula, pieces, request, monkeypatch):
     if pieces != "whole":
         request.getfixturevalue(pieces)
         monkeypatch.setattr("farout.engine.snapshot.PIECE_ROWS", 45)
-        monkeypatch.setattr("farout.analysis.model_rows.BLOCK_CELLS", 200)
+        monkeypatch.setattr("farout.analysis.model_rows._BATCH_CELLS", 200)
     frame = messy()
     result = farout.clean(frame, models=[formula.replace("np.", "")], **KEYS)
     (entry,) = result.regression

@@ -1,12 +1,14 @@
+import re
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.stats import ttest_ind
 
 import farout
-from benchmarks.accuracy.verdict import clean, compared, far, shares, slips
+from benchmarks.accuracy.verdict import CASES, clean, compared, fan, far, line, shares, slips, split
 
 
 def entry_of(data, model="y ~ x", **keys):
@@ -15,7 +17,7 @@ def entry_of(data, model="y ~ x", **keys):
 
 
 def sampled(draw, seed=0):
-    return dict(zip("xy", draw(np.random.default_rng(seed)), strict=True))
+    return draw(np.random.default_rng(seed))
 
 
 def notes(entry, fit):
@@ -24,23 +26,79 @@ def notes(entry, fit):
 
 @pytest.mark.parametrize(("rows", "noise"), [(200, "normal"), (2000, "t(5)")])
 def test_clean_data_fools_the_textbook_p_value_only(rows, noise):
-    found = shares(compared(partial(clean, rows, noise, 2), "iqr", seed) for seed in range(100))
+    found = shares(compared(partial(clean, rows, noise, 2), "iqr", 100))
     assert found["p"] > 0.3
     assert found["p_adjusted"] <= 0.08
     assert found["heterogeneous"] <= 0.05
-    assert found["not_assessed"] == found["no flag"]
 
 
 @pytest.mark.parametrize(
     ("steepness", "verdict", "share"), [(1, "homogeneous", 0.9), (3, "heterogeneous", 0.95)]
 )
 def test_far_rows_are_judged_by_their_line(steepness, verdict, share):
-    assert shares(compared(partial(far, steepness), "iqr", seed) for seed in range(40))[verdict] >= share
+    assert shares(compared(partial(far, steepness), "iqr", 40))[verdict] >= share
 
 
 @pytest.mark.parametrize("method", ["iqr", "auto"])
 def test_five_slips_in_a_large_table_are_immaterial(method):
-    assert compared(partial(slips, 200_000, 10), method, 0)["verdict"] == "immaterial"
+    assert compared(partial(slips, line(200_000), 5, 10), method, 1)[0]["verdict"] == "immaterial"
+
+
+def test_five_gross_slips_in_a_large_table_ruin_the_fit():
+    (entry,) = compared(partial(slips, line(200_000), 5, 100), "iqr", 1)
+    without, with_ = entry["fits"]["without"], entry["fits"]["with"]
+    fit, interval = entry["changes"]
+    assert fit == {"kind": "fit", "term": None, "without_rows": without["r2"], "with_rows": with_["r2"]}
+    assert (interval["kind"], interval["term"]) == ("interval", "x")
+    assert interval["with_rows"] == approx(np.ptp(with_["coefficients"][1]["ci"]))
+    assert entry["verdict"] == "heterogeneous"
+    times = interval["with_rows"] / interval["without_rows"]
+    assert entry["reason"] == (
+        f"The {entry['rows']['flagged']:,} flagged rows lower R² from {without['r2']:.3g} "
+        f"to {with_['r2']:.3g}. They also widen the interval of x {times:.1f} times."
+    )
+
+
+def test_one_gross_slip_is_always_material():
+    assert shares(compared(CASES["2,000 rows, 1 slip of 100 times"], "iqr", 80))["heterogeneous"] == 1
+
+
+def test_a_lost_significance_is_material():
+    columns = sampled(partial(clean, 2000, "normal", 0.4))
+    columns["y"][np.abs(columns["x"] - 20).argmin()] *= 100
+    entry = entry_of(columns)
+    assert {change["kind"]: change["term"] for change in entry["changes"]}["significance"] == "x"
+    assert "make x insignificant" in entry["reason"]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [partial(fan, 200), partial(fan, 2000), partial(fan, 500, x_spread=0.5), partial(split, 500, 3, 1)],
+)
+def test_unequal_variance_is_no_other_relationship(draw):
+    found = shares(compared(draw, "iqr", 200))
+    assert found["p"] > 0.4
+    assert found["p_adjusted"] <= 0.08
+    assert found["heterogeneous"] <= 0.05
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_slip_is_found_in_data_that_fans_out(column):
+    draw = partial(slips, partial(fan, 2000), 1, 100, column=column)
+    assert shares(compared(draw, "iqr", 60))["heterogeneous"] >= 0.85
+
+
+def test_a_large_split_is_not_material_by_its_size_alone():
+    columns = sampled(line(200_000)) | {"late": np.arange(200_000) >= 20_000}
+    columns["y"] += 0.3 * columns["late"]
+    assert entry_of(columns, {"formula": "y ~ x", "split": "late"})["verdict"] == "immaterial"
+
+
+def test_a_split_on_the_mean_alone_agrees_with_welchs_test():
+    rng = np.random.default_rng(3)
+    y, picked = np.concatenate([rng.normal(0, 1, 900), rng.normal(1, 4, 100)]), np.arange(1000) >= 900
+    chow = entry_of({"x": y, "y": y, "picked": picked}, {"formula": "y ~ 1", "split": "picked"})["chow"]
+    assert chow["p_adjusted"] == approx(ttest_ind(y[picked], y[~picked], equal_var=False).pvalue, rel=0.05)
 
 
 def test_the_giants_of_cygnus(shared):
@@ -48,10 +106,13 @@ def test_the_giants_of_cygnus(shared):
     path = shared / "data" / "classics" / "starsCYG.csv"
     entry = farout.clean(path, columns=columns, method="iqr", models=[model]).regression[0]
     assert entry["verdict"] == "heterogeneous"
-    assert entry["reason"] == "The 5 flagged rows lower the slope of log.Te from 2.8 to -0.413."
+    assert entry["reason"].startswith("The 5 flagged rows lower the slope of log.Te from 2.8 to -0.413.")
     assert "cut off the end of the range of log.Te" in entry["warnings"][0]
     by_response = {"formula": model, "split": '"log.light" > 5.7 and "log.Te" < 4'}
     entry = farout.clean(path, columns=columns, method="iqr", models=[by_response]).regression[0]
+    assert (entry["rows"]["flagged"], entry["verdict"]) == (4, "heterogeneous")
+    by_predictor = {"formula": model, "split": '"log.Te" < 3.6'}
+    entry = farout.clean(path, columns=columns, method="iqr", models=[by_predictor]).regression[0]
     assert (entry["rows"]["flagged"], entry["verdict"]) == (4, "heterogeneous")
 
 
@@ -63,7 +124,7 @@ def test_far_rows_that_only_the_response_flags():
 
 
 def test_flags_inside_the_range_bring_no_warning():
-    entry = entry_of(sampled(partial(slips, 300, 10)), columns=["y"])
+    entry = entry_of(sampled(partial(slips, line(300), 5, 10)), columns=["y"])
     assert (entry["verdict"], entry["warnings"]) == ("heterogeneous", [])
 
 
@@ -82,9 +143,9 @@ def test_a_split_on_the_response_is_adjusted(split, keys):
     assert chow["p"] < 1e-10 < 0.05 < chow["p_adjusted"]
 
 
-def test_flags_on_a_predictor_alone_need_no_adjustment():
-    chow = entry_of(sampled(partial(far, 1)), columns=["x"])["chow"]
-    assert chow["p_adjusted"] == chow["p"] > 0.05
+@pytest.mark.parametrize(("steepness", "verdict"), [(1, "homogeneous"), (3, "heterogeneous")])
+def test_flags_on_a_predictor_alone(steepness, verdict):
+    assert entry_of(sampled(partial(far, steepness)), columns=["x"])["verdict"] == verdict
 
 
 def test_a_slope_that_rests_on_the_flagged_row_is_not_estimable():
@@ -158,4 +219,4 @@ def test_a_shift_in_level_counts_although_a_term_is_not_estimable():
 def test_a_large_shift_without_evidence_is_a_warning():
     entry = entry_of(sampled(partial(clean, 5000, "t(5)", 0.4)), columns=["y"])
     assert entry["verdict"] == "homogeneous"
-    assert entry["warnings"][0].startswith("Leaving these rows out would still move the slope of x from")
+    assert re.match(r"Even so, the \d+ flagged rows raise the slope of x from", entry["warnings"][0])

@@ -19,10 +19,10 @@ from farout.formulas.columns import columns_of
 from farout.formulas.design import Design
 from farout.methods.batch import Batch
 from farout.methods.formulas import counted_rows
-from farout.regression.rows import BLIND, CHANGED, FLAGGED, NEW, UNUSABLE, Block, Special
+from farout.regression.rows import CHANGED, EXOGENOUS, FLAGGED, NEW, UNUSABLE, ModelBatch, SpecialRows
 from farout.stats.arrays import Bools, Ints
 
-BLOCK_CELLS, _BLOCK_ROWS = 4_000_000, 1 << 18
+_BATCH_CELLS, _BATCH_ROWS = 4_000_000, 1 << 18
 DESIGN = "design"
 """Stored per model."""
 
@@ -39,41 +39,50 @@ class ModelRows:
     numbering: Workspace | None = None
     """Where each row's `by` group is stored."""
 
-    def blocks(self, piece: Piece) -> Iterator[Block]:
-        formula = self.design.formula
+    @property
+    def exogenous_split(self) -> bool:
+        return self.blind and self.split is not None
+
+    def batches(self, piece: Piece, flagged_only: bool = False) -> Iterator[ModelBatch]:
+        """Read a piece. With `flagged_only`, read only its flagged rows, and ignore their treatment."""
+        formula, kind = self.design.formula, self._picked(piece)
+        if flagged_only and not kind.any():
+            return
         batch = self.data.batch(piece, formula.variables, grouped=False)
-        kind = self._picked(piece)
-        touched = self._touched(piece)
-        kind[touched] |= CHANGED
-        new, new_counted = self._treated(piece, batch, touched)
-        counted = counted_rows(batch)
         group = self.numbering.get((GROUP, piece.index)) if self.numbering and self.groups > 1 else None
-        step = max(min(BLOCK_CELLS // (len(self.design.terms) + 1), _BLOCK_ROWS), 1)
-        for first in range(0, piece.rows, step):
-            own = slice(first, first + step)
-            columns = columns_of(formula, batch.table[own])
-            matrix, usable = self.design.matrix(columns, None if counted is None else counted[own])
-            kind[own][~usable] = UNUSABLE
-            position = absent = np.flatnonzero(kind[own] != 0)
+        touched = np.empty(0, np.intp) if flagged_only else self._touched(piece)
+        kind[touched] |= CHANGED
+        new, new_counted = self._treated(piece, batch, touched) if len(touched) else (None, np.empty(0, bool))
+        if flagged_only:
+            picked = np.flatnonzero(kind)
+            batch, kind, group = batch.take(picked), kind[picked], None if group is None else group[picked]
+        counted = counted_rows(batch)
+        step = max(min(_BATCH_CELLS // (len(self.design.terms) + 1), _BATCH_ROWS), 1)
+        for first in range(0, len(batch), step):
+            rows = slice(first, first + step)
+            columns = columns_of(formula, batch.table[rows])
+            matrix, usable = self.design.matrix(columns, None if counted is None else counted[rows])
+            kind[rows][~usable] = UNUSABLE
+            position = absent = np.flatnonzero(kind[rows] != 0)
             if batch.valid is not None:
-                position = absent[batch.valid[own][absent]]
-            lines, kinds = matrix.take(position, 1), kind[own][position]
+                position = absent[batch.valid[rows][absent]]
+            lines, kinds = matrix.take(position, 1), kind[rows][position]
             for line in matrix:
                 line[absent] = 0
             after = slice(*np.searchsorted(touched, [first, first + step]))
-            if new_counted[after].any():
-                rows, kept = self.design.matrix(columns_of(formula, new[after]), new_counted[after])
-                lines = np.hstack([lines, rows[:, kept]])
+            if new is not None and new_counted[after].any():
+                treated, kept = self.design.matrix(columns_of(formula, new[after]), new_counted[after])
+                lines = np.hstack([lines, treated[:, kept]])
                 position = np.concatenate([position, touched[after][kept] - first])
                 kinds = np.concatenate([kinds, np.full(np.count_nonzero(kept), NEW, kinds.dtype)])
             groups = (
-                np.zeros(len(position), np.intp) if group is None else group[own][position].astype(np.intp)
+                np.zeros(len(position), np.intp) if group is None else group[rows][position].astype(np.intp)
             )
-            yield Block(
+            yield ModelBatch(
                 piece.first_row + first,
                 matrix,
-                None if group is None else group[own],
-                Special(lines, position, groups, kinds),
+                None if group is None else group[rows],
+                SpecialRows(lines, position, groups, kinds),
                 absent,
                 [columns[name] for name in self.design.quantities],
             )
@@ -82,11 +91,12 @@ class ModelRows:
         kind = np.zeros(piece.rows, np.int8)
         if self.split:
             inputs = self.data.read(piece, self.split.needs.names)
-            kind[self.split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()] = FLAGGED
+            picked = self.split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()
+            kind[picked] = FLAGGED | EXOGENOUS if self.blind else FLAGGED
             return kind
         found = findings(self.data, piece).found
         for name in found.keys() & set(self.design.formula.variables):
-            kind[found[name].flags.position] |= FLAGGED | BLIND if name in self.blind_columns else FLAGGED
+            kind[found[name].flags.position] |= FLAGGED | EXOGENOUS if name in self.blind_columns else FLAGGED
         return kind
 
     def _touched(self, piece: Piece) -> Ints:

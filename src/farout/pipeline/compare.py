@@ -81,10 +81,10 @@ def _regress(run: Run) -> None:
         models = enumerate(check_models(run))
         run.regression = [entry for number, bound in models for entry in _compared(run, number, bound)]
     else:
-        run.regression = [unassessed(model, 0) for model in run.job.table.models]
+        run.regression = [dict(unassessed(model, 0)) for model in run.job.table.models]
 
 
-def _compared(run: Run, number: int, bound: Bound) -> list[dict[str, Any]]:
+def _compared(run: Run, number: int, bound: Bound) -> list[Any]:
     data, model, formula = run.data, bound.model, bound.formula
     valid = int(data.group_sizes.sum())
     quarantined = data.snapshot.rows - valid

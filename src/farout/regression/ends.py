@@ -1,68 +1,80 @@
-"""The flagged rows that lie beyond the other rows' range of some predictor."""
+"""Find the flagged rows that the predictors alone set apart, on which Chow's test is valid."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from farout.regression.chow import Chow
 from farout.regression.factors import Factors
 from farout.regression.qr import Triangles, triangle
-from farout.regression.rows import Special
+from farout.regression.rows import EXOGENOUS, ModelBatch, SpecialRows
 from farout.regression.solution import Solution
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Ends:
+    """The flagged rows at the ends of the predictors' ranges."""
+
     beyond: Ints
-    """By predictor, side and group: the flagged rows that lie past all the others."""
-    reach: Floats
+    """By predictor, side and group: the number of flagged rows that lie past all unflagged ones."""
+    limits: Floats
     """By predictor, side and group: the least and the greatest value among all rows."""
-    outside: Ints
-    """By group, the rows that are beyond in any predictor."""
+    tested: Ints
+    """By group, the number of `tested_rows`."""
     triangles: Triangles
-    """The flagged rows of group g: in cell 2 g + 1 if they are outside, and else in cell 2 g."""
+    """The flagged rows of group g: in cell 2 g + 1 if they are tested, and else in cell 2 g."""
 
     @classmethod
-    def of(cls, factors: Factors, predictors: Sequence[Floats], flagged: Special, tested: bool) -> Ends:
-        """`p` works only if `tested`."""
-        reach, groups = np.stack([factors.low, factors.high], 1), len(factors.counts)
-        beyond, outside = np.zeros(reach.shape, np.int64), np.zeros(len(flagged.group), bool)
-        for i, predictor in enumerate(predictors):
+    def of(cls, factors: Factors, batch: ModelBatch) -> Ends:
+        flagged = batch.special.in_fit("flagged")
+        limits, groups = np.stack([factors.low, factors.high], 1), len(factors.counts)
+        beyond = np.zeros(limits.shape, np.int64)
+        for i, predictor in enumerate(batch.predictors):
             values = predictor[flagged.position]
-            for side, (past, extreme) in enumerate(((np.less, np.fmin), (np.greater, np.fmax))):
-                own = np.flatnonzero(past(values, reach[i, side].take(flagged.group)))
-                beyond[i, side], outside[own] = np.bincount(flagged.group[own], minlength=groups), True
-                extreme.at(reach[i, side], flagged.group[own], values[own])
-        rows = slice(None if tested else 0)
-        triangles = Triangles.of(flagged.matrix[:, rows], (2 * flagged.group + outside)[rows])
-        return cls(beyond, reach, np.bincount(flagged.group[outside], minlength=groups), triangles)
+            for side, (is_past, extreme) in enumerate(((np.less, np.fmin), (np.greater, np.fmax))):
+                past = np.flatnonzero(is_past(values, limits[i, side].take(flagged.group)))
+                beyond[i, side] = np.bincount(flagged.group[past], minlength=groups)
+                extreme.at(limits[i, side], flagged.group[past], values[past])
+        tested = tested_rows(factors, batch, flagged)
+        triangles = Triangles.of(flagged.matrix, 2 * flagged.group + tested)
+        return cls(beyond, limits, np.bincount(flagged.group[tested], minlength=groups), triangles)
 
     @classmethod
-    def merged(cls, parts: Sequence[Ends]) -> Ends:
-        reach = np.array([part.reach for part in parts])
+    def merged(cls, found: Sequence[Ends]) -> Ends:
+        limits = np.array([ends.limits for ends in found])
         return cls(
-            np.add.reduce([part.beyond for part in parts]),
-            np.stack([np.fmin.reduce(reach[:, :, 0]), np.fmax.reduce(reach[:, :, 1])], 1),
-            np.add.reduce([part.outside for part in parts]),
-            Triangles.merged([part.triangles for part in parts]),
+            np.add.reduce([ends.beyond for ends in found]),
+            np.stack([np.fmin.reduce(limits[:, :, 0]), np.fmax.reduce(limits[:, :, 1])], 1),
+            np.add.reduce([ends.tested for ends in found]),
+            Triangles.merged([ends.triangles for ends in found]),
         )
 
-    def p(self, fits: Mapping[str, Solution]) -> Floats:
-        """Chow's test of the rows outside against all others, valid whatever flagged them.
+    def solve(self, unflagged: Solution, n: Ints) -> tuple[Solution, Solution]:
+        """Fit the rows that are not tested, out of `n` in all, and the rows that are."""
+        r = self.triangles.dense(2 * len(n))
+        others = triangle(np.hstack([unflagged.r, r[::2]]))
+        return Solution.of(others, n - self.tested), Solution.of(r[1::2], self.tested)
 
-        They are the first few rows from each end of each predictor's order. Every set of that kind is fixed
-        by the predictors alone, so a Bonferroni bound over all such sets covers the one that the flags chose.
+    def multiplicity(self) -> Floats:
+        """Count the tests that choosing the rows beyond the range amounts to, for a Bonferroni bound.
+
+        Those rows are the first few from each end of each predictor's order. The predictors alone fix every
+        set of that kind, so a bound over all such sets covers the one that the flags chose.
         """
         from scipy.special import binom
 
-        every, groups = fits["with"], len(self.outside)
-        r = self.triangles.dense(2 * groups)
-        inside = triangle(np.hstack([fits["without"].r, r[::2]]))
-        chow = Chow.of(every, Solution.of(inside, every.n - self.outside), Solution.of(r[1::2], self.outside))
         ends, j = 2 * len(self.beyond), self.beyond.sum((0, 1)).astype(float)
-        p: Floats = np.fmin(chow.p * binom(j + ends - 1, j) * j * (j + 1), 1)
-        return p
+        tests: Floats = binom(j + ends - 1, j) * j * (j + 1)
+        return tests
+
+
+def tested_rows(factors: Factors, batch: ModelBatch, flagged: SpecialRows) -> Bools:
+    """Pick the exogenous rows or, in a group that has none, the rows beyond the unflagged rows' range."""
+    outside = np.zeros(len(flagged.group), bool)
+    for predictor, low, high in zip(batch.predictors, factors.low, factors.high, strict=True):
+        values = predictor[flagged.position]
+        outside |= (values < low[flagged.group]) | (values > high[flagged.group])
+    return np.where(factors.has_exogenous[flagged.group], (flagged.kind & EXOGENOUS) > 0, outside)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from farout.regression.qr import Triangles
-from farout.regression.rows import CHANGED, KINDS, SETS, Block
+from farout.regression.rows import CHANGED, EXOGENOUS, KINDS, KINDS_IN, ModelBatch
 from farout.regression.solution import Solution
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -23,57 +24,61 @@ class Factors:
     """By predictor and group, over the rows that are not flagged."""
 
     @classmethod
-    def of(cls, groups: int, block: Block) -> Factors:
-        special, rows = block.special, block.common.shape[1]
+    def of(cls, groups: int, batch: ModelBatch) -> Factors:
+        special, rows = batch.special, batch.common.shape[1]
         cell = special.group * KINDS + special.kind
         counts = np.bincount(cell, minlength=groups * KINDS).reshape(groups, KINDS)
-        if block.group is None:
-            counts[0, 0] = rows - len(block.absent)
+        if batch.group is None:
+            counts[0, 0] = rows - len(batch.absent)
         else:
-            counts[:, 0] = np.bincount(np.delete(block.group, block.absent), minlength=groups)
-        common, others = Triangles.of(block.common, block.group), Triangles.of(special.matrix, cell)
+            counts[:, 0] = np.bincount(np.delete(batch.group, batch.absent), minlength=groups)
+        common, others = Triangles.of(batch.common, batch.group), Triangles.of(special.matrix, cell)
         triangles = Triangles(
             np.hstack([common.matrix, others.matrix]), np.concatenate([common.cell * KINDS, others.cell])
         )
-        return cls(triangles, counts, *_ranges(groups, block))
+        return cls(triangles, counts, *_ranges(groups, batch))
 
     @classmethod
-    def merged(cls, parts: Sequence[Factors]) -> Factors:
+    def merged(cls, found: Sequence[Factors]) -> Factors:
         return cls(
-            Triangles.merged([part.triangles for part in parts]),
-            np.add.reduce([part.counts for part in parts]),
-            np.fmin.reduce([part.low for part in parts]),
-            np.fmax.reduce([part.high for part in parts]),
+            Triangles.merged([factors.triangles for factors in found]),
+            np.add.reduce([factors.counts for factors in found]),
+            np.fmin.reduce([factors.low for factors in found]),
+            np.fmax.reduce([factors.high for factors in found]),
         )
+
+    @cached_property
+    def has_exogenous(self) -> Bools:
+        return self.count([kind for kind in KINDS_IN["flagged"] if kind & EXOGENOUS]) > 0
 
     def count(self, kinds: Sequence[int]) -> Ints:
         counts: Ints = self.counts[:, list(kinds)].sum(1)
         return counts
 
     def solve(self) -> dict[str, Solution]:
-        """A fit for each of `SETS`. Sets that hold the same rows share one."""
+        """Solve each fit in `KINDS_IN`. Fits of the same rows share one solution."""
         group, kind = np.divmod(self.triangles.cell, KINDS)
         present = self.counts.sum(0)
-        sets = {name: tuple(kind for kind in kinds if present[kind]) for name, kinds in SETS.items()}
+        sets = {name: tuple(kind for kind in kinds if present[kind]) for name, kinds in KINDS_IN.items()}
         solved = {}
         for kinds in set(sets.values()):
-            own = np.isin(kind, kinds)
-            r = Triangles.of(self.triangles.matrix[:, own], group[own]).dense(len(self.counts))
+            chosen = np.isin(kind, kinds)
+            r = Triangles.of(self.triangles.matrix[:, chosen], group[chosen]).dense(len(self.counts))
             solved[kinds] = Solution.of(r, self.count(kinds))
         return {name: solved[kinds] for name, kinds in sets.items()}
 
 
-def _ranges(groups: int, block: Block) -> tuple[Floats, Floats]:
-    low, high = np.full((2, len(block.predictors), groups), np.nan)
-    special = block.special
+def _ranges(groups: int, batch: ModelBatch) -> tuple[Floats, Floats]:
+    low, high = np.full((2, len(batch.predictors), groups), np.nan)
+    special = batch.special
     unflagged = special.position[special.kind == CHANGED]
-    for i, values in enumerate(block.predictors):
-        own = values.copy()
-        own[block.absent] = np.nan
-        own[unflagged] = values[unflagged]
+    for i, values in enumerate(batch.predictors):
+        kept = values.copy()
+        kept[batch.absent] = np.nan
+        kept[unflagged] = values[unflagged]
         for result, extreme in ((low, np.fmin), (high, np.fmax)):
-            if block.group is None:
-                result[i] = extreme.reduce(own)
+            if batch.group is None:
+                result[i] = extreme.reduce(kept)
             else:
-                extreme.at(result[i], block.group, own)
+                extreme.at(result[i], batch.group, kept)
     return low, high

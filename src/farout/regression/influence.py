@@ -1,4 +1,4 @@
-"""The second pass: what takes each row's residual and leverage, and so the fits themselves."""
+"""The second pass: everything that needs each row's residual and leverage."""
 
 from __future__ import annotations
 
@@ -9,18 +9,16 @@ import numpy as np
 
 from farout.regression.ends import Ends
 from farout.regression.factors import Factors
-from farout.regression.rows import FITS, FLAGGED, SETS, Block, Special
-from farout.regression.selection import Surprises
+from farout.regression.noise import NoiseSums
+from farout.regression.rows import FITS, FLAGGED, ModelBatch, SpecialRows
 from farout.regression.solution import Solution
-from farout.regression.stacks import Stack, stacks, unless_single
+from farout.regression.stacks import Stack, WhitenedRows, stacks, unless_single
 from farout.stats.arrays import Floats
 
 INFLUENTIAL = 5
 _THIN = 6
-PINNED = 1e-10
-"""A row whose leverage is this near to 1 has a coefficient to itself, and no leave-one-out residual."""
 _ROW = np.dtype(
-    [("group", "i8"), ("row", "i8"), ("pull", "f8"), ("leverage", "f8"), ("residual", "f8"), ("flagged", "?")]
+    [("group", "i8"), ("row", "i8"), ("cook", "f8"), ("leverage", "f8"), ("residual", "f8"), ("flagged", "?")]
 )
 
 
@@ -32,24 +30,19 @@ class Sandwich:
     pinned: Floats
     """Per group and term, the share of the coefficient's variance that comes from rows of leverage 1."""
 
-    def add(self, fit: Solution, stack: Stack) -> tuple[Floats, Floats, Floats]:
-        """Take in some rows. Gives their residuals, leverages and leave-one-out residuals."""
-        own = stack.group[:1] if stack.order is None else stack.group
-        transformed = fit.transform[own] @ stack.values
-        z, residual = transformed[:, :-1], transformed[:, -1]
-        leverage = np.einsum("mtr,mtr->mr", z, z)
-        deleted = residual / (1 - leverage)
-        if not leverage.max() < 1 - PINNED:
-            pinned = ~(leverage < 1 - PINNED)
-            deleted[pinned] = 0
-            whiten = fit.whiten[own]
+    def add(self, fit: Solution, stack: Stack, rows: WhitenedRows) -> Floats:
+        """Add some rows, and return their leave-one-out residuals. It overwrites `rows.terms`."""
+        z, left_out = rows.terms, rows.residual / (1 - rows.leverage)
+        if (pinned := rows.pinned).any():
+            left_out[pinned] = 0
+            whiten = fit.whiten[stack.group]
             share = (whiten / np.hypot.reduce(whiten, 2, keepdims=True)) @ (z * pinned[:, None])
             np.add.at(self.pinned, stack.group, (share**2).sum(2))
-        z *= deleted[:, None]
+        z *= left_out[:, None]
         # A matrix product takes several times as long as dot products do when the matrices are this thin.
         thin = z.shape[1] <= _THIN and z.shape[2] >= 64
         np.add.at(self.meat, stack.group, np.vecdot(z[:, :, None], z[:, None]) if thin else z @ z.mT)
-        return residual, leverage, deleted
+        return left_out
 
     def se(self, fit: Solution) -> Floats:
         variance = ((fit.whiten @ self.meat) * fit.whiten).sum(2)
@@ -62,96 +55,83 @@ class Sandwich:
 class Influence:
     sandwiches: dict[str, Sandwich]
     rows: np.ndarray
-    """Each group's most influential rows, in order. `pull` is Cook's distance times rank over df."""
-    surprises: Surprises
+    """Each group's most influential rows, in order. `cook` is Cook's distance times rank over df."""
+    noise: NoiseSums
     ends: Ends
 
     @classmethod
-    def of(cls, fits: Mapping[str, Solution], factors: Factors, test_ends: bool, block: Block) -> Influence:
+    def of(cls, fits: Mapping[str, Solution], factors: Factors, batch: ModelBatch) -> Influence:
         groups, terms = fits["with"].beta.shape
+        same_as = {name: next(first for first in FITS if fits[first] is fits[name]) for name in FITS}
         sandwiches = {
             name: Sandwich(np.zeros((groups, terms, terms)), np.zeros((groups, terms)))
-            for name in distinct(fits).values()
+            for name in same_as.values()
         }
-        found = [np.empty(0, _ROW)]
-        special = block.special.of(SETS["with"])
-        best, size = np.zeros(groups), fits["with"].misfit
-        for stack in stacks(special.matrix, unless_single(special.group, groups)):
-            found += _strongest(stack, *sandwiches["with"].add(fits["with"], stack), size, best, special)
-        for name in sandwiches.keys() - {"with"}:
-            own = block.special.of(SETS[name])
-            for stack in stacks(own.matrix, unless_single(own.group, groups)):
-                sandwiches[name].add(fits[name], stack)
-        for stack in stacks(block.common, block.group):
-            for name, sandwich in sandwiches.items():
-                results = sandwich.add(fits[name], stack)
-                if name == "with":
-                    found += _strongest(stack, *results, size, best, None)
-        rows = _first_of_each(np.concatenate(found))
-        rows["row"] += block.first_row
-        flagged = block.special.of(SETS["flagged"])
-        return cls(
-            sandwiches,
-            rows,
-            Surprises.of(fits, flagged),
-            Ends.of(factors, block.predictors, flagged, test_ends),
-        )
+        noise, found, to_beat = NoiseSums.empty(groups, terms), [np.empty(0, _ROW)], np.zeros(groups)
+
+        def add(name: str, stack: Stack, special: SpecialRows | None) -> None:
+            rows = WhitenedRows.of(fits[name], stack)
+            if name == "without":
+                noise.add(stack, rows)
+            left_out = sandwiches[name].add(fits[name], stack, rows)
+            if name == "with":
+                scaled = left_out * (1 / fits[name].residual_norm[stack.group, None])
+                found.extend(_most_influential(stack, rows, scaled, to_beat, special))
+
+        for name in sandwiches:
+            special = batch.special.in_fit(name)
+            for stack in stacks(special.matrix, unless_single(special.group, groups)):
+                add(name, stack, special)
+        for stack in stacks(batch.common, batch.group):
+            for name in sandwiches:
+                add(name, stack, None)
+        rows = _top_of_each_group(np.concatenate(found))
+        rows["row"] += batch.first_row
+        return cls({name: sandwiches[same_as[name]] for name in FITS}, rows, noise, Ends.of(factors, batch))
 
     @classmethod
-    def merged(cls, parts: Sequence[Influence]) -> Influence:
+    def merged(cls, found: Sequence[Influence]) -> Influence:
         sandwiches = {
             name: Sandwich(
-                np.add.reduce([part.sandwiches[name].meat for part in parts]),
-                np.add.reduce([part.sandwiches[name].pinned for part in parts]),
+                np.add.reduce([influence.sandwiches[name].meat for influence in found]),
+                np.add.reduce([influence.sandwiches[name].pinned for influence in found]),
             )
-            for name in parts[0].sandwiches
+            for name in FITS
         }
         return cls(
             sandwiches,
-            _first_of_each(np.concatenate([part.rows for part in parts])),
-            Surprises.merged([part.surprises for part in parts]),
-            Ends.merged([part.ends for part in parts]),
+            _top_of_each_group(np.concatenate([influence.rows for influence in found])),
+            NoiseSums.merged([influence.noise for influence in found]),
+            Ends.merged([influence.ends for influence in found]),
         )
 
 
-def distinct(fits: Mapping[str, Solution]) -> dict[str, str]:
-    """For each of the three fits, the first that has the same rows."""
-    return {name: next(first for first in FITS if fits[first] is fits[name]) for name in FITS}
-
-
-def _strongest(
-    stack: Stack,
-    residual: Floats,
-    leverage: Floats,
-    deleted: Floats,
-    size: Floats,
-    best: Floats,
-    special: Special | None,
+def _most_influential(
+    stack: Stack, rows: WhitenedRows, left_out: Floats, to_beat: Floats, special: SpecialRows | None
 ) -> list[np.ndarray]:
-    """The stack's rows that may be among the most influential. `best` is the pull to beat, by group."""
-    pull = deleted * (1 / size[stack.group, None])
-    pull *= pull
-    pull *= leverage
+    """Find the stack's rows whose `cook` is above their group's `to_beat`, and raise that bar."""
+    cook = left_out * left_out
+    cook *= rows.leverage
     if special is not None:  # a flagged row that pins the fit has the greatest influence of all
-        pull[leverage >= 1 - PINNED] = np.inf
-    each, found = np.arange(len(pull)), list[np.ndarray]()
+        cook[rows.pinned] = np.inf
+    matrices, found = np.arange(len(cook)), list[np.ndarray]()
     for _ in range(INFLUENTIAL):
-        offset = pull.argmax(1)
-        top = pull[each, offset]
-        if not (chosen := top > best[stack.group]).any():
+        offset = cook.argmax(1)
+        top = cook[matrices, offset]
+        if not (chosen := top > to_beat[stack.group]).any():
             return found
-        rows, position = np.zeros(len(pull), _ROW), stack.positions(offset)
-        rows["group"], rows["pull"] = stack.group, top
-        rows["leverage"], rows["residual"] = np.minimum(leverage[each, offset], 1), residual[each, offset]
-        rows["row"] = position if special is None else special.position[position]
-        rows["flagged"] = special is not None and special.kind[position] & FLAGGED
-        found.append(rows[chosen])
-        pull[each, offset] = 0
-    np.fmax.at(best, stack.group, top * (1 - 1e-9))
+        new, position = np.zeros(len(cook), _ROW), stack.positions(offset)
+        new["group"], new["cook"], new["residual"] = stack.group, top, rows.residual[matrices, offset]
+        new["leverage"] = np.minimum(rows.leverage[matrices, offset], 1)
+        new["row"] = position if special is None else special.position[position]
+        new["flagged"] = special is not None and special.kind[position] & FLAGGED
+        found.append(new[chosen])
+        cook[matrices, offset] = 0
+    np.fmax.at(to_beat, stack.group, top * (1 - 1e-9))
     return found
 
 
-def _first_of_each(rows: np.ndarray) -> np.ndarray:
-    rows = rows[np.lexsort((rows["row"], -rows["pull"], rows["group"]))]
-    place = np.arange(len(rows)) - np.searchsorted(rows["group"], rows["group"])
-    return rows[place < INFLUENTIAL]
+def _top_of_each_group(rows: np.ndarray) -> np.ndarray:
+    rows = rows[np.lexsort((rows["row"], -rows["cook"], rows["group"]))]
+    rank = np.arange(len(rows)) - np.searchsorted(rows["group"], rows["group"])
+    return rows[rank < INFLUENTIAL]

@@ -1,15 +1,15 @@
-"""Points along each fitted line, in the columns' own units."""
+"""Points along each fitted line, in the columns' original units."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from farout.regression.comparison import Comparison
 from farout.regression.rows import FITS
+from farout.schemas.regression import Plot
 from farout.stats.arrays import Floats
 
 MAX_PLOTS = 3
@@ -24,15 +24,15 @@ _INVERSES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def plots(result: Comparison, group: int) -> list[dict[str, Any]]:
-    """The response against each numeric predictor. The terms that do not read it stay at their means."""
+def plots(result: Comparison, group: int) -> list[Plot]:
+    """Plot the response against each numeric predictor. The terms that do not read it stay at their means."""
     design, formula = result.design, result.design.formula
     form = re.fullmatch(r"(?:(?:np\.)?(\w+)\()?_farout_\d+_\)?", formula.code.partition("~")[0].strip())
     if not (form and (inverse := _INVERSES.get(form[1] or "")) and result.fits["without"].n[group]):
         return []
-    found = []
+    found: list[Plot] = []
     for i, name in enumerate(design.quantities[:MAX_PLOTS]):
-        x = np.unique(result.influence.ends.reach[i, :, group])
+        x = np.unique(result.influence.ends.limits[i, :, group])
         if not formula.is_plain:  # a curve needs points among the ordinary rows, however far the others lie
             ordinary = result.factors.low[i, group], result.factors.high[i, group]
             x = np.union1d(np.linspace(x[0], x[-1], _POINTS), np.linspace(*ordinary, _POINTS))

@@ -1,6 +1,6 @@
 """A QR factorisation that streams and merges (TSQR: Demmel, Grigori, Hoemmen and Langou, 2012).
 
-The triangle R of some rows can stand in for those rows in any least-squares problem, so the triangles of two
+The triangle R of some rows can replace those rows in any least-squares problem, so the triangles of two
 sets of rows, stacked and factorised again, give the triangle of both.
 """
 
@@ -16,7 +16,7 @@ from farout.stats.arrays import Floats, Ints
 
 
 def triangle(rows: Floats) -> Floats:
-    """R for each matrix of a stack, by Householder reflections."""
+    """Compute R for each matrix of a stack, by Householder reflections."""
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
@@ -43,11 +43,11 @@ class Triangles:
             cell = None if cell is None else found
 
     @classmethod
-    def merged(cls, parts: Sequence[Triangles]) -> Triangles:
-        return cls.of(np.hstack([part.matrix for part in parts]), np.concatenate([p.cell for p in parts]))
+    def merged(cls, found: Sequence[Triangles]) -> Triangles:
+        return cls.of(np.hstack([t.matrix for t in found]), np.concatenate([t.cell for t in found]))
 
     def dense(self, cells: int) -> Floats:
-        """A square triangle for each cell: zero where it has no rows."""
+        """Give a square triangle for each cell, which is zero where it has no rows."""
         lines = len(self.matrix)
         first = np.flatnonzero(np.diff(self.cell, prepend=-1))
         depth = np.arange(len(self.cell)) - np.repeat(first, np.diff(first, append=len(self.cell)))

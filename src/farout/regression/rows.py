@@ -1,4 +1,4 @@
-"""What a comparison reads: a model's rows, one block at a time."""
+"""A model's rows as a comparison reads them, one batch at a time."""
 
 from __future__ import annotations
 
@@ -12,54 +12,53 @@ from farout.stats.arrays import Floats, Ints
 # A row's kind is a sum of these. Nearly every row is of kind 0, and in all three fits.
 FLAGGED = 1
 """Flagged in one of the model's variables, or picked by `split`."""
-BLIND = 2
-"""Flagged by a rule that never saw the response."""
+EXOGENOUS = 2
+"""Flagged or picked by a rule that does not depend on the response."""
 CHANGED = 4
 """Changed or dropped by a treatment."""
 NEW = 8
-"""A changed row as it stands in the treated table."""
+"""A changed row with the values that it has in the treated table."""
 UNUSABLE = 9
 KINDS = 10
 
-SETS = {
+KINDS_IN = {
     "with": range(NEW),
     "without": (0, CHANGED),
-    "treated": (0, FLAGGED, FLAGGED | BLIND, NEW),
+    "treated": (0, FLAGGED, FLAGGED | EXOGENOUS, NEW),
     "flagged": [kind for kind in range(NEW) if kind & FLAGGED],
-    "blind": [kind for kind in range(NEW) if kind & BLIND],
-    "not_blind": [kind for kind in range(NEW) if not kind & BLIND],
 }
 """The kinds of row in each least-squares fit."""
 FITS = ("with", "without", "treated")
 
 
 @dataclass(frozen=True)
-class Special:
-    """The rows of a block that are not in every fit."""
+class SpecialRows:
+    """The rows of a batch that are not in every fit."""
 
     matrix: Floats
     position: Ints
     group: Ints
     kind: Ints
 
-    def of(self, kinds: Sequence[int]) -> Special:
-        wanted = np.zeros(KINDS, bool)
-        wanted[list(kinds)] = True
-        chosen = np.flatnonzero(wanted.take(self.kind))
-        return Special(
+    def in_fit(self, name: str) -> SpecialRows:
+        """Select the rows that belong to one of the fits in `KINDS_IN`."""
+        chosen = np.flatnonzero(np.isin(self.kind, KINDS_IN[name]))
+        return SpecialRows(
             self.matrix.take(chosen, 1), self.position[chosen], self.group[chosen], self.kind[chosen]
         )
 
 
 @dataclass(frozen=True)
-class Block:
+class ModelBatch:
+    """The design matrix of a batch, split into the rows that are in every fit and the others."""
+
     first_row: int
     common: Floats
     """One line per term and a last for the response. Rows that are special or quarantined are zero."""
     group: Ints | None
     """Each row's `by` group, or None without `by`."""
-    special: Special
+    special: SpecialRows
     absent: Ints
     """The positions of the rows that are zero in `common`."""
     predictors: Sequence[Floats]
-    """Numeric predictors in their own units."""
+    """The numeric predictors, untransformed."""

@@ -16,7 +16,7 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Solution:
-    """Each array has one entry per group."""
+    """A least-squares fit. Each array has one entry per group."""
 
     r: Floats
     n: Ints
@@ -28,7 +28,7 @@ class Solution:
     null: Floats
     """Columns that span the combinations of terms which the rows say nothing about."""
     estimable: Bools
-    misfit: Floats
+    residual_norm: Floats
     """The root of the residual sum of squares, which overflows later than the sum itself."""
     scale: Floats
     """The size of each term."""
@@ -46,19 +46,29 @@ class Solution:
         kept = (singular > RANK_TOLERANCE * singular[:, :1]) & (np.arange(terms) < n[:, None])
         full = kept.all(1)
         whiten, null, beta = np.zeros_like(x), np.zeros_like(x), np.zeros_like(y)
-        misfit = np.abs(r[:, -1, -1])
+        residual_norm = np.abs(r[:, -1, -1])
         # Back-substitution keeps more digits than the singular value decomposition does.
         whiten[full], beta[full] = np.linalg.inv(scaled[full]), np.linalg.solve(scaled[full], y[full])
         if not full.all():
             u, s, vt = np.linalg.svd(scaled[~full])
-            own, v, along = kept[~full, None], vt.swapaxes(1, 2), u.swapaxes(1, 2) @ y[~full]
-            whiten[~full], null[~full] = v / np.where(own, s[:, None], np.inf), v * ~own
+            known, v, along = kept[~full, None], vt.swapaxes(1, 2), u.swapaxes(1, 2) @ y[~full]
+            whiten[~full], null[~full] = v / np.where(known, s[:, None], np.inf), v * ~known
             beta[~full] = whiten[~full] @ along
-            misfit[~full] = np.hypot(misfit[~full], np.hypot.reduce(along[..., 0] * ~kept[~full], 1))
+            residual_norm[~full] = np.hypot(
+                residual_norm[~full], np.hypot.reduce(along[..., 0] * ~kept[~full], 1)
+            )
         estimable = np.abs(null).max(2) < 1e-7
         unit = scale[..., None]
         return cls(
-            r, n, kept.sum(1), beta[..., 0] / scale, whiten / unit, null / unit, estimable, misfit, scale
+            r,
+            n,
+            kept.sum(1),
+            beta[..., 0] / scale,
+            whiten / unit,
+            null / unit,
+            estimable,
+            residual_norm,
+            scale,
         )
 
     @cached_property
@@ -71,11 +81,32 @@ class Solution:
 
     @cached_property
     def sd(self) -> Floats:
-        return self.misfit / np.sqrt(np.where(self.df > 0, self.df, np.nan))
+        return self.residual_norm / np.sqrt(np.where(self.df > 0, self.df, np.nan))
 
     @cached_property
     def se(self) -> Floats:
         return np.where(self.estimable, self.sd[:, None] * np.hypot.reduce(self.whiten, 2), np.nan)
+
+    @cached_property
+    def t_quantile(self) -> Floats:
+        """The multiple of a standard error that gives a 95% interval, as a column."""
+        from scipy.special import stdtrit
+
+        quantile: Floats = stdtrit(np.where(self.df > 0, self.df, np.nan), 0.975)[:, None]
+        return quantile
+
+    @property
+    def margin(self) -> Floats:
+        """Half the width of each coefficient's classical 95% interval."""
+        return self.t_quantile * self.se
+
+    @cached_property
+    def p(self) -> Floats:
+        """The classical two-sided p-value of each coefficient."""
+        from scipy.special import stdtr
+
+        p: Floats = 2 * stdtr(self.df[:, None], -np.abs(self.estimate / self.se))
+        return p
 
     @cached_property
     def rounding(self) -> Floats:
@@ -85,11 +116,15 @@ class Solution:
         return result
 
     def predicts(self, group: Ints | int, terms: Floats) -> Bools:
-        """Whether the fit predicts rows at all: it cannot for a level that its own rows lack."""
+        """Whether the fit predicts rows at all: it cannot for a level that its known rows lack."""
         null = self.null[group].swapaxes(-1, -2)
         size = np.abs(terms / self.scale[group][..., None]).sum(-2, keepdims=True)
         known: Bools = (np.abs(null @ terms) <= 1e-7 * size).all(-2)
         return known
+
+    def basis(self) -> Floats:
+        """Whiten the terms of the triangle's rows. That gives orthonormal or zero columns."""
+        return self.r[:, :, :-1] @ self.whiten
 
     def means(self) -> Floats:
         """The mean of each term and of the response, where the first term is the intercept."""
@@ -102,7 +137,7 @@ class Solution:
 
     def r2(self, intercept: bool) -> Floats:
         total = self.spreads(intercept)[:, -1] * np.sqrt(self.n)
-        return np.where(total > self.rounding, 1 - (self.misfit / total) ** 2, np.nan)
+        return np.where(total > self.rounding, 1 - (self.residual_norm / total) ** 2, np.nan)
 
     @cached_property
     def transform(self) -> Floats:

@@ -8,8 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from farout.stats.arrays import Floats, Ints, spans
+from farout.regression.solution import Solution
+from farout.stats.arrays import Bools, Floats, Ints, spans
 
+PINNED = 1 - 1e-10
+"""A row with at least this leverage determines a coefficient alone, and has no leave-one-out residual."""
 _CACHE_CELLS = 1 << 17
 _RESULTS = 512
 """NumPy lets other threads run only during a call with over 500 results, such as reflections or products."""
@@ -24,14 +27,34 @@ class Stack:
     order: Ints | None = None
 
     def positions(self, offset: Ints) -> Ints:
-        """Where one row of each matrix came from."""
+        """Find the original position of one row of each matrix."""
         return (
             self.start + offset if self.order is None else self.order.take(self.start + offset, mode="clip")
         )
 
 
+@dataclass(frozen=True)
+class WhitenedRows:
+    """A stack's rows under one fit."""
+
+    terms: Floats
+    """The terms, transformed so that they are orthonormal over the fit's rows."""
+    residual: Floats
+    leverage: Floats
+
+    @classmethod
+    def of(cls, fit: Solution, stack: Stack) -> WhitenedRows:
+        transformed = fit.transform[stack.group[:1] if stack.order is None else stack.group] @ stack.values
+        terms = transformed[:, :-1]
+        return cls(terms, transformed[:, -1], np.einsum("mtr,mtr->mr", terms, terms))
+
+    @property
+    def pinned(self) -> Bools:
+        return ~(self.leverage < PINNED)
+
+
 def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
-    """Every row once, in stacks that fit the processor's cache. Without `group`, the stacks are views."""
+    """Yield every row once, in stacks that fit the processor's cache. Without `group`, they are views."""
     lines, rows = matrix.shape
     if not rows:
         return
@@ -46,9 +69,9 @@ def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
         return
     sizes = np.bincount(group)
     order = np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    parts = -(-sizes // widest)
-    owner = np.repeat(np.arange(len(sizes)), parts)
-    skipped = spans(np.zeros_like(parts), parts) * widest
+    matrices = -(-sizes // widest)
+    owner = np.repeat(np.arange(len(sizes)), matrices)
+    skipped = spans(np.zeros_like(matrices), matrices) * widest
     start, length = (np.cumsum(sizes) - sizes)[owner] + skipped, np.minimum(sizes[owner] - skipped, widest)
     widths = 1 << np.ceil(np.log2(length)).astype(int)
     ordered = np.zeros((lines, rows + 1))
@@ -58,9 +81,9 @@ def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
         alike, offset = np.flatnonzero(widths == width), np.arange(width)
         step = max(_CACHE_CELLS // (lines * max(width, lines)), 1)
         for first in range(0, len(alike), step):
-            own = alike[first : first + step]
-            index = np.where(offset < length[own, None], start[own, None] + offset, rows)
-            yield Stack(ordered.take(index, 1).swapaxes(0, 1), owner[own], start[own], order)
+            chosen = alike[first : first + step]
+            index = np.where(offset < length[chosen, None], start[chosen, None] + offset, rows)
+            yield Stack(ordered.take(index, 1).swapaxes(0, 1), owner[chosen], start[chosen], order)
 
 
 def unless_single(group: Ints, groups: int) -> Ints | None:

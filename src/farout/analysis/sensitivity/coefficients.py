@@ -91,5 +91,6 @@ def _described(design: Design, entry: dict[str, Any], fits: dict[str, dict[str, 
             }
             for fences, own in fits.items()
         ],
+        "depends": bool(moved.any()),
         "summary": summary,
     }
