@@ -47,13 +47,13 @@ class WithShorthands(GenerateJsonSchema):
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
         full = super().function_before_schema(schema)
         name = schema["function"]["function"].__name__
-        if name in ("_refuse_unknown_keys", "_unwrapped"):
+        if name in ("_refuse_unknown_keys", "_unwrapped", "_apply_defaults"):
             return full
         if name == "listed":
             return {"anyOf": [full, full["items"]]}
         if name == "named":
             return {"anyOf": [{"enum": list(schema["schema"]["choices"])}, *full["oneOf"]]}
-        short = {"_column_map": ["array"], "_both_levels": ["object", "array"]}.get(name, [])
+        short = {"_column_map": ["array"], "both_levels": ["object", "array"]}.get(name, [])
         return {"anyOf": [full, {"type": ["string", "number", "boolean", *short]}]}
 
 

@@ -73,14 +73,15 @@ class Treat(Settings):
         return self
 
 
-def _both_levels(given: Any) -> Any:
+def both_levels(given: Any) -> Any:
+    """Spell out a `treat` that names one treatment for outliers and extremes."""
     alone = isinstance(given, str | list | tuple) or (
         isinstance(given, dict) and given.keys() & {"name", "value"}
     )
     return {"outlier": given, "extreme": given} if alone else given
 
 
-TreatSetting = Annotated[Treat, BeforeValidator(_both_levels)]
+TreatSetting = Annotated[Treat, BeforeValidator(both_levels)]
 
 
 class Column(Settings):

@@ -6,12 +6,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from farout.errors import InputError, did_you_mean
 from farout.locations import output_folder
+from farout.schemas.defaults import with_defaults
 from farout.schemas.documents import DEFAULT_OUTPUT
 from farout.schemas.scheduling import running_order
 from farout.schemas.table import Table
@@ -49,9 +50,17 @@ class Job:
 
 class Config(Settings):
     output: str = Field(default=DEFAULT_OUTPUT, description="The folder that runs are written to.")
+    defaults: dict[str, Any] | None = Field(
+        default=None, description="Keys of a table, for every table that does not set them."
+    )
     tables: dict[Annotated[Name, AfterValidator(_folder_safe)], Table] = Field(
         min_length=1, description="The tables to clean, by name."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, given: Any) -> Any:
+        return with_defaults(given)
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:

@@ -6,13 +6,15 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from farout.schemas.gates import Gates
-from farout.settings import Name, Settings
+from farout.settings import Settings, TableName
 
 
 class Publish(Settings):
     path: str | None = Field(default=None, description="A Parquet file to publish to.")
     url: str | None = Field(default=None, description="A DuckDB file or a PostgreSQL URL to publish to.")
-    table: Name | None = Field(default=None, description="With `url`: the table, as `name` or `schema.name`.")
+    table: TableName | None = Field(
+        default=None, description="With `url`: the table, as `name` or `schema.name`."
+    )
     flags: bool = Field(default=False, description="Also publish the flagged cells, as `NAME_flags`.")
     quarantine: bool = Field(default=False, description="Also publish removed rows, as `NAME_quarantine`.")
     runs: bool = Field(default=False, description="Also add a row for each run to `NAME_runs`.")
@@ -25,7 +27,8 @@ class Publish(Settings):
         return self
 
 
-def _path_alone(given: Any) -> Any:
+def publish_keys(given: Any) -> Any:
+    """Spell out a target that is given as its location alone."""
     if isinstance(given, str | Path):
         given = {"url" if "://" in str(given) else "path": given}
     if isinstance(given, dict):
@@ -35,7 +38,7 @@ def _path_alone(given: Any) -> Any:
 
 class DeliveryKeys(Settings):
     gates: Gates = Field(default_factory=Gates, description="Limits that block a run when it is past them.")
-    publish: Annotated[Publish | None, BeforeValidator(_path_alone)] = Field(
+    publish: Annotated[Publish | None, BeforeValidator(publish_keys)] = Field(
         default=None, description="Where a passed run's table goes: a Parquet path, or `url` and `table`."
     )
 

@@ -23,16 +23,19 @@ class Document:
     name: str
     node: yaml.Node | None = None
 
+    def found(self, keys: Sequence[Any]) -> list[Any]:
+        """Return those keys of a path that the document has. A validation error's path holds others too."""
+        data, path = self.data, []
+        for key in keys:
+            if key in (data if isinstance(data, dict) else range(len(data)) if type(data) is list else ()):
+                data = data[key]
+                path.append(key)
+        return path
+
     def where(self, keys: Sequence[Any]) -> str:
         """The file, line and dotted path of a value, as far as the document has those keys."""
-        node, data, line, path = self.node, self.data, 1, []
-        for key in keys:
-            if key not in (
-                data if isinstance(data, dict) else range(len(data)) if type(data) is list else ()
-            ):
-                continue
-            data = data[key]
-            path.append(str(key))
+        node, line, path = self.node, 1, self.found(keys)
+        for key in path:
             if isinstance(node, yaml.MappingNode):
                 for name, value in node.value:
                     if name.value == str(key):
@@ -40,7 +43,7 @@ class Document:
             elif isinstance(node, yaml.SequenceNode):
                 line, node = node.value[key].start_mark.line + 1, node.value[key]
         place = f"{self.name}, line {line}" if self.node else self.name
-        return f"{place} ({'.'.join(path)})" if path else place
+        return f"{place} ({'.'.join(map(str, path))})" if path else place
 
 
 def read_document(path: Path) -> Document:

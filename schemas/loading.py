@@ -33,4 +33,7 @@ def parse(model: type[M], document: Document) -> M:
         message = f"the key '{keys[-1]}' is required. Add it."
     elif fault["type"] in ("model_type", "dict_type"):
         message = "expected `key: value` lines here. Check the indentation."
+    inherited = ["defaults", *keys[2:]]
+    if keys[:1] == ["tables"] and len(document.found(inherited)[1:]) > len(document.found(keys)[2:]):
+        keys = inherited
     raise InputError(f"{document.where(keys)}: {message}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
-from farout.settings import Name, Settings, listed
+from farout.settings import Name, Settings, TableName, listed
 
 _DATABASE_KEYS = ("table", "query", "driver")
 _SHARED_KEYS = ("url", "options", "types")
@@ -38,7 +38,7 @@ Character = Annotated[
 class Source(Settings):
     path: Text | None = Field(default=None, description="A file, a glob or a folder, on disk or at `s3://`.")
     url: Text | None = Field(default=None, description="A database's URL, or a DuckDB or SQLite file.")
-    table: Name | None = Field(
+    table: TableName | None = Field(
         default=None, description="The table or view to read: `name` or `schema.name`."
     )
     query: str | None = Field(default=None, description="A SELECT statement to read in place of a table.")
@@ -90,10 +90,11 @@ def names_a_database(location: str) -> bool:
     return location.lower().endswith((".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3"))
 
 
-def _location_alone(given: Any) -> Any:
+def source_keys(given: Any) -> Any:
+    """Spell out a source that is given as its location alone."""
     if isinstance(given, str | Path):
         return {"url" if names_a_database(str(given)) else "path": str(given)}
     return given
 
 
-SourceSetting = Annotated[Source, BeforeValidator(_location_alone)]
+SourceSetting = Annotated[Source, BeforeValidator(source_keys)]

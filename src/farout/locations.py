@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from farout.errors import InputError
+from farout.secrets import expand_variables
 
 _ADDRESS = re.compile(
     r"^[A-Za-z][\w+.-]+:[/\\]"  # a scheme, with one slash or two. A drive has a single letter
@@ -27,4 +28,4 @@ def local_path(location: str | Path, base: Path, setting: str, advice: str = "Gi
 def output_folder(location: str | Path, base: Path) -> Path:
     """Return the folder of runs."""
     advice = "Runs are kept on a local or mounted disk: give a folder there."
-    return local_path(location, base, "`output`", advice).resolve()
+    return local_path(expand_variables(str(location)), base, "`output`", advice).resolve()

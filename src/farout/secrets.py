@@ -45,6 +45,13 @@ def expand(text: str) -> str:
     return expanded
 
 
+def expand_variables(text: str) -> str:
+    """Replace `${VAR}` in a name that is recorded as it stands, and so cannot hold a secret."""
+    if "${secret:" in text:
+        raise InputError("A Secret block cannot be used here, since this name is recorded. Use ${VAR}.")
+    return _REFERENCE.sub(lambda reference: _look_up(reference[1]), text)
+
+
 def expand_options(options: dict[str, str]) -> dict[str, str]:
     """Expand a driver's options. One with a name like `password` is a secret even when it is written out."""
     expanded = {name: expand(value) for name, value in options.items()}

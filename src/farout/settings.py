@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-from farout.errors import did_you_mean
+from farout.errors import InputError, did_you_mean
+from farout.secrets import expand_variables
 
 
 class Settings(BaseModel):
@@ -35,5 +36,14 @@ def _as_name(given: Any) -> Any:
     return str(given) if type(given) is int else given
 
 
+def _expanded(name: str) -> str:
+    try:
+        return expand_variables(name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
 Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(listed)]
+TableName = Annotated[Name, AfterValidator(_expanded)]
+"""A database table's name. `${VAR}` is expanded at once, so that the record names the real table."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from farout.cli.commands import Commands
 from farout.errors import InputError
+from farout.locations import output_folder
 
 if TYPE_CHECKING:
     from farout.store.folder import RunFolder
@@ -62,7 +63,7 @@ def record_of(arguments: argparse.Namespace) -> Record:
     elif (config := arguments.config or CONFIG).exists() or arguments.config:
         keys = read_document(config).data
         given = keys.get("output", output) if isinstance(keys, dict) else output
-        output = config.parent / Path(str(given)).expanduser()
+        output = output_folder(str(given), config.parent)
     elif Path(RECORD).exists():
         output = Path()
     if not output.is_dir():
