@@ -35,7 +35,8 @@ CONFIGS = [
 @pytest.mark.parametrize(
     "text", CONFIGS + [path.read_text() for path in ROOT.glob("examples/*/farout.yaml")], ids=lambda _: ""
 )
-def test_configs_load_and_meet_the_json_schema(text):
+def test_configs_load_and_meet_the_json_schema(text, monkeypatch):
+    monkeypatch.setenv("TARGET", "dev")
     data = yaml.safe_load(text)
     assert list(Config.model_validate(data).tables) == list(data["tables"])
     jsonschema.validate(json.loads(json.dumps(data, default=str)), SCHEMA)

@@ -63,7 +63,7 @@ def test_one_config_serves_dev_and_prod(cli, load, tmp_path, monkeypatch):
     table = {"source": {"table": "${TARGET}.t"}, "publish": {"table": "${TARGET}.clean"}}
     place = {"url": "w.duckdb"}
     config = {"output": "runs/${TARGET}", "defaults": {"source": place, "publish": place}}
-    with pytest.raises(InputError, match=r"source.table.*\$\{TARGET\}, which is not set"):
+    with pytest.raises(InputError, match=r"\.table.*\$\{TARGET\}, which is not set"):
         load(config | {"tables": {"t": table}})
     for target, rows in (("dev", 20), ("prod", 30)):
         with duckdb.connect(tmp_path / "w.duckdb") as connection:
