@@ -8,12 +8,11 @@ import pytest
 from scipy import stats
 
 from farout.errors import InputError
-from farout.methods.fences.deviates import Remainder
 from farout.methods.fences.esd import Esd
+from farout.methods.fences.esd_steps import Remainder
 from farout.methods.fences.gap import Gap
 from farout.methods.fences.medcouple import medcouple
 from farout.stats.slices import Slices
-from farout.stats.tails import tails as outermost
 from tests.methods import oracles
 from tests.methods.helpers import clean, fences, levels, not_assessed, rows, values
 
@@ -63,7 +62,7 @@ def test_esd_removes_one_value_at_a_time(tails):
 def test_esd_steps_through_long_runs_of_equal_values_in_order(seed):
     x = np.sort(np.random.default_rng(seed).standard_t(5, 20_000).round())
     slices, steps = sliced([x]), np.array([2000])
-    ((_, lowest, highest),) = outermost(slices, steps)
+    ((_, lowest, highest),) = slices.tails(steps)
     lows = [0]
     for step in range(2000):
         left = x[lows[-1] : len(x) - step + lows[-1]]

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import farout
-from farout.methods.multivariate.isolation import isolation
 from farout.methods.multivariate.isolation_forest import IsolationForest
+from farout.methods.multivariate.isolation_trees import anomaly_score
 from farout.methods.multivariate.samples import stacked
 from tests.methods.helpers import clean, fences, rows, together
 
@@ -169,7 +169,7 @@ def test_isolation_scores_rank_as_well_as_scikit_learn(expected, read):
             group = np.zeros(lines.shape[1], int)
             (samples,) = stacked(lines, group, np.array([True]))
             forest = IsolationForest(columns=["a", "b"], threshold=0.6).learn(samples, None, 0).arrays
-            scores = isolation(forest, samples.z[0].T, group)
+            scores = anomaly_score(forest, samples.z[0].T, group)
             gaps[path] = roc_auc_score(read(path).label, scores) - right["roc_auc_mean"]
     assert len(gaps) == 10
     assert max(map(abs, gaps.values())) < 0.05, gaps

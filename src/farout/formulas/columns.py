@@ -41,7 +41,7 @@ def columns_of(formula: Formula, table: pa.Table) -> dict[str, Any]:
 
 
 def complete(columns: Columns, counted: Bools | None) -> Ints:
-    """The positions of the counted rows in which every variable has a finite value."""
+    """Find the counted rows in which every variable has a finite value."""
     present = [
         np.isfinite(values) if isinstance(values, np.ndarray) else np.asarray(values.is_valid())
         for values in columns.values()

@@ -73,7 +73,7 @@ class Design:
     def matrix(self, columns: Columns, counted: Bools | None = None) -> tuple[Floats, Bools]:
         """Build the design matrix, and say which rows are usable.
 
-        The matrix is transposed: it has one line per term, and a last line for the response.
+        The matrix is transposed: it is by term and row, with the response as the last term.
         A row is zero and unusable if it is not `counted`, has an unknown level, or has a non-finite term.
         """
         formula = self.formula
@@ -82,14 +82,14 @@ class Design:
         if formula.is_plain:
             matrix = np.empty((len(formula.variables) + 1, rows))
             matrix[0] = 1
-            for line, name in zip(matrix[1:], (*formula.predictors, *formula.responses), strict=True):
-                line[:] = columns[name]
+            for term, name in zip(matrix[1:], (*formula.predictors, *formula.responses), strict=True):
+                term[:] = columns[name]
         elif self.state:
             matrix = self._terms.matrix(columns, complete(columns, usable))
         else:
             matrix = np.full((1, rows), np.nan)
-        for line in matrix[self.has_intercept :]:
-            usable &= np.isfinite(line)
+        for term in matrix[self.has_intercept :]:
+            usable &= np.isfinite(term)
         matrix[:, np.flatnonzero(~usable)] = 0
         return matrix, usable
 

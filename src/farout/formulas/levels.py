@@ -112,7 +112,7 @@ def _is_stateful(code: str, frame: pd.DataFrame) -> bool:
 
 
 def _finite_inside(code: str, frame: pd.DataFrame) -> Bools:
-    """The rows on which a transform's argument is finite: one log(0) would make the mean of all infinite."""
+    """Mark the rows on which a transform's argument is finite: one log(0) would make the mean infinite."""
     finite = np.ones(len(frame), bool)
     for call in ast.walk(ast.parse(code, mode="eval")):
         if isinstance(call, ast.Call) and call.args:

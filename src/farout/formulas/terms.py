@@ -47,7 +47,7 @@ class Terms:
         self.variables = tuple(map(formula.read_by, codes))
 
     def matrix(self, columns: Columns, positions: Ints) -> Floats:
-        """The terms and the response of the rows at `positions`, and NaN for the others."""
+        """Evaluate the terms and the response of the rows at `positions`. The other rows get NaN."""
         matrix = np.full((len(self.names) + 1, len(columns[self.formula.variables[0]])), np.nan)
         with as_input_errors(self.formula):
             frame = frame_of(self.formula, taken(columns, positions))
@@ -58,12 +58,13 @@ class Terms:
                     frame, positions = frame[known].reset_index(drop=True), positions[known]
             if len(frame):
                 rows = slice(None) if len(frame) == matrix.shape[1] else positions
-                for spec, lines in ((self.predictors, slice(-1)), (self.response, slice(-1, None))):
-                    matrix[lines, rows] = np.asarray(spec.get_model_matrix(frame, context=_FUNCTIONS)).T
+                for spec, terms in ((self.predictors, slice(-1)), (self.response, slice(-1, None))):
+                    matrix[terms, rows] = np.asarray(spec.get_model_matrix(frame, context=_FUNCTIONS)).T
         return matrix
 
 
 def sides(formula: Formula) -> tuple[Any, Any]:
+    """Parse the response and the predictors, with the intercept first."""
     with as_input_errors(formula):
         parsed = Parsed(formula.code, _ordering="none")
     both: tuple[Any, Any] = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
@@ -83,7 +84,7 @@ def check(formula: Formula) -> None:
 
 
 def factor_codes(formula: Formula) -> list[str]:
-    """The distinct expressions that the terms are made of."""
+    """List the distinct expressions that the terms are made of."""
     factors = (factor for side in sides(formula) for term in side for factor in term.factors)
     return list(dict.fromkeys(factor.expr for factor in factors if formula.read_by(factor.expr)))
 

@@ -28,17 +28,19 @@ class Batch:
     """False for quarantined rows; None when there are none."""
     hidden: Mapping[str, Bools] = field(default_factory=dict)
     """Per column, the cells that enter no statistic: placeholders and exempt cells."""
-    _read: dict[str, tuple[Floats, Floats, Ints]] = field(default_factory=dict, init=False, repr=False)
+    _cache: dict[str, tuple[Floats, Floats, Ints]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def concat(cls, parts: Sequence[Batch]) -> Batch:
-        """Batches of valid rows, whose columns have the same types, as one."""
-        table = unviewed(pa.concat_tables([part.table for part in parts]))
+    def concat(cls, batches: Sequence[Batch]) -> Batch:
+        """Join batches of valid rows whose columns have the same types."""
+        table = unviewed(pa.concat_tables([batch.table for batch in batches]))
         return cls(
             table.combine_chunks(),
-            np.concatenate([part.rows for part in parts]),
-            np.concatenate([part.group for part in parts]),
-            hidden={name: np.concatenate([part.hidden[name] for part in parts]) for name in parts[0].hidden},
+            np.concatenate([batch.rows for batch in batches]),
+            np.concatenate([batch.group for batch in batches]),
+            hidden={
+                name: np.concatenate([batch.hidden[name] for batch in batches]) for name in batches[0].hidden
+            },
         )
 
     def __len__(self) -> int:
@@ -54,7 +56,7 @@ class Batch:
         return int(self.extent[0]) if len(self) else 1
 
     def numbers(self, column: str) -> Floats:
-        """The values to assess. NaN stands for missing, infinite, hidden and quarantined ones."""
+        """Get the values to assess, with NaN for missing, infinite, hidden and quarantined ones."""
         return self._values(column)[0]
 
     def assessable(self, column: str) -> Floats:
@@ -62,10 +64,11 @@ class Batch:
         return self._values(column)[1]
 
     def infinite(self, column: str) -> Ints:
+        """Get the positions of the infinite values."""
         return self._values(column)[2]
 
     def _values(self, column: str) -> tuple[Floats, Floats, Ints]:
-        if column not in self._read:
+        if column not in self._cache:
             values = as_floats(self.table[column])
             if self.valid is not None:
                 values = np.where(self.valid, values, np.nan)
@@ -73,13 +76,19 @@ class Batch:
                 values = np.where(self.hidden[column], np.nan, values)
             infinite = np.flatnonzero(np.isinf(values))
             finite = np.where(np.isinf(values), np.nan, values) if len(infinite) else values
-            self._read[column] = finite, values, infinite
-        return self._read[column]
+            self._cache[column] = finite, values, infinite
+        return self._cache[column]
 
     def epsilon(self, column: str) -> float:
-        """The relative rounding error of the column's stored values."""
+        """Give the relative rounding error of the column's type."""
         single = pa.types.is_float32(self.table.schema.field(column).type)
         return float(np.finfo(np.float32 if single else np.float64).eps)
+
+    def window(self, rows: slice) -> Batch:
+        """Select consecutive rows, without copying."""
+        hidden = {column: cells[rows] for column, cells in self.hidden.items()}
+        valid = None if self.valid is None else self.valid[rows]
+        return Batch(self.table[rows], self.extent[rows], self.group[rows], valid, hidden)
 
     def take(self, positions: Ints) -> Batch:
         return Batch(

@@ -17,13 +17,14 @@ from farout.stats.arrays import Bools, Ints
 
 
 def counted_rows(batch: Batch, columns: Sequence[str] | None = None) -> Bools | None:
-    """The rows that are not quarantined, and have no placeholder or exempt cell. None for all."""
+    """Mark the rows that are not quarantined and have no placeholder or exempt cell. None means all."""
     masks = [~cells for name, cells in batch.hidden.items() if columns is None or name in columns]
     masks += [] if batch.valid is None else [batch.valid]
     return np.logical_and.reduce(masks) if masks else None
 
 
 def design_of(data: FitData, formula: Formula) -> Design:
+    """Learn a formula's category levels and transforms from the whole table."""
     return Design.learn(formula, lambda work: data.map_batches(formula.variables, partial(_scanned, work)))
 
 

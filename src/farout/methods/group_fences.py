@@ -35,22 +35,23 @@ class Fences:
 
     @classmethod
     def unbounded(cls, n: Ints, statistics: dict[str, Floats] | None = None) -> Fences:
-        """For a method whose bounds differ from row to row."""
+        """Make fences without bounds, for a method whose bounds differ from row to row."""
         nothing = np.full(len(n), np.nan)
         return cls(n, nothing, nothing, nothing, nothing, statistics or {})
 
     @classmethod
-    def concat(cls, parts: Sequence[Fences]) -> Fences:
-        reasons = dict.fromkeys(reason for part in parts for reason in part.not_assessed)
+    def concat(cls, blocks: Sequence[Fences]) -> Fences:
+        """Join the fences of consecutive blocks of groups."""
+        reasons = dict.fromkeys(reason for block in blocks for reason in block.not_assessed)
         return cls(
-            n=np.concatenate([part.n for part in parts]),
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in BOUNDS},
+            n=np.concatenate([block.n for block in blocks]),
+            **{name: np.concatenate([getattr(block, name) for block in blocks]) for name in BOUNDS},
             statistics={
-                name: np.concatenate([part.statistics[name] for part in parts])
-                for name in parts[0].statistics
+                name: np.concatenate([block.statistics[name] for block in blocks])
+                for name in blocks[0].statistics
             },
             not_assessed={
-                reason: np.concatenate([p.not_assessed.get(reason, np.zeros(len(p.n), bool)) for p in parts])
+                reason: np.concatenate([b.not_assessed.get(reason, np.zeros(len(b.n), bool)) for b in blocks])
                 for reason in reasons
             },
         )
@@ -64,7 +65,7 @@ class Fences:
         )
 
     @cached_property
-    def rough(self) -> NDArray[np.float32]:
+    def single_precision(self) -> NDArray[np.float32]:
         """`lower` and `upper` in single precision."""
         return np.array([self.lower, self.upper], np.float32)
 
@@ -73,8 +74,8 @@ class Fences:
         result: Bools = ~np.logical_or.reduce([np.zeros(len(self.n), bool), *self.not_assessed.values()])
         return result
 
-    def excusing(self, groups: Bools, reason: str) -> Fences:
-        """These fences with `groups` not assessed. A group keeps the first reason that it was given."""
+    def skip(self, groups: Bools, reason: str) -> Fences:
+        """Mark `groups` as not assessed. A group keeps the first reason that it was given."""
         new = groups & self.assessed
         if not new.any():
             return self
@@ -83,7 +84,7 @@ class Fences:
         return replace(self, **bounds, not_assessed=reasons)  # type: ignore[arg-type]
 
     def unassessed(self, column: str, group: Ints, values: Floats) -> list[Unassessed]:
-        """The cells of a batch that hold a value but lie in a group that is not assessed."""
+        """List the cells of a batch that hold a value but lie in a group that is not assessed."""
         return [
             Unassessed(column, reason, np.flatnonzero(which[group] & ~np.isnan(values)))
             for reason, which in self.not_assessed.items()

@@ -7,7 +7,7 @@ from farout.stats.floats import as_floats
 
 
 def as_time(column: pa.ChunkedArray) -> Floats:
-    """An `order_by` column as numbers: seconds for dates and times, NaN for NULL."""
+    """Convert an `order_by` column to numbers: seconds for dates and times, NaN for NULL."""
     if not pa.types.is_temporal(column.type):
         return as_floats(column)
     if pa.types.is_date(column.type):

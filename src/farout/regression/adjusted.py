@@ -62,6 +62,7 @@ class AdjustedTest:
         return cls(factors, fits, influence, noise, contrast, noise_scale(every, unflagged), exogenous_split)
 
     def evidence(self, batch: ModelBatch) -> Evidence:
+        """Summarise a batch's flagged rows."""
         unflagged, noise, contrast = self.fits["without"], self.noise, self.contrast
         flagged = batch.special.in_fit("flagged")
         tested = tested_rows(self.factors, batch, flagged)
@@ -78,6 +79,7 @@ class AdjustedTest:
         return Evidence(covariances[0], covariances[1], ResidualTest.merged(residuals))
 
     def p(self, evidence: Evidence) -> Floats:
+        """Compute each group's `p_adjusted`, or NaN where there is nothing to test."""
         every, unflagged, (untested, tested) = self.fits["with"], self.fits["without"], self.contrast.fits
         others = Covariance.merged([evidence.untested, self._unflagged_covariance()])
         robust = np.where(self._unequal_variance(), self.contrast.p(others, evidence.tested), 0)

@@ -92,7 +92,7 @@ def _fold_piece(
     read: Reader, summarise: Callable[[ModelBatch], T], merge: Callable[[list[T]], T], piece: Piece
 ) -> list[T]:
     """Give the piece's summary in a list, which is empty if it has no batch."""
-    np.setbufsize(256)  # or NumPy copies a stack's short lines together first; `errstate` undoes this
+    np.setbufsize(256)  # or NumPy copies a stack's short rows together first; `errstate` undoes this
     held: list[T] = []
     for summary in map(summarise, read(piece)):
         held = [merge([*held, summary])] if held else [summary]

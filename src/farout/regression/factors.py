@@ -16,6 +16,8 @@ from farout.stats.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Factors:
+    """The triangles and counts of some rows, and the predictors' ranges."""
+
     triangles: Triangles
     counts: Ints
     """By group and kind."""

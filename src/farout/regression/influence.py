@@ -53,6 +53,8 @@ class Sandwich:
 
 @dataclass(frozen=True)
 class Influence:
+    """The sums and rows that the second pass collects."""
+
     sandwiches: dict[str, Sandwich]
     rows: np.ndarray
     """Each group's most influential rows, in order. `cook` is Cook's distance times rank over df."""

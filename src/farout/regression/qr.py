@@ -29,16 +29,16 @@ class Triangles:
 
     @classmethod
     def of(cls, matrix: Floats, cell: Ints | None) -> Triangles:
-        """`matrix` has one line per column of the problem. Without `cell`, every row is in cell 0."""
-        lines = len(matrix)
+        """Factorise `matrix`, which is by variable and row. Without `cell`, every row is in cell 0."""
+        variables = len(matrix)
         while True:
-            rows, cells = [np.empty((0, lines))], [np.empty(0, np.intp)]
+            rows, cells = [np.empty((0, variables))], [np.empty(0, np.intp)]
             for stack in stacks(matrix, cell):
                 r = triangle(stack.values.swapaxes(1, 2))
-                rows.append(r.reshape(-1, lines))
+                rows.append(r.reshape(-1, variables))
                 cells.append(stack.group.astype(np.intp).repeat(r.shape[1]))
             matrix, found = np.concatenate(rows).T, np.concatenate(cells)
-            if np.bincount(found).max(initial=0) <= lines:
+            if np.bincount(found).max(initial=0) <= variables:
                 return cls(matrix, found)
             cell = None if cell is None else found
 
@@ -48,9 +48,9 @@ class Triangles:
 
     def dense(self, cells: int) -> Floats:
         """Give a square triangle for each cell, which is zero where it has no rows."""
-        lines = len(self.matrix)
+        variables = len(self.matrix)
         first = np.flatnonzero(np.diff(self.cell, prepend=-1))
         depth = np.arange(len(self.cell)) - np.repeat(first, np.diff(first, append=len(self.cell)))
-        result = np.zeros((cells, lines, lines))
+        result = np.zeros((cells, variables, variables))
         result[self.cell, depth] = self.matrix.T
         return result

@@ -54,7 +54,7 @@ class ModelBatch:
 
     first_row: int
     common: Floats
-    """One line per term and a last for the response. Rows that are special or quarantined are zero."""
+    """By term and row, with the response as the last term. Rows that are special or quarantined are zero."""
     group: Ints | None
     """Each row's `by` group, or None without `by`."""
     special: SpecialRows

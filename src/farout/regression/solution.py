@@ -35,7 +35,7 @@ class Solution:
 
     @classmethod
     def of(cls, r: Floats, n: Ints) -> Solution:
-        """`r` holds the triangle of the terms and, in its last column, the response."""
+        """Solve from `r`, the triangle of the terms and, in its last column, the response."""
         r = np.where(np.isfinite(r).all((1, 2), keepdims=True), r, 0)
         x, y = r[:, :-1, :-1], r[:, :-1, -1:]
         terms = x.shape[1]
@@ -116,7 +116,7 @@ class Solution:
         return result
 
     def predicts(self, group: Ints | int, terms: Floats) -> Bools:
-        """Whether the fit predicts rows at all: it cannot for a level that its known rows lack."""
+        """Test whether the fit determines rows' predictions. It does not for a level that its rows lack."""
         null = self.null[group].swapaxes(-1, -2)
         size = np.abs(terms / self.scale[group][..., None]).sum(-2, keepdims=True)
         known: Bools = (np.abs(null @ terms) <= 1e-7 * size).all(-2)
@@ -127,11 +127,11 @@ class Solution:
         return self.r[:, :, :-1] @ self.whiten
 
     def means(self) -> Floats:
-        """The mean of each term and of the response, where the first term is the intercept."""
+        """Give the mean of each term and of the response, where the first term is the intercept."""
         return self.r[:, 0] / self.r[:, 0, :1]
 
     def spreads(self, intercept: bool) -> Floats:
-        """The root mean square of each term and of the response: about its mean, if there is an intercept."""
+        """Give the root mean square of each term and of the response: about the mean, with an intercept."""
         result: Floats = np.hypot.reduce(self.r[:, int(intercept) :], 1) / np.sqrt(self.n)[:, None]
         return result
 

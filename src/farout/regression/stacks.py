@@ -21,7 +21,7 @@ _RESULTS = 512
 @dataclass(frozen=True)
 class Stack:
     values: Floats
-    """By matrix, line and row. A matrix holds rows of one group, and is padded with zeros."""
+    """By matrix, variable and row. A matrix holds rows of one group, and is padded with zeros."""
     group: Ints
     start: Ints
     order: Ints | None = None
@@ -55,16 +55,16 @@ class WhitenedRows:
 
 def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
     """Yield every row once, in stacks that fit the processor's cache. Without `group`, they are views."""
-    lines, rows = matrix.shape
+    variables, rows = matrix.shape
     if not rows:
         return
-    widest = min(max(256, 16 << (lines - 1).bit_length()), 4096)  # its triangle is many times smaller
+    widest = min(max(256, 16 << (variables - 1).bit_length()), 4096)  # its triangle is many times smaller
     if group is None:
-        step = widest * -(-_RESULTS // lines)
+        step = widest * -(-_RESULTS // variables)
         edges = sorted({*range(0, rows, step), rows - rows % widest, rows})
         for first, last in pairwise(edges):
             start = np.arange(first, last, widest)
-            values = matrix[:, first:last].reshape(lines, len(start), -1).swapaxes(0, 1)
+            values = matrix[:, first:last].reshape(variables, len(start), -1).swapaxes(0, 1)
             yield Stack(values, np.zeros(len(start), np.intp), start)
         return
     sizes = np.bincount(group)
@@ -74,12 +74,12 @@ def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
     skipped = spans(np.zeros_like(matrices), matrices) * widest
     start, length = (np.cumsum(sizes) - sizes)[owner] + skipped, np.minimum(sizes[owner] - skipped, widest)
     widths = 1 << np.ceil(np.log2(length)).astype(int)
-    ordered = np.zeros((lines, rows + 1))
-    for line, source in zip(ordered, matrix, strict=True):
-        source.take(order, out=line[:-1], mode="clip")
+    ordered = np.zeros((variables, rows + 1))
+    for target, source in zip(ordered, matrix, strict=True):
+        source.take(order, out=target[:-1], mode="clip")
     for width in np.unique(widths).tolist():
         alike, offset = np.flatnonzero(widths == width), np.arange(width)
-        step = max(_CACHE_CELLS // (lines * max(width, lines)), 1)
+        step = max(_CACHE_CELLS // (variables * max(width, variables)), 1)
         for first in range(0, len(alike), step):
             chosen = alike[first : first + step]
             index = np.where(offset < length[chosen, None], start[chosen, None] + offset, rows)
@@ -87,4 +87,5 @@ def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
 
 
 def unless_single(group: Ints, groups: int) -> Ints | None:
+    """Give None in place of `group` if there is only one, so that `stacks` need not copy."""
     return group if groups > 1 else None

@@ -1,4 +1,4 @@
-"""Names for the array types that farout passes around."""
+"""Array type aliases, and index arithmetic."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Bools = NDArray[np.bool_]
 
 
 def spans(start: Ints, length: Ints) -> Ints:
-    """The indices `start[i], ..., start[i] + length[i] - 1` for each i in turn."""
+    """Concatenate the index ranges `start[i], ..., start[i] + length[i] - 1`."""
     ends = np.cumsum(length)
     indices: Ints = np.repeat(start - (ends - length), length)
     indices += np.arange(len(indices))

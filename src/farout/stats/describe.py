@@ -1,4 +1,4 @@
-"""Exact descriptive statistics of a large sorted array with a few values taken out or put in."""
+"""Exact descriptive statistics of a large sorted array with a few values removed or added."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Moments:
+    """The count, mean, and second and third central moments of some values."""
+
     n: int = 0
     mean: float = 0.0
     m2: float = 0.0
@@ -22,32 +24,32 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, skip: Ints | None = None) -> Moments:
-        """The moments of sorted `values` but for the ascending indices `skip`, a small chunk at a time."""
+        """Compute the moments of sorted `values`, without the ascending indices `skip`."""
         skip = np.empty(0, np.int64) if skip is None else skip
         starts = np.arange(0, len(values) + _CHUNK, _CHUNK)
         cuts = np.searchsorted(skip, starts).tolist()
-        parts = []
+        chunks = []
         with np.errstate(over="ignore", invalid="ignore"):
             for i, start in enumerate(starts[:-1].tolist()):
-                chunk, gone = values[start : start + _CHUNK], skip[cuts[i] : cuts[i + 1]] - start
-                if not (n := len(chunk) - len(gone)):
+                chunk, skipped = values[start : start + _CHUNK], skip[cuts[i] : cuts[i + 1]] - start
+                if not (n := len(chunk) - len(skipped)):
                     continue
                 if chunk[0] == chunk[-1]:
-                    parts.append(cls(n, chunk[0]))
+                    chunks.append(cls(n, chunk[0]))
                     continue
                 # The mean lies within one standard deviation of the median, so the shift loses no digits.
-                middle = chunk[n // 2 + np.searchsorted(gone - np.arange(len(gone)), n // 2, "right")]
+                middle = chunk[n // 2 + np.searchsorted(skipped - np.arange(len(skipped)), n // 2, "right")]
                 distance = chunk - middle
-                distance[gone] = 0
+                distance[skipped] = 0
                 square = distance * distance
                 shift, s2, s3 = distance.sum() / n, square.sum(), np.einsum("i,i", square, distance)
-                parts.append(
+                chunks.append(
                     cls(n, middle + shift, s2 - n * shift**2, s3 - 3 * shift * s2 + 2 * n * shift**3)
                 )
-            return reduce(cls.__add__, parts, cls())
+            return reduce(cls.__add__, chunks, cls())
 
     def __add__(self, other: Moments) -> Moments:
-        """The pairwise update of Chan, Golub and LeVeque (1979), and Pebay (2008) for the third moment."""
+        """Merge, as in Chan, Golub and LeVeque (1979), and Pebay (2008) for the third moment."""
         if not (self.n and other.n):
             return self if self.n else other
         a, b, n = self.n, other.n, self.n + other.n
@@ -60,7 +62,7 @@ class Moments:
 
 
 def locate(ordered: Floats, values: Floats) -> Ints:
-    """Distinct ascending indices at which `ordered` holds the sorted `values`, repeats included."""
+    """Find the sorted `values` in `ordered`. Repeats get distinct, ascending indices."""
     index = np.arange(len(values))
     first = np.concatenate([[True], values[1:] != values[:-1]])[: len(values)]
     run = np.cumsum(first) - 1
@@ -80,7 +82,7 @@ class Edited:
         return len(self.base) - len(self.removed) + len(self.added)
 
     def quantiles(self, p: Floats) -> Floats:
-        """Exact, of type 7."""
+        """Compute exact quantiles of type 7."""
         position = (len(self) - 1) * p
         rank = np.floor(position).astype(np.int64)
         low, high = self._at(np.concatenate([rank, np.minimum(rank + 1, len(self) - 1)])).reshape(2, -1)
@@ -89,6 +91,7 @@ class Edited:
         return quantiles
 
     def _at(self, rank: Ints) -> Floats:
+        """Get the values of the given 0-based ranks."""
         before = np.searchsorted(self.base, self.added)
         added_at = before - np.searchsorted(self.removed, before) + np.arange(len(self.added))
         passed = np.searchsorted(added_at, rank)
@@ -102,7 +105,7 @@ class Edited:
 
 
 def describe(values: Edited, moments: Moments) -> dict[str, float]:
-    """The variance has n - 1, and the skewness is the adjusted one that spreadsheets give."""
+    """Compute a profile's statistics. The variance and the skewness are adjusted, as in spreadsheets."""
     n, nan = moments.n, np.float64(np.nan)
     low, q1, median, q3, high = values.quantiles(np.linspace(0, 1, 5)) if n else [nan] * 5
     with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ from farout.stats.arrays import Floats
 
 
 def as_floats(column: pa.ChunkedArray | pa.Array) -> Floats:
-    """A numeric column as float64, with NaN for NULL."""
+    """Convert a numeric column to float64, with NaN for NULL."""
     if pa.types.is_decimal(column.type):
         # Arrow's direct cast is not correctly rounded; its parser is.
         column = column.cast(pa.string())

@@ -11,6 +11,6 @@ _ALL = np.unique([0, -1, -9, -99, -99.9, -99.99, *_EITHER_SIGN, *-_EITHER_SIGN])
 
 
 def looks_like_placeholder(values: Floats) -> Bools:
-    """0, -1, a run of nines, or the limit of an integer type."""
+    """Test for 0, -1, a run of nines, or the limit of an integer type."""
     found: Bools = _ALL.take(np.searchsorted(_ALL, values), mode="clip") == values
     return found

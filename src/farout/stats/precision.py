@@ -1,4 +1,4 @@
-"""The precision that a column is kept at."""
+"""The number of decimals that a column is recorded with."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ MOST_DECIMALS = 8
 
 
 def decimals(values: Floats, epsilon: float = float(np.finfo(float).eps)) -> int | None:
-    """The fewest decimals that hold 99% of the non-zero values, or None for unrounded measurements."""
+    """Find the fewest decimals that hold 99% of the non-zero values. None for unrounded measurements."""
     usable = values[np.isfinite(values) & (values != 0)]
     if not len(usable):
         return None

@@ -1,8 +1,11 @@
-"""One column's values, sorted within each group: every order statistic is an index into one array."""
+"""One column's values, sorted within each group, so that every order statistic is an index lookup.
+
+A slice is the sorted values of one group.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -50,7 +53,7 @@ class Slices:
 
     @classmethod
     def of_sorted(cls, values: Floats, offsets: Ints, first: int = 0) -> Slices:
-        """Slices of values that are already sorted within each group, with NaN last."""
+        """Wrap values that are already sorted within each group, with NaN last."""
         padded = cls(values, offsets[:-1], np.diff(offsets), first)
         if not np.isnan(padded.maximum[padded.n > 0]).any():
             return padded
@@ -58,7 +61,7 @@ class Slices:
 
     @classmethod
     def of(cls, values: Floats, group: Ints | None = None, groups: int = 1) -> Slices:
-        """Slices of a copy of unsorted values, each in the group with the given number."""
+        """Sort a copy of `values` by group. `group` gives each value's group number."""
         finite = np.where(np.isfinite(values), values, np.nan)
         if group is None:
             return cls.sort(finite, np.array([0, len(values)]))
@@ -69,22 +72,22 @@ class Slices:
         return len(self.n)
 
     def select(self, groups: Ints | Bools) -> Slices:
-        """Some of the groups, sharing the values."""
+        """Select some groups, without copying their values."""
         return Slices(self.values, self.start[groups], self.n[groups])
 
     def packed(self) -> Slices:
-        """A copy with nothing between the slices."""
+        """Copy the slices, leaving out what lies between them."""
         return Slices(self.values[spans(self.start, self.n)], np.cumsum(self.n) - self.n, self.n, self.first)
 
     def at(self, rank: Ints | int) -> Floats:
-        """Each group's value of 0-based `rank`, which is clipped to the group."""
+        """Get each group's value of 0-based `rank`, which is clipped to the group."""
         if not len(self.values):
             return np.full(len(self), np.nan)
         found = self.values.take(self.start + np.maximum(np.minimum(rank, self.n - 1), 0), mode="clip")
         return np.where(self.n > 0, found, np.nan)
 
     def quantile(self, p: float) -> Floats:
-        """The exact quantile of type 7 (Hyndman and Fan, 1996)."""
+        """Compute the exact quantile of type 7 (Hyndman and Fan, 1996)."""
         position = (self.n - 1) * p
         rank = np.floor(position).astype(np.int64)
         low = self.at(rank)
@@ -108,7 +111,7 @@ class Slices:
         return self.quantile(0.25), self.quantile(0.75)
 
     def search(self, holds: Callable[[Ints], Bools], limit: Ints) -> Ints:
-        """Per group, the first rank below `limit` at which `holds` turns false: all bisected at once."""
+        """Bisect every group at once, for the first rank below `limit` at which `holds` is false."""
         found = np.zeros(len(self), np.int64)
         for bit in reversed(range(int(limit.max(initial=0)).bit_length())):
             trial = found + (1 << bit)
@@ -117,15 +120,16 @@ class Slices:
 
     def count_below(self, bound: Floats | float, *, inclusive: bool = False) -> Ints:
         compare = np.less_equal if inclusive else np.less
-        return self.search(lambda rank: compare(self._peek(rank), bound), self.n)
+        return self.search(lambda rank: compare(self._at_unchecked(rank), bound), self.n)
 
     def distance(self, centre: Floats, rank: Ints) -> Floats:
-        """The distance from `centre` of 0-based `rank`, without sorting the distances.
+        """Find the distance from `centre` of 0-based `rank`, without sorting the distances.
 
         The rank + 1 nearest values are neighbours in sorted order, so only their window is searched for.
         """
         left = self.search(
-            lambda i: centre - self._peek(i) > self._peek(i + rank + 1) - centre, self.n - rank - 1
+            lambda i: centre - self._at_unchecked(i) > self._at_unchecked(i + rank + 1) - centre,
+            self.n - rank - 1,
         )
         return np.maximum(np.abs(centre - self.at(left)), np.abs(self.at(left + rank) - centre))
 
@@ -145,24 +149,36 @@ class Slices:
         return np.sqrt(self.power_sum(self.mean, 2) / np.where(self.n > 1, self.n - 1, np.nan))
 
     def power_sum(self, centre: Floats, power: int) -> Floats:
-        """Each group's sum of `(value - centre) ** power`. It depends on no other group's size."""
+        """Sum `(value - centre) ** power` in each group. Rounding does not depend on the other groups."""
         sums = np.zeros(len(self))
         with np.errstate(over="ignore", invalid="ignore"):
             for i in np.flatnonzero(self.n > _CHUNK).tolist():
-                own = self.values[self.start[i] : self.start[i] + self.n[i]]
-                for at in range(0, len(own), _CHUNK):
-                    sums[i] += ((own[at : at + _CHUNK] - centre[i]) ** power).sum()
+                members = self.values[self.start[i] : self.start[i] + self.n[i]]
+                for at in range(0, len(members), _CHUNK):
+                    sums[i] += ((members[at : at + _CHUNK] - centre[i]) ** power).sum()
             short = (self.n > 0) & (self.n <= _CHUNK)
             if short.any():
-                rest = self.select(short).packed()
-                deviations = rest.values - np.repeat(centre[short], rest.n)
-                sums[short] = np.add.reduceat(deviations**power, rest.start)
+                short_groups = self.select(short).packed()
+                deviations = short_groups.values - np.repeat(centre[short], short_groups.n)
+                sums[short] = np.add.reduceat(deviations**power, short_groups.start)
         return sums
 
+    def tails(self, depth: Ints) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Yield group numbers, with matrices of their `depth + 1` lowest and highest values, outermost first.
+
+        Groups of similar depth come together, and a shorter row repeats its last value. Depth 0 is left out.
+        """
+        size_class = np.frexp(depth)[1]
+        for number in np.unique(size_class[depth > 0]).tolist():
+            groups = np.flatnonzero(size_class == number)
+            inward = np.minimum(np.arange(depth[groups].max() + 1), depth[groups, None])
+            first = self.start[groups, None]
+            yield groups, self.values[first + inward], self.values[first + self.n[groups, None] - 1 - inward]
+
     def summary(self) -> dict[str, Floats]:
-        """The five numbers of a box plot."""
+        """Give the five numbers of a box plot."""
         q1, q3 = self.quartiles
         return {"min": self.minimum, "q1": q1, "median": self.median, "q3": q3, "max": self.maximum}
 
-    def _peek(self, rank: Ints) -> Floats:
+    def _at_unchecked(self, rank: Ints) -> Floats:
         return self.values.take(self.start + rank, mode="clip")

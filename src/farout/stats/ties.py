@@ -12,13 +12,13 @@ from farout.stats.transforms import Transformed
 
 
 def spread_or_fallback(slices: Slices, spread: Floats, per_sd: float = 1.0) -> Floats:
-    """`spread`, but where it is zero, `per_sd` times the `stand_in` about the median."""
+    """Replace each zero in `spread` with `per_sd` times the `fallback_spread` about the median."""
     tied = np.flatnonzero((spread == 0) & (slices.minimum < slices.maximum))
     if not len(tied):
         return spread
     size = slices.doubling if isinstance(slices, Transformed) else np.abs(slices.median)
     result = spread.copy()
-    result[tied] = per_sd * stand_in(slices.select(tied), slices.median[tied], size[tied])
+    result[tied] = per_sd * fallback_spread(slices.select(tied), slices.median[tied], size[tied])
     return result
 
 
@@ -26,11 +26,11 @@ def count_equal(slices: Slices, value: Floats) -> Ints:
     return slices.count_below(value, inclusive=True) - slices.count_below(value)
 
 
-def stand_in(slices: Slices, centre: Floats, size: Floats) -> Floats:
-    """What serves as the standard deviation of values that mostly equal `centre`.
+def fallback_spread(slices: Slices, centre: Floats, size: Floats) -> Floats:
+    """Estimate a standard deviation for values that mostly equal `centre`.
 
     It is the distance that 90% of the differing values keep within, never interpolated towards the
-    farthest. Where too few values differ to vouch for each other (under three, or under 1%), it is at
+    farthest. If under three values or 1% differ, they may all be errors, so it is then at
     most a non-zero `size`.
     """
     equal = count_equal(slices, centre)

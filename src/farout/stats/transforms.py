@@ -17,6 +17,8 @@ Parameters = Mapping[str, Floats]
 
 @dataclass(frozen=True)
 class Transformed(Slices):
+    """Slices on a transformed scale."""
+
     doubling: Floats = field(kw_only=True)
     """How far each group's median would move, on this scale, if it were doubled."""
 
@@ -24,12 +26,12 @@ class Transformed(Slices):
 class Transform:
     """The identity. `parameters` hold one entry per group, and `group` gives each value's group."""
 
-    refusal = ""
+    domain_error = ""
     """Why a value outside the domain is not assessed."""
     parameters: tuple[str, ...] = ()
-    """The names of what it learns."""
+    """The names of the parameters that `learn` gives."""
 
-    def refuses(self, values: Floats) -> Bools:
+    def outside_domain(self, values: Floats) -> Bools:
         return np.zeros(values.shape, bool)
 
     def learn(self, slices: Slices) -> dict[str, Floats]:
@@ -42,31 +44,31 @@ class Transform:
         return values
 
     def domain(self, slices: Slices) -> Slices:
-        """The slices without the values that it refuses, which are always the lowest."""
-        if not self.refusal:
+        """Drop the values outside the domain, which are always the lowest."""
+        if not self.domain_error:
             return slices
-        refused = slices.search(lambda rank: self.refuses(slices.at(rank)), slices.n)
-        return Slices(slices.values, slices.start + refused, slices.n - refused, slices.first)
+        outside = slices.search(lambda rank: self.outside_domain(slices.at(rank)), slices.n)
+        return Slices(slices.values, slices.start + outside, slices.n - outside, slices.first)
 
     def apply(self, slices: Slices) -> tuple[Slices, dict[str, Floats]]:
-        """The values in its domain on the new scale, and the parameters that it learnt from them."""
+        """Transform the values in the domain. Also return the parameters learnt from them."""
         if type(self) is Transform:
             return slices, {}
         usable, groups = self.domain(slices).packed(), np.arange(len(slices))
         parameters = self.learn(usable)
         values = self.forward(usable.values, parameters, np.repeat(groups, usable.n))
-        doubling = self.stretch(usable.median, usable.median, parameters, groups)
+        doubling = self.step_length(usable.median, usable.median, parameters, groups)
         return Transformed(values, usable.start, usable.n, usable.first, doubling=doubling), parameters
 
-    def stretch(self, at: Floats, step: Floats | float, parameters: Parameters, group: Ints) -> Floats:
-        """The length, on the new scale, of a step from `at`."""
+    def step_length(self, at: Floats, step: Floats | float, parameters: Parameters, group: Ints) -> Floats:
+        """Measure a step from `at` on the transformed scale."""
         return np.abs(self.forward(at + step, parameters, group) - self.forward(at, parameters, group))
 
 
 class Log(Transform):
-    refusal = "the logarithm needs a value above zero"
+    domain_error = "the logarithm needs a value above zero"
 
-    def refuses(self, values: Floats) -> Bools:
+    def outside_domain(self, values: Floats) -> Bools:
         return values <= 0
 
     def forward(self, values: Floats, parameters: Parameters, group: Ints) -> Floats:
@@ -77,9 +79,9 @@ class Log(Transform):
 
 
 class Sqrt(Transform):
-    refusal = "the square root needs a value of zero or more"
+    domain_error = "the square root needs a value of zero or more"
 
-    def refuses(self, values: Floats) -> Bools:
+    def outside_domain(self, values: Floats) -> Bools:
         return values < 0
 
     def forward(self, values: Floats, parameters: Parameters, group: Ints) -> Floats:
@@ -92,7 +94,7 @@ class Sqrt(Transform):
 class YeoJohnson(Transform):
     """Yeo and Johnson (2000), on values standardised by their median and MAD.
 
-    The power makes three pairs of quantiles symmetric, after Hinkley (1975), so the tails have no say in
+    The power makes three pairs of quantiles symmetric, after Hinkley (1975), so outliers do not affect
     it. It stays between 0 and 2: beyond those the map is bounded, and no value could pass a fence.
     """
 
@@ -105,12 +107,12 @@ class YeoJohnson(Transform):
         probes = (np.array([slices.at(r) for k in ranks for r in (k, slices.n - 1 - k)]) - shift) / scale
         power = np.ones(len(slices))
         for halving in range(1, 13):
-            power -= np.sign(np.round(_bend(probes, power).sum(axis=0), 9)) / 2**halving
+            power -= np.sign(np.round(_yeo_johnson(probes, power).sum(axis=0), 9)) / 2**halving
         return {"shift": shift, "scale": scale, "power": np.where(flat, 1, power)}
 
     def forward(self, values: Floats, parameters: Parameters, group: Ints) -> Floats:
         shift, scale, power = (parameters[name].take(group) for name in self.parameters)
-        return _bend((values - shift) / scale, power)
+        return _yeo_johnson((values - shift) / scale, power)
 
     def inverse(self, values: Floats, parameters: Parameters, group: Ints) -> Floats:
         shift, scale, power = (parameters[name].take(group) for name in self.parameters)
@@ -118,7 +120,7 @@ class YeoJohnson(Transform):
         return shift + scale * np.copysign(np.expm1(np.log1p(power * np.abs(values)) / power), values)
 
 
-def _bend(z: Floats, power: Floats) -> Floats:
+def _yeo_johnson(z: Floats, power: Floats) -> Floats:
     power = np.where(z < 0, 2 - power, power)
     return np.copysign(np.expm1(power * np.log1p(np.abs(z))) / power, z)
 

@@ -1,4 +1,4 @@
-"""Arrow cannot yet take, filter or sort the view types, which Polars writes."""
+"""Replace Arrow's view types, which Polars writes and Arrow cannot yet take, filter or sort."""
 
 import pyarrow as pa
 
@@ -6,7 +6,7 @@ _PLAIN = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_
 
 
 def unviewed(table: pa.Table) -> pa.Table:
-    """`table` with plain text and bytes in place of views, at any depth."""
+    """Cast string and binary views to plain types, at any depth."""
     for index, field in enumerate(table.schema):
         if (plain := _field(field)).type != field.type:
             table = table.set_column(index, plain, table.column(index).cast(plain.type))

@@ -119,8 +119,6 @@ def _fences(column: Column, stats: Mapping[str, Floats], fewest: int) -> Fences:
     fences = Fences(
         stats["n"].astype(np.int64), lower, upper, lower, upper, {name: stats[name] for name in _BOX}
     )
-    fences = fences.excusing(fences.n == 0, "no values")
-    fences = fences.excusing(~column.assessed & (fences.n < fewest), f"fewer than {fewest} values")
-    return fences.excusing(
-        ~column.assessed, f"fewer than {groups.FEWEST} values besides zeros and placeholders"
-    )
+    fences = fences.skip(fences.n == 0, "no values")
+    fences = fences.skip(~column.assessed & (fences.n < fewest), f"fewer than {fewest} values")
+    return fences.skip(~column.assessed, f"fewer than {groups.FEWEST} values besides zeros and placeholders")

@@ -32,8 +32,8 @@ class AdjustedBoxplot(TwoLevels):
         skew = np.where(high > low, mc, 0)
         below, above = np.exp(-skew * np.where(skew < 0, 3, 4)), np.exp(skew * np.where(skew < 0, 4, 3))
         statistics = {"medcouple": mc, "centre": slices.median, "low": low, "high": high, "unit": iqr}
-        fences = Fences.of(n, self.reach(low, high, below * iqr, above * iqr), statistics)
-        return fences.excusing(n < 5, "fewer than 5 values: a hinge would rest on the outlier")
+        fences = Fences.of(n, self.bounds(low, high, below * iqr, above * iqr), statistics)
+        return fences.skip(n < 5, "fewer than 5 values: a hinge would rest on the outlier")
 
     def chance(self) -> float:
         return self.normal_share((0.5 + self.outlier) * NORMAL_IQR)

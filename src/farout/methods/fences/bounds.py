@@ -1,4 +1,4 @@
-"""Limits that an expert sets, for the whole table or for some groups."""
+"""Limits set in the config, for the whole table or for some groups."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from farout.methods.base import Fit, FitData, Method
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags, Scored
 from farout.methods.group_fences import BOUNDS, Fences
-from farout.methods.multivariate.sampled import described
+from farout.methods.multivariate.group_models import summarise
 from farout.settings import Name, Settings
 from farout.stats.arrays import Bools, Floats
 from farout.stats.transforms import TRANSFORMS
@@ -41,7 +41,7 @@ class Limits(Settings):
             raise ValueError("`bounds` needs a limit. Set `lower`, `upper` or both.")
         return self
 
-    def impose(self, bounds: dict[str, Floats], groups: Bools) -> None:
+    def write_into(self, bounds: dict[str, Floats], groups: Bools) -> None:
         """Set both bounds of each side for which a limit is given."""
         for side in ("lower", "upper"):
             if given := [b for b in (getattr(self, side), getattr(self, f"extreme_{side}")) if b is not None]:
@@ -52,6 +52,7 @@ class GroupLimits(Limits):
     group: dict[Name, Key] = Field(min_length=1, description="The values of some `group_by` columns.")
 
     def matches(self, keys: pa.Table) -> Bools:
+        """Find the groups that these limits apply to."""
         found = np.ones(keys.num_rows, bool)
         for name, value in self.group.items():
             if name not in keys.column_names:
@@ -80,17 +81,17 @@ class Bounds(Method, Limits):
     def fit(self, data: FitData, columns: Sequence[str]) -> Fit:
         count = len(data.group_sizes)
         bounds = {name: np.full(count, np.nan) for name in BOUNDS}
-        self.impose(bounds, np.ones(count, bool))
+        self.write_into(bounds, np.ones(count, bool))
         for limits in self.groups:
-            limits.impose(bounds, limits.matches(data.group_keys))
+            limits.write_into(bounds, limits.matches(data.group_keys))
         if (bounds["lower"] > bounds["upper"]).any():
             raise InputError("`bounds` gives a group a lower limit above its upper one. Set both for it.")
-        free = np.isnan(bounds["lower"]) & np.isnan(bounds["upper"])
+        unlimited = np.isnan(bounds["lower"]) & np.isnan(bounds["upper"])
         fences = {}
-        for column, blocks in data.map_slices(columns, partial(described, TRANSFORMS["none"])).items():
-            own = Fences.concat(blocks)
-            fences[column] = Fences.of(own.n, bounds, own.statistics).excusing(
-                free, "the group has no limits"
+        for column, blocks in data.map_slices(columns, partial(summarise, TRANSFORMS["none"])).items():
+            summary = Fences.concat(blocks)
+            fences[column] = Fences.of(summary.n, bounds, summary.statistics).skip(
+                unlimited, "the group has no limits"
             )
         return Fit(fences)
 

@@ -7,13 +7,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from farout.methods.fences.deviates import Remainder, critical
+from farout.methods.fences.esd_steps import Remainder, critical
 from farout.methods.fences.fence_method import FenceMethod
-from farout.methods.fences.one_column import check_shares
+from farout.methods.fences.one_column import check_levels
 from farout.methods.group_fences import Fences
 from farout.stats.arrays import Floats, Ints
 from farout.stats.slices import Slices
-from farout.stats.tails import tails
 from farout.stats.ties import spread_or_fallback
 
 
@@ -28,7 +27,7 @@ class Esd(FenceMethod):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        check_shares(self, "alpha", "extreme_alpha")
+        check_levels(self, "alpha", "extreme_alpha")
         return self
 
     def fences(self, slices: Slices) -> Fences:
@@ -38,7 +37,7 @@ class Esd(FenceMethod):
         q1, q3 = slices.quartiles
         least_sd = np.where(q1 == q3, spread_or_fallback(slices, q3 - q1), 0)
         found = np.zeros((2, 4, len(slices)))
-        for groups, lowest, highest in tails(slices, steps):
+        for groups, lowest, highest in slices.tails(steps):
             left = Remainder.of(slices.select(groups), steps[groups], lowest, highest)
             found[..., groups] = self._test(left, steps[groups], least_sd[groups])
         found[:, 2] += slices.median
@@ -47,10 +46,10 @@ class Esd(FenceMethod):
         mean, sd = found[0, 2:]
         statistics = {"mean": mean, "sd": sd, "centre": mean, "low": mean, "high": mean, "unit": sd}
         fences = Fences(n, lower, upper, np.minimum(least, lower), np.maximum(most, upper), statistics)
-        return fences.excusing(n < 4, "fewer than 4 values: the test has no power")
+        return fences.skip(n < 4, "fewer than 4 values: the test has no power")
 
     def _test(self, left: Remainder, steps: Ints, least_sd: Floats) -> Floats:
-        """Per level: the counts of low and of high outliers, and the mean and deviation of the rest."""
+        """Run the test. Per level, give the counts of low and high outliers, and the rest's mean and sd."""
         low = left.path(self.tails)
         group, step = np.arange(len(low)), np.arange(low.shape[1])
         high, row = step - low, group[:, None]
@@ -72,14 +71,14 @@ class Esd(FenceMethod):
     def _bounds(
         self, slices: Slices, alpha: float, low: Floats, high: Floats, mean: Floats, sd: Floats
     ) -> tuple[Floats, Floats]:
-        """The critical distance from the mean of the rest, moved if need be to part it from the outliers."""
+        """Place fences at the critical distance, moved if need be to separate the outliers from the rest."""
         n, below, above = slices.n, low.astype(np.int64), high.astype(np.int64)
-        reach = critical(n - below - above, alpha / self.sides) * sd
+        distance = critical(n - below - above, alpha / self.sides) * sd
         first_low = np.where(below > 0, slices.at(below - 1), -np.inf)
         first_high = np.where(above > 0, slices.at(n - above), np.inf)
-        # Equal values share a verdict, even where the steps ran out among them.
+        # Equal values are flagged alike, even where the steps ran out among them.
         lowest = slices.at(slices.count_below(first_low, inclusive=True))
         highest = slices.at(slices.count_below(first_high) - 1)
-        lower = np.where(mean - reach > first_low, mean - reach, (lowest + first_low) / 2)
-        upper = np.where(mean + reach < first_high, mean + reach, (highest + first_high) / 2)
+        lower = np.where(mean - distance > first_low, mean - distance, (lowest + first_low) / 2)
+        upper = np.where(mean + distance < first_high, mean + distance, (highest + first_high) / 2)
         return np.minimum(lower, lowest), np.maximum(upper, highest)

@@ -11,7 +11,6 @@ from farout.methods.fences.fence_method import TwoLevels
 from farout.methods.group_fences import BOUNDS, Fences
 from farout.stats.arrays import Floats, Ints
 from farout.stats.slices import Slices
-from farout.stats.tails import tails
 from farout.stats.ties import spread_or_fallback
 
 # Among m normal values, the chance of a gap c times their width falls as c ** (1 - m), as in Dixon's test.
@@ -33,7 +32,7 @@ class Gap(TwoLevels):
     def fences(self, slices: Slices) -> Fences:
         n = slices.n
         budget = np.floor(n * (1 - self.keep) + 1e-9).astype(np.int64)
-        # The bulk leaves out what may go on the gap's side, and a little on the other, lest it mask.
+        # The bulk excludes what may be removed on the gap's side, and a little on the other against masking.
         far = np.clip((n - 1) // 8, 0, budget)
         widths = [slices.at(n - 1 - far) - slices.at(budget), slices.at(n - 1 - budget) - slices.at(far)]
         width = np.array([spread_or_fallback(slices, each, 4) for each in widths])
@@ -55,15 +54,15 @@ class Gap(TwoLevels):
             "unit": width.max(axis=0),
         }
         fences = Fences.of(n, dict(zip(BOUNDS, bounds, strict=True)), statistics)
-        fences = fences.excusing(
+        fences = fences.skip(
             budget == 0, f"too few values for one to go while {self.keep:.4g} of them remain"
         )
-        return fences.excusing(n < 4, "fewer than 4 values: there is no bulk to compare a gap with")
+        return fences.skip(n < 4, "fewer than 4 values: there is no bulk to compare a gap with")
 
     def _cut(self, slices: Slices, budget: Ints, least: Floats) -> Ints:
-        """How many values go below and above, when only gaps wider than `least` are cut."""
-        gone = np.zeros((2, len(slices)), np.int64)
-        for groups, lowest, highest in tails(slices, budget):
+        """Count the values removed below and above, when only gaps wider than `least` are cut."""
+        removed = np.zeros((2, len(slices)), np.int64)
+        for groups, lowest, highest in slices.tails(budget):
             # Column 2k is the upper gap that k + 1 values lie beyond, and the next is the lower one.
             gaps = np.stack([-np.diff(highest), np.diff(lowest)], axis=2)
             judged = np.array([self.tails != "lower", self.tails != "upper"])
@@ -71,25 +70,25 @@ class Gap(TwoLevels):
                 len(groups), -1
             )
             some = np.flatnonzero(gaps.any(axis=1))
-            gone[:, groups[some]] = _widest_first(gaps[some], budget[groups[some], None])
-        return gone
+            removed[:, groups[some]] = _widest_first(gaps[some], budget[groups[some], None])
+        return removed
 
 
 def _widest_first(gaps: Floats, budget: Ints) -> Ints:
-    """Take each row's gaps by falling width, passing over those that the budget no longer allows."""
+    """Cut each row's gaps from the widest down, skipping those that the budget no longer allows."""
     order = np.argsort(-gaps, axis=1, kind="stable")[:, : np.count_nonzero(gaps, axis=1).max(initial=0)]
     depth = np.where(np.take_along_axis(gaps, order, 1) > 0, order // 2 + 1, 0)
     wanted = np.array([depth * (order % 2), depth * (1 - order % 2)])
-    gone = np.zeros((2, len(gaps), 1), np.int64)
-    while (wanted := wanted * ((wanted > gone) & (wanted + gone[::-1] <= budget))).any():
+    removed = np.zeros((2, len(gaps), 1), np.int64)
+    while (wanted := wanted * ((wanted > removed) & (wanted + removed[::-1] <= budget))).any():
         # Every cut up to the first one that would overspend is made at once.
-        reached = np.maximum(np.maximum.accumulate(wanted, axis=2), gone)
-        gone = (reached * (reached.sum(axis=0) <= budget)).max(axis=2, keepdims=True)
-    return gone[:, :, 0]
+        reached = np.maximum(np.maximum.accumulate(wanted, axis=2), removed)
+        removed = (reached * (reached.sum(axis=0) <= budget)).max(axis=2, keepdims=True)
+    return removed[:, :, 0]
 
 
 def _widest_step(slices: Slices, trim: Ints) -> Floats:
-    """The widest gap among the values that cannot go."""
+    """Find the widest gap among the values that cannot be removed."""
     steps = np.append(np.diff(slices.values), [0, 0])
     edges = np.column_stack([slices.start + trim, slices.start + np.maximum(slices.n - 1 - trim, trim)])
     return np.where(edges[:, 1] > edges[:, 0], np.maximum.reduceat(steps, edges.ravel())[::2], 0)

@@ -22,7 +22,7 @@ class Iqr(TwoLevels):
         q1, q3 = slices.quartiles
         iqr = spread_or_fallback(slices, q3 - q1, NORMAL_IQR)
         fences = self.scaled_fences(slices.n, slices.median, q1, q3, iqr)
-        return fences.excusing(slices.n < 4, "fewer than 4 values: the quartiles would rest on the outlier")
+        return fences.skip(slices.n < 4, "fewer than 4 values: the quartiles would rest on the outlier")
 
     def chance(self) -> float:
         return self.normal_share((0.5 + self.outlier) * NORMAL_IQR)

@@ -19,7 +19,7 @@ class Mad(TwoLevels):
     def fences(self, slices: Slices) -> Fences:
         median, unit = slices.median, spread_or_fallback(slices, slices.mad)
         fences = self.scaled_fences(slices.n, median, median, median, unit, mad=slices.mad)
-        return fences.excusing(slices.n < 3, "fewer than 3 values: the median would rest on the outlier")
+        return fences.skip(slices.n < 3, "fewer than 3 values: the median would rest on the outlier")
 
     def chance(self) -> float:
         return self.normal_share(self.outlier)

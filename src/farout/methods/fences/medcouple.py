@@ -31,8 +31,8 @@ def medcouple(slices: Slices) -> Floats:
     chunk = np.cumsum(np.maximum(slices.n[varied], 2 * _CHUNK // _MOST_GROUPS)) // _CHUNK
     median = slices.median
     below, above = slices.count_below(median), slices.n - slices.count_below(median, inclusive=True)
-    for part in np.split(varied, np.flatnonzero(np.diff(chunk)) + 1):
-        result[part] = _medcouple(slices.select(part), median[part], above[part], below[part])
+    for some in np.split(varied, np.flatnonzero(np.diff(chunk)) + 1):
+        result[some] = _medcouple(slices.select(some), median[some], above[some], below[some])
     return result
 
 
@@ -94,7 +94,7 @@ class _Differences:
     zeros: Ints
 
     def select(self, rank: Ints, ranks: Ints) -> Floats:
-        """The differences of the given `ranks`. One that lies far from `rank` may come out as NaN."""
+        """Find the differences of the given `ranks`. One that lies far from `rank` may come out as NaN."""
         a, b = self.a, self.b
         groups = np.arange(len(rank))
         low, high, passed = self._bracket(rank)
@@ -112,7 +112,7 @@ class _Differences:
         return np.where((place >= edges[:-1]) & (place < edges[1:]), found, np.nan)
 
     def _bracket(self, rank: Ints) -> tuple[Ints, Ints, Ints]:
-        """A narrow range (low, high] that holds the difference of `rank`, and how many precede it."""
+        """Find a narrow range (low, high] that holds the difference of `rank`, and how many precede it."""
         a, b = self.a, self.b
         total = a.count * b.count + self.zeros
         # For each end: the difference, how many are at most that, and how many pairs of keys are.
@@ -141,12 +141,14 @@ class _Differences:
         return low[0], high[0], low[1]
 
     def _count(self, groups: Ints, limit: Ints) -> tuple[Ints, Ints]:
+        """Count the differences, and the pairs of distinct keys, that are at most `limit`."""
         a, b = self.a, self.b
         size = b.size[groups]
-        own = slice(None) if len(groups) == len(b.size) else spans(b.start[groups], size)
-        place = np.searchsorted(a.keys, b.keys[own] + np.repeat(limit, size), "right")
+        members = slice(None) if len(groups) == len(b.size) else spans(b.start[groups], size)
+        place = np.searchsorted(a.keys, b.keys[members] + np.repeat(limit, size), "right")
         starts, first = np.cumsum(size) - size, a.start[groups]
         count = (
-            np.add.reduceat(a.before.take(place) * b.weight[own], starts) - a.before[first] * b.count[groups]
+            np.add.reduceat(a.before.take(place) * b.weight[members], starts)
+            - a.before[first] * b.count[groups]
         )
         return count + self.zeros[groups] * (limit >= 0), np.add.reduceat(place, starts) - first * size

@@ -1,4 +1,4 @@
-"""What the methods that judge a value by its distance share: tails, a transform, and two levels."""
+"""Settings of the methods that judge a value by its distance: tails, a transform, and two levels."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from farout.stats.transforms import TRANSFORMS, Parameters, Transform, Transform
 
 
 class OneColumn(Method):
+    """A method that judges one column, on either or both sides and on any scale."""
+
     tails: Literal["both", "upper", "lower"] = Field(default="both", description="The side to flag.")
     transform: TransformName = Field(
         default="none", description="The scale to judge on. Bounds are reported in the column's own units."
@@ -31,11 +33,11 @@ class OneColumn(Method):
         return 2 if self.tails == "both" else 1
 
     def normal_share(self, z: float) -> float:
-        """The share of normal values that lie over `z` standard deviations out, in the chosen tails."""
+        """Compute the share of normal values over `z` standard deviations out, in the chosen tails."""
         return self.sides * erfc(z / sqrt(2)) / 2
 
     def in_units(self, bounds: dict[str, Floats], parameters: Parameters, group: Ints) -> dict[str, Floats]:
-        """Values on the transformed scale, in the column's units. A tail that is not judged has no bound."""
+        """Map bounds back to the column's units. A tail that is not judged gets NaN."""
         unjudged = {"both": (), "upper": BOUNDS[::2], "lower": BOUNDS[1::2]}[self.tails]
         return {
             name: np.full(len(group), np.nan)
@@ -44,13 +46,13 @@ class OneColumn(Method):
             for name, values in bounds.items()
         }
 
-    def admit(self, column: str, values: Floats, scored: Scored) -> Floats:
-        """`values` with NaN for those that the transform cannot take, which are counted in `scored`."""
-        if not self.scale.refusal:
+    def in_domain(self, column: str, values: Floats, scored: Scored) -> Floats:
+        """Replace the values outside the transform's domain with NaN, and record them in `scored`."""
+        if not self.scale.domain_error:
             return values
-        refused = self.scale.refuses(values)
-        scored.unassessed.append(Unassessed(column, self.scale.refusal, np.flatnonzero(refused)))
-        return np.where(refused, np.nan, values)
+        outside = self.scale.outside_domain(values)
+        scored.unassessed.append(Unassessed(column, self.scale.domain_error, np.flatnonzero(outside)))
+        return np.where(outside, np.nan, values)
 
 
 class Multiples(Settings):
@@ -65,14 +67,14 @@ class Multiples(Settings):
             raise ValueError(f"`extreme` ({self.extreme:g}) is below `outlier` ({self.outlier:g}). Raise it.")
         return self
 
-    def reach(self, low: Floats, high: Floats, below: Floats, above: Floats) -> dict[str, Floats]:
-        """The four bounds: multiples of `below` under `low`, and of `above` over `high`."""
-        bounds = (b for k in (self.outlier, self.extreme) for b in (low - k * below, high + k * above))
-        return dict(zip(BOUNDS, bounds, strict=True))
+    def bounds(self, low: Floats, high: Floats, below: Floats, above: Floats) -> dict[str, Floats]:
+        """Compute the four bounds: multiples of `below` under `low`, and of `above` over `high`."""
+        values = (b for k in (self.outlier, self.extreme) for b in (low - k * below, high + k * above))
+        return dict(zip(BOUNDS, values, strict=True))
 
 
-def check_shares(settings: Settings, outlier: str, extreme: str) -> None:
-    """For two levels that are tail shares or probabilities, where the extreme one is the smaller."""
+def check_levels(settings: Settings, outlier: str, extreme: str) -> None:
+    """Check two levels that are tail shares or probabilities: the extreme one must be the smaller."""
     inner, outer = getattr(settings, outlier), getattr(settings, extreme)
     if outer > inner:
         raise ValueError(f"`{extreme}` ({outer:g}) is above `{outlier}` ({inner:g}). Lower it.")

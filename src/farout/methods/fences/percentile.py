@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from farout.methods.fences.fence_method import FenceMethod
-from farout.methods.fences.one_column import check_shares
+from farout.methods.fences.one_column import check_levels
 from farout.methods.group_fences import Fences
 from farout.stats.slices import Slices
 from farout.stats.ties import spread_or_fallback
@@ -20,7 +20,7 @@ class Percentile(FenceMethod):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        check_shares(self, "outlier", "extreme")
+        check_levels(self, "outlier", "extreme")
         return self
 
     def fences(self, slices: Slices) -> Fences:
@@ -36,7 +36,7 @@ class Percentile(FenceMethod):
             np.where(thin, slices.maximum, slices.quantile(1 - outer)),
             {"centre": median, "low": median, "high": median, "unit": spread_or_fallback(slices, slices.mad)},
         )
-        return fences.excusing(n * self.outlier < 100, f"too few values to have a tail of {self.outlier:g}%")
+        return fences.skip(n * self.outlier < 100, f"too few values to have a tail of {self.outlier:g}%")
 
     def chance(self) -> float:
         return self.sides * self.outlier / 100

@@ -23,8 +23,8 @@ class ZScore(TwoLevels):
         n, mean, sd = slices.n, slices.mean, slices.sd
         fences = self.scaled_fences(n, mean, mean, mean, sd, mean=mean, sd=sd)
         # No z can exceed (n - 1) / sqrt(n): Shiffler, "Maximum Z scores and outliers" (1988).
-        hopeless = (n - 1.0) ** 2 <= self.outlier**2 * n
-        return fences.excusing(hopeless, f"too few values for any z-score to pass {self.outlier:g}")
+        too_few = (n - 1.0) ** 2 <= self.outlier**2 * n
+        return fences.skip(too_few, f"too few values for any z-score to pass {self.outlier:g}")
 
     def chance(self) -> float:
         return self.normal_share(self.outlier)

@@ -1,4 +1,4 @@
-"""What the methods share that judge several columns together, and blame one of them."""
+"""The base class of the methods that judge several columns together, and flag one cell of a row."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from farout.methods.base import Fit, FitData, Method
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags, Scored, Unassessed
 from farout.methods.group_fences import BOUNDS
-from farout.methods.multivariate.sampled import Arrays, Learner, Models, Sampling, modelled
+from farout.methods.multivariate.group_models import Arrays, GroupLearner, Models, Sampling, modelled
 from farout.methods.multivariate.samples import Samples, standardised
 from farout.settings import Names
 from farout.stats.arrays import Bools, Floats, Ints
@@ -29,16 +29,16 @@ class Multivariate(Method):
     sampling: ClassVar[Sampling]
 
     @abstractmethod
-    def fewest(self, variables: int) -> int:
-        """The complete rows that a group needs."""
+    def min_rows(self, variables: int) -> int:
+        """Give the number of complete rows that a group needs."""
 
     @abstractmethod
     def learn(self, samples: Samples, steps: Floats, seed: int) -> Models:
-        """One model per group. `steps` is each column's precision, or 0, by group and standardised."""
+        """Fit one model per group. `steps` is each column's precision, or 0, by group and standardised."""
 
     @abstractmethod
     def judge(self, models: Arrays, z: Floats, model: Ints) -> tuple[Flags, Ints]:
-        """The flags among standardised rows, in standardised units; and the column that each one blames."""
+        """Flag standardised rows, in standardised units. Also give the column of each flag."""
 
     def fit(self, data: FitData, columns: Sequence[str]) -> Fit:
         steps = np.array(
@@ -48,36 +48,40 @@ class Multivariate(Method):
         def learn(samples: Samples, parameters: Parameters) -> Models:
             return self.learn(samples, steps / samples.scale, data.seed)
 
-        lines = partial(_lines, columns)
-        return Learner(columns, columns, lines, learn, self.fewest(len(columns)), self.sampling).fit(data)
+        matrix = partial(_matrix, columns)
+        return GroupLearner(columns, columns, matrix, learn, self.min_rows(len(columns)), self.sampling).fit(
+            data
+        )
 
     def score(self, fit: Fit, batch: Batch) -> Scored:
         columns = list(fit.fences)
-        lines, complete = _lines(columns, batch, {})
+        matrix, complete = _matrix(columns, batch, {})
         position, model = modelled(fit.fences[columns[0]], batch.group, complete)
         # Rows of one model come together, so that it stays in the cache.
         order = np.argsort(model.astype(np.min_scalar_type(model.max(initial=0))), kind="stable")
-        parts, blamed = [Flags.none()], [position[:0]]
+        found, blamed = [Flags.none()], [position[:0]]
         step = max(_CELLS // len(columns) ** 2, 1)
         for first in range(0, len(order), step):
-            at, own = position[order[first : first + step]], model[order[first : first + step]]
-            centre, scale = fit.arrays["centre"][own], fit.arrays["scale"][own]
+            at, number = position[order[first : first + step]], model[order[first : first + step]]
+            centre, scale = fit.arrays["centre"][number], fit.arrays["scale"][number]
             with np.errstate(all="ignore"):
-                flags, column = self.judge(fit.arrays, standardised(lines.T[at], centre, scale), own)
+                flags, column = self.judge(fit.arrays, standardised(matrix.T[at], centre, scale), number)
                 cell = flags.position, column
-                known = {n: centre[cell] + scale[cell] * getattr(flags, n) for n in (*BOUNDS, "expected")}
-            parts.append(replace(flags, position=at[flags.position], **known))
+                in_units = {n: centre[cell] + scale[cell] * getattr(flags, n) for n in (*BOUNDS, "expected")}
+            found.append(replace(flags, position=at[flags.position], **in_units))
             blamed.append(column)
-        flags, column = Flags.concat(parts), np.concatenate(blamed)
+        flags, column = Flags.concat(found), np.concatenate(blamed)
         order, scored = np.argsort(flags.position), Scored({})
-        for number, (name, fences) in enumerate(fit.fences.items()):
-            scored.flags[name] = flags.take(order[column[order] == number])
-            lost = np.flatnonzero(~complete & ~np.isnan(lines[number]))
-            scored.unassessed.append(Unassessed(name, "another of the row's columns has no value", lost))
-            scored.unassessed.extend(fences.unassessed(name, batch.group, lines[number]))
+        for index, (name, fences) in enumerate(fit.fences.items()):
+            scored.flags[name] = flags.take(order[column[order] == index])
+            incomplete = np.flatnonzero(~complete & ~np.isnan(matrix[index]))
+            scored.unassessed.append(
+                Unassessed(name, "another of the row's columns has no value", incomplete)
+            )
+            scored.unassessed.extend(fences.unassessed(name, batch.group, matrix[index]))
         return scored
 
 
-def _lines(columns: Sequence[str], batch: Batch, parameters: Parameters) -> tuple[Floats, Bools]:
-    lines = np.array([batch.numbers(column) for column in columns])
-    return lines, ~np.isnan(lines).any(axis=0)
+def _matrix(columns: Sequence[str], batch: Batch, parameters: Parameters) -> tuple[Floats, Bools]:
+    matrix = np.array([batch.numbers(column) for column in columns])
+    return matrix, ~np.isnan(matrix).any(axis=0)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from farout.methods.flags import Flags
 from farout.methods.multivariate.base import Multivariate
-from farout.methods.multivariate.sampled import Arrays, Models, Sampling
+from farout.methods.multivariate.group_models import Arrays, Models, Sampling
 from farout.methods.multivariate.samples import FARTHEST, Samples
 from farout.stats.arrays import Floats, Ints, spans
 from farout.stats.slices import Slices
@@ -33,7 +33,7 @@ class Cluster(Multivariate):
     )
     extreme: float = Field(default=3, ge=1, description="Radii from the nearest cluster to an extreme row.")
 
-    def fewest(self, variables: int) -> int:
+    def min_rows(self, variables: int) -> int:
         return 2 * self.min_points
 
     def learn(self, samples: Samples, steps: Floats, seed: int) -> Models:

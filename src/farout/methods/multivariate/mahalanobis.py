@@ -7,11 +7,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from farout.methods.fences.one_column import check_shares
+from farout.methods.fences.one_column import check_levels
 from farout.methods.flags import Flags
 from farout.methods.multivariate.base import Multivariate
 from farout.methods.multivariate.concentration import concentrate, support_size, with_ridge
-from farout.methods.multivariate.sampled import Arrays, Models, Sampling
+from farout.methods.multivariate.group_models import Arrays, Models, Sampling
 from farout.methods.multivariate.samples import Samples
 from farout.stats.arrays import Floats, Ints
 
@@ -30,10 +30,10 @@ class Mahalanobis(Multivariate):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        check_shares(self, "alpha", "extreme_alpha")
+        check_levels(self, "alpha", "extreme_alpha")
         return self
 
-    def fewest(self, variables: int) -> int:
+    def min_rows(self, variables: int) -> int:
         return 2 * variables + 4
 
     def learn(self, samples: Samples, steps: Floats, seed: int) -> Models:
@@ -41,7 +41,7 @@ class Mahalanobis(Multivariate):
 
         z, p = samples.z, samples.z.shape[1]
         h = support_size(samples.n, self.support, p)
-        squares, cut = concentrate(_shaped, z, samples, h, seed)
+        squares, cut = concentrate(_unit_volume_squares, z, samples, h, seed)
         kept = squares <= cut * _limit(_REWEIGHT, p, h)[:, None] / chdtri(p, 1 - self.support)
         # Cutting off the tails shrinks a normal covariance by this much (Croux and Haesbroeck, 1999).
         shrinkage = chdtr(p + 2, chdtri(p, _REWEIGHT)) / (1 - _REWEIGHT)
@@ -85,7 +85,7 @@ class Mahalanobis(Multivariate):
 
 
 def _limit(alpha: float, p: int, n: Ints) -> Floats:
-    """The squared distance that a new normal row passes with chance `alpha`, after a fit to `n` rows."""
+    """Give the squared distance that a new normal row exceeds with chance `alpha`, after fitting `n`."""
     from scipy.special import betaincinv
 
     sizes, index = np.unique(np.maximum(n, p + 1), return_inverse=True)
@@ -111,8 +111,8 @@ def _squares(z: Floats, mean: Floats, whiten: Floats) -> Floats:
     return squares
 
 
-def _shaped(z: Floats, weights: Floats) -> Floats:
-    """Squared distances under a covariance of determinant 1: their sum ranks as the true one does."""
+def _unit_volume_squares(z: Floats, weights: Floats) -> Floats:
+    """Compute squared distances under a covariance scaled to determinant 1, whose sum ranks the subsets."""
     mean, scatter = _moments(z, weights)
     whiten = _whitening(scatter + _FLAT * np.eye(z.shape[-2]))
     size = np.exp(np.log(np.diagonal(whiten, axis1=-2, axis2=-1)).mean(axis=-1))

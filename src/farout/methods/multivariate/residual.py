@@ -19,12 +19,19 @@ from farout.formulas.design import Design
 from farout.formulas.formula import Formula
 from farout.methods.base import Fit, FitData
 from farout.methods.batch import Batch
-from farout.methods.fences.fence_method import graded
+from farout.methods.fences.fence_method import flags_with_levels
 from farout.methods.fences.one_column import Multiples, OneColumn
 from farout.methods.flags import Flags, Scored, Unassessed
 from farout.methods.formulas import counted_rows, design_of
 from farout.methods.group_fences import Fences
-from farout.methods.multivariate.sampled import Arrays, Learner, Models, Sampling, described, modelled
+from farout.methods.multivariate.group_models import (
+    Arrays,
+    GroupLearner,
+    Models,
+    Sampling,
+    modelled,
+    summarise,
+)
 from farout.methods.multivariate.samples import Samples
 from farout.methods.multivariate.trimmed_squares import fit_robustly
 from farout.stats.arrays import Bools, Floats, Ints
@@ -52,14 +59,16 @@ class Residual(OneColumn, Multiples):
         design = design_of(data, formula)
         decimals = data.decimals(response)
         learn = partial(self._learn, design, 0 if decimals is None else 10.0**-decimals, data.seed)
-        fewest = 2 * len(design.terms) + 2
+        min_rows = 2 * len(design.terms) + 2
         sampling = Sampling(least=100, most=20_000, total=_SAMPLE_CELLS // (len(design.terms) + 2))
-        lines = partial(self._lines, design)
-        fit = Learner([response], formula.variables, lines, learn, fewest, sampling, self.scale).fit(data)
+        matrix = partial(self._matrix, design)
+        fit = GroupLearner([response], formula.variables, matrix, learn, min_rows, sampling, self.scale).fit(
+            data
+        )
         others = [column for column in columns if column != response]
-        for column, blocks in data.map_slices(others, partial(described, self.scale)).items():
-            own = Fences.concat(blocks)
-            fit.fences[column] = own.excusing(own.assessed, f"the formula judges {response} alone")
+        for column, blocks in data.map_slices(others, partial(summarise, self.scale)).items():
+            summary = Fences.concat(blocks)
+            fit.fences[column] = summary.skip(summary.assessed, f"the formula judges {response} alone")
         return replace(fit, facts={"design": json.dumps(design.state), "labels": sorted(formula.labels)})
 
     def _response(self, formula: Formula, columns: Sequence[str]) -> str:
@@ -73,13 +82,13 @@ class Residual(OneColumn, Multiples):
             raise InputError(f"`residual` judges its formula's response. Give the method to {response!r}.")
         return response
 
-    def _lines(self, design: Design, batch: Batch, parameters: Parameters) -> tuple[Floats, Bools]:
+    def _matrix(self, design: Design, batch: Batch, parameters: Parameters) -> tuple[Floats, Bools]:
         formula = design.formula
         counted = counted_rows(batch, formula.variables)
-        lines, usable = design.matrix(columns_of(formula, batch.table), counted)
-        usable &= ~self.scale.refuses(lines[-1])
-        lines[-1] = self.scale.forward(lines[-1], parameters, batch.group)
-        return lines[design.has_intercept :], usable
+        matrix, usable = design.matrix(columns_of(formula, batch.table), counted)
+        usable &= ~self.scale.outside_domain(matrix[-1])
+        matrix[-1] = self.scale.forward(matrix[-1], parameters, batch.group)
+        return matrix[design.has_intercept :], usable
 
     def _learn(
         self, design: Design, step: float, seed: int, samples: Samples, parameters: Parameters
@@ -90,7 +99,7 @@ class Residual(OneColumn, Multiples):
         else:
             z, centre = (samples.z + (centre / scale)[..., None]) * present, np.zeros_like(centre)
         typical = self.scale.inverse(samples.centre[:, -1], parameters, samples.groups)
-        steps = self.scale.stretch(typical, step, parameters, samples.groups) / scale[:, -1]
+        steps = self.scale.step_length(typical, step, parameters, samples.groups) / scale[:, -1]
         return Models(fit_robustly(z, samples, self.support, steps, seed) | {"centre": centre})
 
     def score(self, fit: Fit, batch: Batch) -> Scored:
@@ -99,59 +108,53 @@ class Residual(OneColumn, Multiples):
         if fit.arrays and fit.arrays["centre"].shape[1] != len(design.terms) + 1 - design.has_intercept:
             raise InputError(f"The baseline was fitted with other terms than {self.formula!r}. Fit it again.")
         response, scored = formula.responses[0], Scored({})
-        fences, values = fit.fences[response], self.admit(response, batch.numbers(response), scored)
-        for column, own in fit.fences.items():
-            scored.unassessed.extend(own.unassessed(column, batch.group, batch.numbers(column)))
-        parts, complete = [Flags.none()], np.zeros(len(batch), bool)
+        fences, values = fit.fences[response], self.in_domain(response, batch.numbers(response), scored)
+        for column, column_fences in fit.fences.items():
+            scored.unassessed.extend(column_fences.unassessed(column, batch.group, batch.numbers(column)))
+        found, complete = [Flags.none()], np.zeros(len(batch), bool)
         step = max(_CELLS // (len(design.terms) + 1), 1)
         for first in range(0, len(batch), step):
-            own_rows = slice(first, first + step)
-            part = _part(batch, own_rows)
+            rows = slice(first, first + step)
+            window = batch.window(rows)
             with np.errstate(all="ignore"):
-                lines, complete[own_rows] = self._lines(design, part, fences.statistics)
-                position, model = modelled(fences, part.group, complete[own_rows])
+                matrix, complete[rows] = self._matrix(design, window, fences.statistics)
+                position, model = modelled(fences, window.group, complete[rows])
                 if len(position):
-                    flags = self._judge(fit.arrays, fences, lines, part, values[own_rows], position, model)
-                    parts.append(replace(flags, position=flags.position + first))
-        scored.flags[response] = Flags.concat(parts)
-        lost = np.flatnonzero(~complete & ~np.isnan(values))
-        scored.unassessed.append(Unassessed(response, "a predictor is missing or unusable", lost))
+                    flags = self._judge(fit.arrays, fences, matrix, window, values[rows], position, model)
+                    found.append(replace(flags, position=flags.position + first))
+        scored.flags[response] = Flags.concat(found)
+        incomplete = np.flatnonzero(~complete & ~np.isnan(values))
+        scored.unassessed.append(Unassessed(response, "a predictor is missing or unusable", incomplete))
         return scored
 
     def _judge(
         self,
         models: Arrays,
         fences: Fences,
-        lines: Floats,
+        matrix: Floats,
         batch: Batch,
         values: Floats,
         at: Ints,
         model: Ints,
     ) -> Flags:
-        lines = lines if len(at) == len(batch) else lines[:, at]
+        matrix = matrix if len(at) == len(batch) else matrix[:, at]
         centre, scale = (models[name].T.take(model, axis=1) for name in ("centre", "scale"))
         coefficients = models["coefficients"].T.take(model, axis=1)
-        z = (lines - centre) / scale
+        z = (matrix - centre) / scale
         terms = np.vstack([np.ones((len(coefficients) + 1 - len(z), len(at))), z[:-1]])
         fitted = np.einsum("tr,tr->r", terms, coefficients)
         base, growth, least = (models[name].take(model) for name in ("base", "growth", "least"))
-        spread, miss = np.maximum(base + growth * fitted, least), z[-1] - fitted
-        miss = {"both": np.abs(miss), "upper": miss, "lower": -miss}[self.tails]
-        far = np.flatnonzero(miss > self.outlier * spread)
-        # The fit is itself unsure, most of all far from the rows that it saw.
+        spread, residual = np.maximum(base + growth * fitted, least), z[-1] - fitted
+        residual = {"both": np.abs(residual), "upper": residual, "lower": -residual}[self.tails]
+        far = np.flatnonzero(residual > self.outlier * spread)
+        # Add the fit's own error, which is largest far from the sampled rows.
         error = np.einsum("ir,rij,jr->r", terms[:, far], models["covariance"][model[far]], terms[:, far])
         unit = np.sqrt(spread[far] ** 2 + np.maximum(error, 0))
-        score, at, group = miss[far] / unit, at[far], batch.group[at[far]]
+        score, at, group = residual[far] / unit, at[far], batch.group[at[far]]
         middle, unit = centre[-1, far] + scale[-1, far] * fitted[far], unit * scale[-1, far]
-        bounds = self.reach(middle, middle, unit, unit) | {"expected": middle}
-        flags = graded(at, values[at], self.in_units(bounds, fences.statistics, group), 0)
+        bounds = self.bounds(middle, middle, unit, unit) | {"expected": middle}
+        flags = flags_with_levels(at, values[at], self.in_units(bounds, fences.statistics, group), 0)
         return replace(flags, score=score).take(score > self.outlier)
-
-
-def _part(batch: Batch, rows: slice) -> Batch:
-    hidden = {column: cells[rows] for column, cells in batch.hidden.items()}
-    valid = None if batch.valid is None else batch.valid[rows]
-    return Batch(batch.table[rows], batch.extent[rows], batch.group[rows], valid, hidden)
 
 
 @lru_cache(maxsize=16)

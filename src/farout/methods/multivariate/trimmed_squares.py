@@ -6,11 +6,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from farout.methods.multivariate.concentration import concentrate, inlying, support_size, with_ridge
+from farout.methods.multivariate.concentration import concentrate, inlier_weights, support_size, with_ridge
 from farout.methods.multivariate.samples import Samples
 from farout.stats.arrays import Floats, Ints
 from farout.stats.slices import Slices
-from farout.stats.ties import stand_in
+from farout.stats.ties import fallback_spread
 
 _CUT = 3.0
 _CUT_SD, _CUT_MEAN_SIZE = 0.98658, 0.79116  # of a standard normal that is cut there
@@ -19,8 +19,9 @@ _TREND_ROWS, _TREND_T, _TREND_STEPS = 50, 4.0, 5
 
 
 def fit_robustly(z: Floats, samples: Samples, support: float, step: Floats, seed: int) -> dict[str, Floats]:
-    """`z` is by group, term and row, with the response last. `step` is the response's precision, or 0.
+    """Fit each group's coefficients and spread.
 
+    `z` is by group, term and row, with the response last. `step` is the response's precision, or 0.
     A row's spread is `max(base + growth * fitted, least)`. `covariance` is that of the coefficients.
     """
     n, terms = samples.n, z.shape[1] - 1
@@ -31,7 +32,7 @@ def fit_robustly(z: Floats, samples: Samples, support: float, step: Floats, seed
         least[exact] = np.maximum(least[exact], _tied_spread(squares[exact], n[exact], least[exact]))
     absent = np.where(samples.present, 0, np.inf)
     for _ in range(2):
-        weights = inlying(squares, np.square(_CUT * np.maximum(sd, least))[:, None])
+        weights = inlier_weights(squares, np.square(_CUT * np.maximum(sd, least))[:, None])
         coefficients, gram = _solve(z, weights)
         fitted = _fitted(z, coefficients)
         squares = np.square(z[:, -1] - fitted)
@@ -43,17 +44,21 @@ def fit_robustly(z: Floats, samples: Samples, support: float, step: Floats, seed
     _, _, t = _line(fitted, size, kept)
     if len(g := np.flatnonzero((np.abs(t) > _TREND_T) & (n >= _TREND_ROWS) & (sd > least))):
         least[g] = np.maximum(least[g], sd[g] / 5)
-        coefficients[g], gram[g], base[g], growth[g] = _follow(z[g], absent[g], fitted[g], sd[g], least[g])
+        coefficients[g], gram[g], base[g], growth[g] = _fit_with_trend(
+            z[g], absent[g], fitted[g], sd[g], least[g]
+        )
     spread = {"base": base, "growth": growth, "least": least}
     return {"coefficients": coefficients, "covariance": np.linalg.inv(gram)} | spread
 
 
-def _follow(z: Floats, absent: Floats, fitted: Floats, sd: Floats, least: Floats) -> tuple[Floats, ...]:
+def _fit_with_trend(
+    z: Floats, absent: Floats, fitted: Floats, sd: Floats, least: Floats
+) -> tuple[Floats, ...]:
     """Refit in turn the coefficients, and the spread as a straight line in the fitted value."""
     spread = sd[:, None]
     for _ in range(_TREND_STEPS):
         size = np.abs(z[:, -1] - fitted)
-        weights = inlying(np.square(size / spread) + absent, np.array(_CUT**2))
+        weights = inlier_weights(np.square(size / spread) + absent, np.array(_CUT**2))
         base, growth, _t = _line(fitted, size / _CUT_MEAN_SIZE, (weights == 1) / spread**2)
         spread = np.maximum(base[:, None] + growth[:, None] * fitted, least[:, None])
         coefficients, gram = _solve(z, weights / spread**2)
@@ -62,7 +67,7 @@ def _follow(z: Floats, absent: Floats, fitted: Floats, sd: Floats, least: Floats
 
 
 def _line(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """The intercept, the slope and the slope's t of a weighted straight line."""
+    """Fit a weighted straight line. Give the intercept, the slope and the slope's t."""
     total = weights.sum(axis=1)
     x_mean, y_mean = np.vecdot(x, weights) / total, np.vecdot(y, weights) / total
     x, y = x - x_mean[:, None], y - y_mean[:, None]
@@ -73,9 +78,11 @@ def _line(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats
 
 
 def _tied_spread(squares: Floats, n: Ints, size: Floats) -> Floats:
-    """Where most rows fit exactly, the rule for zero spread applies to the residuals."""
+    """Apply the rule for zero spread to the residuals, where most rows fit exactly."""
     sizes = np.sort(np.sqrt(np.where(squares < (10 * _EXACT) ** 2, 0, squares)))
-    return stand_in(Slices(sizes.ravel(), np.arange(len(n)) * sizes.shape[1], n), np.zeros(len(n)), size)
+    return fallback_spread(
+        Slices(sizes.ravel(), np.arange(len(n)) * sizes.shape[1], n), np.zeros(len(n)), size
+    )
 
 
 def _solve(z: Floats, weights: Floats) -> tuple[Floats, Floats]:

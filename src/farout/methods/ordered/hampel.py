@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from farout.methods.batch import Batch
-from farout.methods.fences.fence_method import beyond, graded
+from farout.methods.fences.fence_method import beyond, flags_with_levels
 from farout.methods.fences.one_column import Multiples, OneColumn
 from farout.methods.flags import Flags, Scored
 from farout.methods.group_fences import Fences
@@ -18,7 +18,7 @@ from farout.methods.ordered.rolling import rolling_median
 from farout.stats.arrays import Floats, Ints, spans
 from farout.stats.series import Series
 from farout.stats.slices import Slices
-from farout.stats.ties import stand_in
+from farout.stats.ties import fallback_spread
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -31,12 +31,12 @@ class Hampel(OrderedMethod, OneColumn, Multiples):
     extreme: float = Field(default=5, gt=0, description="Scaled MADs from the rolling median to an extreme.")
 
     def values(self, column: str, batch: Batch, scored: Scored) -> Floats:
-        return self.admit(column, batch.numbers(column), scored)
+        return self.in_domain(column, batch.numbers(column), scored)
 
     def find(self, series: Series, slices: Slices) -> tuple[Fences, Flags]:
         raw, rows, slices = series.values, series.rows, self.scale.domain(slices)
         if slices.n.sum() < len(raw):
-            usable = ~self.scale.refuses(raw)
+            usable = ~self.scale.outside_domain(raw)
             raw, rows = raw[usable], rows[usable]
         groups, offsets = np.arange(len(slices)), np.concatenate([[0], np.cumsum(slices.n)])
         parameters = self.scale.learn(slices)
@@ -47,25 +47,25 @@ class Hampel(OrderedMethod, OneColumn, Multiples):
         position, unit, distance = position[far], unit[far], distance[far]
         group = np.searchsorted(offsets, position, "right") - 1
         if (tied := unit == 0).any():
-            doubling = self.scale.stretch(slices.median, slices.median, parameters, groups)
-            unit[tied] = _spread_about(values, median, offsets, group[tied], doubling)
+            doubling = self.scale.step_length(slices.median, slices.median, parameters, groups)
+            unit[tied] = _tied_window_spread(values, median, offsets, group[tied], doubling)
         centre = median[position]
-        bounds = self.in_units(self.reach(centre, centre, unit, unit), parameters, group)
+        bounds = self.in_units(self.bounds(centre, centre, unit, unit), parameters, group)
         flags = replace(
-            graded(rows[position], raw[position], bounds, _EPSILON),
+            flags_with_levels(rows[position], raw[position], bounds, _EPSILON),
             score=distance / unit,
             expected=self.scale.inverse(centre, parameters, group),
         )
         fences = Fences.unbounded(slices.n, parameters)
-        fences = fences.excusing(slices.n < 3, "fewer than 3 values: the median would rest on the outlier")
+        fences = fences.skip(slices.n < 3, "fewer than 3 values: the median would rest on the outlier")
         return fences, flags.take(beyond(raw[position], flags.lower, flags.upper, _EPSILON))
 
 
-def _spread_about(values: Floats, median: Floats, offsets: Ints, group: Ints, size: Floats) -> Floats:
-    """For windows of zero MAD: the stand-in from how far their whole series strays from its medians."""
+def _tied_window_spread(values: Floats, median: Floats, offsets: Ints, group: Ints, size: Floats) -> Floats:
+    """Estimate a spread for windows of zero MAD, from their whole series' distances to its medians."""
     distinct, index = np.unique(group, return_inverse=True)
     n = np.diff(offsets)[distinct]
-    own = spans(offsets[distinct], n)
-    residuals = Slices.sort(values[own] - median[own], np.concatenate([[0], np.cumsum(n)]))
-    spread: Floats = stand_in(residuals, np.zeros(len(n)), size[distinct])[index]
+    members = spans(offsets[distinct], n)
+    residuals = Slices.sort(values[members] - median[members], np.concatenate([[0], np.cumsum(n)]))
+    spread: Floats = fallback_spread(residuals, np.zeros(len(n)), size[distinct])[index]
     return spread

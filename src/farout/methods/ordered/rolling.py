@@ -12,7 +12,7 @@ _CHUNK = 1 << 14  # values at a time, to stay in the cache
 
 
 def rolling_median(values: Floats, offsets: Ints, half: int, limit: float) -> tuple[Floats, Ints, Floats]:
-    """Each value's window median; the positions that may be over `limit` scaled MADs off it; their MADs.
+    """Give each window's median, the positions that may be over `limit` scaled MADs off, and their MADs.
 
     Near an end of its series a value takes the nearest whole window. A shorter series is one window.
     """
@@ -21,40 +21,41 @@ def rolling_median(values: Floats, offsets: Ints, half: int, limit: float) -> tu
     n, width = np.diff(offsets), 2 * half + 1
     long = n >= width
     median, mad = np.empty(len(values)), np.empty(len(values))
-    suspect = np.zeros(len(values), bool)
+    candidate = np.zeros(len(values), bool)
     if long.any():
         median = median_filter(values, width)
-        suspect = _far_off(values, median, half, limit * MAD_SCALE * (1 - 1e-9))
+        candidate = _beyond_mads(values, median, half, limit * MAD_SCALE * (1 - 1e-9))
         start, end = offsets[:-1][long], offsets[1:][long]
         edges = np.concatenate([start, end - half])[:, None] + np.arange(half)
         nearest = np.concatenate([start + half, end - half - 1])
-        suspect[edges] = False
-        for centres in (np.flatnonzero(suspect), nearest):
+        candidate[edges] = False
+        for centres in (np.flatnonzero(candidate), nearest):
             mad[centres] = _window_mad(values, median, centres, half)
-        median[edges], mad[edges], suspect[edges] = median[nearest, None], mad[nearest, None], True
+        median[edges], mad[edges], candidate[edges] = median[nearest, None], mad[nearest, None], True
     short = spans(offsets[:-1][~long], n[~long])
     whole = Slices.sort(values[short], np.concatenate([[0], np.cumsum(n[~long])]))
     median[short], mad[short] = np.repeat(whole.median, whole.n), np.repeat(whole.mad, whole.n)
-    suspect[short] = True
-    position = np.flatnonzero(suspect)
+    candidate[short] = True
+    position = np.flatnonzero(candidate)
     return median, position, mad[position]
 
 
-def _far_off(values: Floats, median: Floats, half: int, times: float) -> Bools:
-    """A value is that many MADs off exactly when most of its window is that many times nearer.
+def _beyond_mads(values: Floats, median: Floats, half: int, times: float) -> Bools:
+    """Find the values over `times` MADs from their window's median.
 
-    Counting those is far cheaper than finding each window's MAD.
+    That holds exactly when most of the window is `times` times nearer, and counting those values is far
+    cheaper than finding each window's MAD.
     """
     found = np.zeros(len(values), bool)
     for first in range(half, len(values) - half, _CHUNK):
-        own = slice(first, min(first + _CHUNK, len(values) - half))
-        radius = np.abs(values[own] - median[own]) / times
-        low, high = median[own] - radius, median[own] + radius
+        chunk = slice(first, min(first + _CHUNK, len(values) - half))
+        radius = np.abs(values[chunk] - median[chunk]) / times
+        low, high = median[chunk] - radius, median[chunk] + radius
         near = np.zeros(len(radius), np.min_scalar_type(2 * half + 1))
         for shift in range(-half, half + 1):
-            others = values[own.start + shift : own.stop + shift]
+            others = values[chunk.start + shift : chunk.stop + shift]
             near += ((others >= low) & (others <= high)).view(np.uint8)
-        found[own] = (near > half) & (radius > 0)
+        found[chunk] = (near > half) & (radius > 0)
     return found
 
 
@@ -62,6 +63,6 @@ def _window_mad(values: Floats, median: Floats, centres: Ints, half: int) -> Flo
     windows, mad = sliding_window_view(values, 2 * half + 1), np.empty(len(centres))
     step = max(4 * _CHUNK // half, 1)
     for first in range(0, len(centres), step):
-        own = centres[first : first + step]
-        mad[first : first + step] = np.sort(np.abs(windows[own - half] - median[own, None]))[:, half]
+        chunk = centres[first : first + step]
+        mad[first : first + step] = np.sort(np.abs(windows[chunk - half] - median[chunk, None]))[:, half]
     return MAD_SCALE * mad

@@ -21,20 +21,20 @@ _CELLS = 1 << 15  # rows times trees at a time, to stay in the cache
 Forests = Mapping[str, NDArray[Any]]
 
 
-def usual_length(n: Ints) -> Floats:
-    """The mean path length in a random tree of `n` rows."""
+def average_path_length(n: Ints) -> Floats:
+    """Give the mean path length in a random tree of `n` rows."""
     return np.where(n > 2, 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma - (n - 1) / n), n - 1.0)
 
 
 def grow(z: Floats, n: Ints, trees: int, random: np.random.Generator) -> dict[str, NDArray[Any]]:
-    """A forest for each group of `z` (group, variable, row). Each pass splits one level of every tree."""
+    """Grow a forest for each group of `z` (group, variable, row), one level of every tree at a time."""
     groups, variables, rows = z.shape
     drawn = np.minimum(n, SUBSAMPLE)
-    lots = random.random((groups, trees, rows), np.float32) + (
+    keys = random.random((groups, trees, rows), np.float32) + (
         np.arange(rows) >= n[:, None, None]
     ) * np.float32(2)
     picks = (
-        np.argpartition(lots, drawn.max() - 1)[..., : drawn.max()]
+        np.argpartition(keys, drawn.max() - 1)[..., : drawn.max()]
         if rows > SUBSAMPLE
         else np.arange(drawn.max())
     )
@@ -57,7 +57,7 @@ def grow(z: Floats, n: Ints, trees: int, random: np.random.Generator) -> dict[st
         cut = np.clip(low + random.random(len(size), np.float32) * (high - low), low, np.nextafter(high, low))
         splits = (high > low) & (depth < limit[group])
         child = made + np.where(splits, len(size) + 2 * (np.cumsum(splits) - 1), cell[0])
-        threshold = np.where(splits, cut, depth + usual_length(size))
+        threshold = np.where(splits, cut, depth + average_path_length(size))
         levels.append((group, np.where(splits, feature, variables), threshold, child))
         made += len(size)
         if not splits.any():
@@ -78,20 +78,20 @@ def grow(z: Floats, n: Ints, trees: int, random: np.random.Generator) -> dict[st
         "child": place[child[order]].astype(np.min_scalar_type(2 * SUBSAMPLE * trees)),
         "nodes": nodes,
         "trees": np.full(groups, trees),
-        "usual": usual_length(drawn),
+        "usual": average_path_length(drawn),
         "extent": extent,
     }
 
 
-def isolation(forests: Forests, z: Floats, forest: Ints) -> Floats:
-    """The anomaly score of each row of `z` under its forest: near 1 for a row that is quickly isolated."""
+def anomaly_score(forests: Forests, z: Floats, forest: Ints) -> Floats:
+    """Score each row of `z` under its forest: near 1 for a row that is quickly isolated."""
     first = np.cumsum(forests["nodes"]) - forests["nodes"]
     length = np.empty(len(z))
     for trees in np.unique(forests["trees"]).tolist():
         rows, step = np.flatnonzero(forests["trees"][forest] == trees), _CELLS // trees
         for at in range(0, len(rows), step):
-            own = rows[at : at + step]
-            length[own] = _walk(forests, z[own], first[forest[own], None], trees)
+            chunk = rows[at : at + step]
+            length[chunk] = _path_length(forests, z[chunk], first[forest[chunk], None], trees)
     # No cut falls outside a tree's rows, so a value far beyond them would score like the last of them.
     low, high = forests["extent"][forest].swapaxes(0, 1)
     beyond = (np.maximum(low - z, z - high) / np.maximum(high - low, 1)).max(axis=1)
@@ -99,7 +99,7 @@ def isolation(forests: Forests, z: Floats, forest: Ints) -> Floats:
     return score
 
 
-def _walk(forests: Forests, z: Floats, first: Ints, trees: int) -> Floats:
+def _path_length(forests: Forests, z: Floats, first: Ints, trees: int) -> Floats:
     cells = np.column_stack([z, np.full(len(z), -np.inf)]).astype(np.float32)
     row, node = np.arange(len(z))[:, None] * cells.shape[1], first + np.arange(trees)
     for _ in range(_DEPTH):
