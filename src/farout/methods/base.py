@@ -113,6 +113,18 @@ class Method(Settings):
         """The share of a large normal sample that it flags, where that is known."""
         return None
 
+    def reach(self) -> int:
+        """Return how many neighbours in time it needs on each side of a row, within the row's group."""
+        return 0
+
+    def with_neighbours(self, fit: Fit, data: FitData, columns: Sequence[str]) -> Fit:
+        """Return `fit` with what this run's series add to it. The fit itself may be an earlier run's.
+
+        `data` has the run's rows first, under their own row numbers, and then any rows of other partitions
+        that lie within `reach`. Its groups may be numbered differently from the fit's.
+        """
+        return fit
+
     @abstractmethod
     def fit(self, data: FitData, columns: Sequence[str]) -> Fit:
         """Learn from the whole table. `columns` are all those that have this method and these settings."""

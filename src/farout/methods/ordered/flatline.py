@@ -33,6 +33,9 @@ class Flatline(OrderedMethod):
         check_levels(self, "alpha", "extreme_alpha")
         return self
 
+    def reach(self) -> int:
+        return 10_000  # enough of the series to show how long its runs usually are
+
     def find(self, series: Series, slices: Slices) -> tuple[Fences, Flags]:
         values, offsets, n = series.values, series.offsets, slices.n
         changes = np.concatenate([[True], values[1:] != values[:-1], [True]])[: len(values) + 1]

@@ -30,6 +30,9 @@ class Hampel(OrderedMethod, OneColumn, Multiples):
     outlier: float = Field(default=3, gt=0, description="Scaled MADs from the rolling median to an outlier.")
     extreme: float = Field(default=5, gt=0, description="Scaled MADs from the rolling median to an extreme.")
 
+    def reach(self) -> int:
+        return 2 * self.half_window  # a window at the end of a series lies wholly on one side
+
     def values(self, column: str, batch: Batch, scored: Scored) -> Floats:
         return self.in_domain(column, batch.numbers(column), scored)
 
