@@ -101,6 +101,7 @@ CASES: dict[str, Draw] = {
     },
     **{f"{rows:,} clean rows, t(3) noise": partial(clean, rows, "t(3)", 2) for rows in (200, 2000)},
     **{f"{rows:,} clean rows that fan out": partial(fan, rows) for rows in (200, 2000, 200_000)},
+    "30 clean rows that fan out, narrower `x`": partial(fan, 30, x_spread=0.5),
     "2,000 clean Poisson counts": partial(counts, 2000),
     **{f"{rows:,} rows, a split 3 times as noisy": partial(split, rows, 3, 1) for rows in (200, 2000)},
     "100 rows, 8 far ones on the same line": partial(far, 1),
