@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+SCRIPTS = (sys.executable, Path(__file__).parent / "speed" / "scripts.py")
 SHARED = Path(os.environ.get("FAROUT_SHARED", Path(__file__).parents[2] / "shared"))
 FAROUT = (sys.executable, "-m", "farout")
 

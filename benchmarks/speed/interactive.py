@@ -4,7 +4,6 @@ python -m benchmarks.speed.interactive
 """
 
 import json
-import runpy
 import tempfile
 import timeit
 from pathlib import Path
@@ -14,7 +13,8 @@ from unittest.mock import patch
 import pandas as pd
 
 import farout
-from benchmarks.measure import FAROUT, SHARED, measure, middle, print_table
+from benchmarks.measure import FAROUT, measure, middle, print_table
+from benchmarks.speed import scripts
 
 
 def warm(work) -> str:
@@ -23,8 +23,7 @@ def warm(work) -> str:
 
 def rows(folder: Path):
     yield "`farout --help`", f"{middle([measure(*FAROUT, '--help') for _ in range(9)]).seconds:.3f}"
-    yardstick = runpy.run_path(str(SHARED / "tools" / "workload.py"))
-    yardstick["make"](folder, 100_000, 300)
+    scripts.make(folder, 100_000, 300)
     keys = json.loads((folder / "farout.yaml").read_text())["tables"]["sales"]
     frame = pd.read_parquet(folder / keys.pop("source"))
 
@@ -37,7 +36,7 @@ def rows(folder: Path):
     with patch("pandas.read_parquet", return_value=frame), patch("pandas.DataFrame.to_parquet"):
         yield (
             "The pandas script, without its reading and writing",
-            warm(lambda: yardstick["with_pandas"](folder)),
+            warm(lambda: scripts.with_pandas(folder)),
         )
 
 

@@ -7,14 +7,13 @@ python -m benchmarks.speed.methods [--rows 100000 10000000] [--stores 300 30000]
 import argparse
 import json
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import FAROUT, SHARED, Measured, measure, middle, print_table
+from benchmarks.measure import FAROUT, SCRIPTS, Measured, measure, middle, print_table
 from farout.methods.registry import METHODS, MULTIVARIATE
 from farout.treatments.registry import TREATMENTS
 
@@ -47,7 +46,7 @@ def run(folder: Path, table: dict[str, Any]) -> Measured:
 def results(rows: int, stores: int, names: list[str], repeats: int) -> Iterator[list[object]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        measure(sys.executable, SHARED / "tools" / "workload.py", "make", folder, rows, stores)
+        measure(*SCRIPTS, "make", folder, rows, stores)
         table = json.loads((folder / "farout.yaml").read_bytes())["tables"]["sales"]
         base = None
         for name in dict.fromkeys(["iqr", *names]):

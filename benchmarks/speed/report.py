@@ -8,12 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import FAROUT, SHARED, measure, print_table
+from benchmarks.measure import FAROUT, SCRIPTS, measure, print_table
 
 
 def _line(rows: int, stores: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        measure(sys.executable, SHARED / "tools" / "workload.py", "make", folder, rows, stores)
+        measure(*SCRIPTS, "make", folder, rows, stores)
         command = *FAROUT, "run", "--direct", "--json", "--force", Path(folder) / "farout.yaml"
         runs = [Path(json.loads(measure(*command).output)["runs"][0]["path"]) for _ in range(3)]
         manifests = [json.loads((run / "manifest.json").read_bytes()) for run in runs]

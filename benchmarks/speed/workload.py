@@ -1,4 +1,4 @@
-"""farout against the pandas, Polars and DuckDB scripts of the speed yardstick, in turn.
+"""farout against the pandas, Polars and DuckDB scripts of `scripts.py`, in turn.
 
 python -m benchmarks.speed.workload --rows 10000000 30000000 --stores 300 30000
 """
@@ -6,14 +6,12 @@ python -m benchmarks.speed.workload --rows 10000000 30000000 --stores 300 30000
 import argparse
 import json
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import FAROUT, SHARED, Measured, measure, middle, print_table
+from benchmarks.measure import FAROUT, SCRIPTS, Measured, measure, middle, print_table
 
-YARDSTICK = (sys.executable, SHARED / "tools" / "workload.py")
 PEERS = ("polars", "duckdb", "pandas")
 
 
@@ -38,7 +36,7 @@ def compare(folder: Path, arguments: argparse.Namespace) -> tuple[dict[str, Meas
         shutil.rmtree(folder / "farout-runs", ignore_errors=True)
         runs["farout"].append(measure(*FAROUT, "run", "--direct", "--json", folder / "farout.yaml", *limit))
         for peer in sorted(arguments.peers, key=lambda peer: peer == "polars"):  # its flags are compared
-            runs[peer].append(measure(*YARDSTICK, peer, folder))
+            runs[peer].append(measure(*SCRIPTS, peer, folder))
     (run,) = json.loads(runs["farout"][-1].output)["runs"]
     flags = f"{sum(run['flags'].values()):,}"
     if "polars" in arguments.peers:
@@ -50,7 +48,7 @@ def rows(arguments: argparse.Namespace) -> Iterator[list[str]]:
     for count in arguments.rows:
         for stores in arguments.stores:
             with tempfile.TemporaryDirectory() as folder:
-                measure(*YARDSTICK, "make", folder, count, stores)
+                measure(*SCRIPTS, "make", folder, count, stores)
                 found, flags = compare(Path(folder), arguments)
             fastest = min((found[peer].seconds for peer in arguments.peers), default=0)
             times = [f"{each.seconds:.1f} s, {each.peak_gb:.1f} GB" for each in found.values()]
