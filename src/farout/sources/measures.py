@@ -28,7 +28,9 @@ _CALENDAR = {"quarter": 4, "month": 12, "week": 53, "day": 366, "hour": 24, "min
 _CALENDAR |= {"weekday": 7, "dow": 7, "dayofweek": 7, "dayofmonth": 31, "dayofyear": 366, "doy": 366}
 
 
-def choose_measures(snapshot: Snapshot, taken: Collection[str]) -> tuple[list[str], dict[str, str]]:
+def choose_measures(
+    snapshot: Snapshot, taken: Collection[str], *, or_guess: bool = True
+) -> tuple[list[str], dict[str, str]]:
     """Return the measures among the columns not `taken`, and why each other candidate was left out."""
     fields = [f for f in snapshot.schema if f.name not in taken and (is_numeric(f.type) or is_text(f.type))]
     ends = _ends(snapshot, [field.name for field in fields])
@@ -44,7 +46,7 @@ def choose_measures(snapshot: Snapshot, taken: Collection[str]) -> tuple[list[st
             left_out[field.name] = reason
     chosen = [field.name for field in fields if is_numeric(field.type) and field.name not in left_out]
     # Values alone are weak evidence, and do not outweigh being the only numbers in the table.
-    chosen = chosen or guessed
+    chosen = chosen or (guessed if or_guess else [])
     return chosen, {name: reason for name, reason in left_out.items() if name not in chosen}
 
 

@@ -12,23 +12,26 @@ _SOURCE_KEYS = reading.DATABASE_KEYS | reading.FILE_KEYS
 
 
 def add(commands: Commands) -> None:
-    parser = commands.add_parser("init", help="look at a source, and write a starter config and contract")
+    parser = commands.add_parser("init", help="look at a source, and write or add to a config")
     parser.add_argument("source", metavar="SOURCE", help="a file, a glob, a folder or a database's URL")
     parser.add_argument(
         "--config", type=Path, default=Path("farout.yaml"), metavar="FILE", help="default: farout.yaml"
     )
-    parser.add_argument("--force", action="store_true", help="replace the two files if they exist")
+    parser.add_argument("--schema", metavar="NAME", help="take every table in this schema of the database")
+    parser.add_argument("--force", action="store_true", help="replace the config and contracts that exist")
     reading.add_options(parser, "keys of the source, where they are needed", _SOURCE_KEYS)
     parser.set_defaults(handle=_handle)
 
 
 def _handle(arguments: argparse.Namespace) -> int:
-    from farout.sources.starter import write_starter
+    from farout.onboarding.starter import write_starter
 
     settings = reading.given(arguments, _SOURCE_KEYS)
     try:
-        lines = write_starter(arguments.source, settings, arguments.config, overwrite=arguments.force)
+        for line in write_starter(
+            arguments.source, settings, arguments.schema, arguments.config, overwrite=arguments.force
+        ):
+            print(line, flush=True)
     except InputError as error:
         raise InputError(reading.as_options(str(error), _SOURCE_KEYS)) from None
-    print(*lines, sep="\n")
     return 0

@@ -141,6 +141,7 @@ def test_init_finds_or_lists_the_tables(cli, tmp_path):
         {"url": "w.duckdb", "table": "main.readings"},
         ["sensor", "day"],
     )
+    assert (table["group_by"], table["order_by"]) == (["sensor"], "day")
     with duckdb.connect(tmp_path / "w.duckdb") as connection:
         connection.execute("create table other (x int)")
     status, _, err = cli("init", "w.duckdb", "--force")

@@ -1,4 +1,4 @@
-"""Look at a table, and propose its key, groups, measures and contract."""
+"""Look at a table, and propose its key, groups, partitions, measures and contract."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +14,10 @@ from farout import sql
 from farout.engine.names import is_numeric, is_text
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
+from farout.errors import InputError
+from farout.onboarding.groups import Grouping, find_groups
+from farout.onboarding.partitions import find_partitions
+from farout.sources.databases.catalog import DeclaredKeys
 from farout.sources.measures import choose_measures
 from farout.sources.roles import names_a_postcode, names_a_size, names_an_identifier
 from farout.stats.floats import as_floats
@@ -23,39 +26,75 @@ from farout.stats.sampling import spread_rows
 _SAMPLE_CELLS = 1_000_000
 _MOST_KEYS_TRIED = 200
 _MOST_MEASURES_WEIGHED = 20
-_ROWS_PER_GROUP = 20
-_MOST_UNASSESSED = 0.05
-"""The share of rows that may lie in groups too small to be assessed."""
-_LEAST_GAIN = 0.05
-"""The share of the measures' variance, by rank, that a grouping column must add to what is explained."""
+_LEAST_ROWS = 10
+_PERIODS = ("a year", "a date or a time")
+_CYCLES = ("part of a date or a time", "a time of day")
+
+
+class NothingToAssessError(InputError):
+    """A table has no rows, or no measure."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    rows: int
     key: list[str]
-    group_by: list[str]
+    grouping: Grouping
     order_by: str | None
+    is_series: bool
+    """Whether each group has one row for each time in `order_by`."""
+    partition_by: dict[str, str] | None
     measures: list[str]
     left_out: dict[str, str]
     contract: dict[str, Any]
 
 
-def propose(snapshot: Snapshot, work: Workspace) -> Proposal:
+def propose(snapshot: Snapshot, work: Workspace, declared: DeclaredKeys, *, asked_for: bool) -> Proposal:
+    """Propose a table's settings.
+
+    One that was not `asked_for` by name must plainly be worth assessing. It is also published unread, so its
+    contract does not turn a row away for a NULL that has merely not occurred yet.
+    """
+    if snapshot.rows < (1 if asked_for else _LEAST_ROWS):
+        raise NothingToAssessError(f"it has {f'only {snapshot.rows}' if snapshot.rows else 'no'} rows")
     sample = _sample(snapshot)
-    measures, left_out = choose_measures(snapshot, ())
-    labels = [f.name for f in snapshot.schema if f.name not in measures and _is_label(f.type)]
+    ids = dict.fromkeys(sorted(declared.foreign), "a foreign key")
+    ids |= dict.fromkeys(declared.unique[0] if declared.unique else (), "a declared key")
+    measures, left_out = choose_measures(snapshot, ids, or_guess=asked_for)
+    left_out |= {f.name: ids[f.name] for f in snapshot.schema if f.name in ids and is_numeric(f.type)}
+    if not measures:
+        reasons = "; ".join(f"{column}: {why}" for column, why in left_out.items())
+        raise NothingToAssessError(f"it has no column of numbers to assess{reasons and f' ({reasons})'}")
     times = [f.name for f in snapshot.schema if _is_time(f.type)]
+    # A period is no group: each new load would be a group of its own, with nothing to be judged against.
+    periods = [name for name, why in left_out.items() if why in _PERIODS]
+    cycles = [name for name, why in left_out.items() if why in _CYCLES]
+    others = {*measures, *periods}
+    labels = [f.name for f in snapshot.schema if f.name not in others and _is_label(f.type)]
     named = [
         name
         for name in labels
         if (names_an_identifier(name) and not names_a_postcode(name)) or left_out.get(name) == "a row counter"
     ]
-    key = _find_key(snapshot, sample, named, times, labels, work)
-    candidates = [name for name in labels if [name] != key and left_out.get(name) != "a time of day"]
-    group_by = _find_groups(sample, candidates, measures[:_MOST_MEASURES_WEIGHED], snapshot.rows)
-    left_out = {name: why for name, why in left_out.items() if name not in (*key, *group_by)}
-    contract = _contract(snapshot, key, measures)
-    return Proposal(key, group_by, next(iter(times), None), measures, left_out, contract)
+    # Warehouses declare keys that they do not enforce, so a declared key is checked like any other.
+    holding = (names for names in declared.unique if _identifies(snapshot, names, work))
+    key = next(holding, None) or _find_key(snapshot, sample, named, times + periods, labels, work)
+    candidates = [name for name in labels if [name] != key and name not in cycles]
+    times.sort(key=lambda name: name not in key)
+    entities = [name for name in key if name in candidates] if times and times[0] in key else []
+    grouping = find_groups(sample, candidates, measures[:_MOST_MEASURES_WEIGHED], entities)
+    is_series = bool(times) and set(key) - {*grouping.columns} == {times[0]}
+    return Proposal(
+        snapshot.rows,
+        key,
+        grouping,
+        next(iter(times), None),
+        is_series,
+        find_partitions(sample, times, snapshot.rows),
+        measures,
+        {name: why for name, why in left_out.items() if name not in (*key, *grouping.columns)},
+        _contract(snapshot, key, measures, allow_nulls=not asked_for),
+    )
 
 
 def _is_label(kind: pa.DataType) -> bool:
@@ -79,7 +118,7 @@ def _sample(snapshot: Snapshot) -> pa.Table:
 def _find_key(
     snapshot: Snapshot, sample: pa.Table, ids: list[str], times: list[str], labels: list[str], work: Workspace
 ) -> list[str]:
-    """An id that never repeats, or else a time, or else one of those with a second column."""
+    """Return an id that never repeats, or else a time, or else one of those with a second column."""
     complete = {name for name in (*labels, *times) if not sample[name].null_count}
     ids, times, labels = ([name for name in names if name in complete] for names in (ids, times, labels))
     pairs = (
@@ -103,55 +142,13 @@ def _identifies(snapshot: Snapshot, names: Sequence[str], work: Workspace) -> bo
     return bool(rows[0][0] == snapshot.rows)
 
 
-def _find_groups(sample: pa.Table, candidates: list[str], measures: list[str], rows: int) -> list[str]:
-    """Up to two columns whose groups differ most in the measures, while nearly all groups stay large."""
-    ranks = [rank for name in measures if (rank := _ranks(as_floats(sample[name]))) is not None]
-    codes = {name: _codes(sample[name]) for name in candidates}
-    chosen: list[str] = []
-    groups, explained = np.zeros(sample.num_rows, np.int64), 0.0
-    while ranks and codes and len(chosen) < 2:
-        trials = {
-            name: np.unique(groups * len(own) + own, return_inverse=True)[1] for name, own in codes.items()
-        }
-        scores = {name: _explained(trial, ranks, rows) for name, trial in trials.items()}
-        best = max(scores, key=scores.__getitem__)
-        if scores[best] < explained + _LEAST_GAIN:
-            break
-        chosen.append(best)
-        groups, explained = trials[best], scores[best]
-        del codes[best]
-    return chosen
-
-
-def _codes(column: pa.ChunkedArray) -> np.ndarray:
-    text = column.cast(pa.string())
-    return np.asarray(pc.index_in(text, pc.unique(text)), np.int64)
-
-
-def _ranks(values: np.ndarray) -> np.ndarray | None:
-    """Ranks with mean 0 and variance 1, in which outliers weigh no more than other values."""
-    present = ~np.isnan(values)
-    _, inverse, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-    if len(counts) < 2:
-        return None
-    ranks = np.zeros(len(values))
-    ranks[present] = (np.cumsum(counts) - counts / 2)[inverse] - present.sum() / 2
-    return ranks / float(ranks.std())
-
-
-def _explained(groups: np.ndarray, ranks: list[np.ndarray], rows: int) -> float:
-    """Adjusted R squared of the ranks on the groups, averaged over the measures."""
-    sizes, n = np.bincount(groups), len(groups)
-    if sizes[sizes * rows / n < _ROWS_PER_GROUP].sum() > _MOST_UNASSESSED * n or 2 * len(sizes) > n:
-        return 0.0
-    share = np.mean([(np.bincount(groups, rank) ** 2 / sizes).sum() / n for rank in ranks])
-    return float(1 - (1 - share) * (n - 1) / (n - len(sizes)))
-
-
-def _contract(snapshot: Snapshot, key: list[str], measures: list[str]) -> dict[str, Any]:
-    """What holds for every row today. It sets no upper limits: those are for the fences to find."""
+def _contract(
+    snapshot: Snapshot, key: list[str], measures: list[str], *, allow_nulls: bool
+) -> dict[str, Any]:
+    """Return what holds for every row today. It sets no upper limits: those are for the fences to find."""
     dtypes = {field.name: dtype for field in snapshot.schema if (dtype := _dtype(field.type))}
-    nullable, unsigned = set(), set(filter(names_a_size, measures))
+    nullable = dtypes.keys() - key if allow_nulls else set()
+    unsigned = set(filter(names_a_size, measures))
     for piece in snapshot.pieces:
         table = snapshot.read(piece, list(dtypes))
         nullable |= {name for name in dtypes if pc.any(table[name].is_null(nan_is_null=True)).as_py()}

@@ -1,0 +1,1 @@
+"""`farout init`: look at sources, and write or extend a config."""
