@@ -17,8 +17,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.measure import FAROUT, print_table
-from farout.audit.verify import check_folder, verify
+from farout.audit.verify import verify
 from farout.store.record import Record
+from farout.store.staging import check_folder
 
 CONFIG = "tables: {sales: {source: sales.parquet, group_by: store, method: iqr, treat: {extreme: cap}}}"
 SEED, ROWS = 7, 50_000

@@ -1,4 +1,8 @@
-"""The flow: extract -> validate -> fit -> apply -> compare -> gate -> report -> commit -> publish."""
+"""The Prefect flow that cleans the tables of a config.
+
+Each table goes through `run_steps` in `farout.pipeline.order`, which gives the order of the steps and what
+each takes and returns. Here each step is a task from `farout.tasks.steps`.
+"""
 
 import logging
 from dataclasses import replace
@@ -10,19 +14,21 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.runtime import flow_run
 from prefect.states import Failed
 
+from farout.context import Options
 from farout.errors import FaroutError
 from farout.flows.bursts import standing_in_for_waiting_runs
 from farout.flows.cluster import Cluster, ClusterMapper, joined
 from farout.flows.private_flow import PrivateFlow
 from farout.flows.side_by_side import side_by_side
 from farout.pipeline.notify import notify
+from farout.pipeline.outcome import Outcome
 from farout.pipeline.request import Request
-from farout.pipeline.run import Options, Outcome
-from farout.pipeline.runner import failed, finish, running
+from farout.pipeline.runner import clean_table
 from farout.schemas.config import Job
 from farout.store.staging import locked
-from farout.tasks import live, steps
+from farout.tasks import live
 from farout.tasks.announce import announce
+from farout.tasks.steps import TASKS
 
 
 class TablesNotCleaned(FaroutError):
@@ -43,26 +49,9 @@ class TablesNotCleaned(FaroutError):
         )
 
 
-def clean_table(job: Job, options: Options, cluster: Cluster | None = None) -> Outcome:
+def _clean_table(job: Job, options: Options, cluster: Cluster | None) -> Outcome:
     mapper = ClusterMapper(cluster) if cluster else None
-    try:
-        with running(job, replace(options, mapper=mapper)) as run, live.holding(run) as run_id:
-            if mapper:
-                mapper.attach(run)
-            steps.extract(job.name, run_id)
-            if run.outcome is None:  # or else nothing has changed since the last run
-                steps.validate(job.name, run_id)
-                steps.fit(job.name, run_id)
-                steps.apply(job.name, run_id)
-                steps.compare(job.name, run_id)
-                steps.gate(job.name, run_id)
-                steps.report(job.name, run_id)
-                steps.commit(job.name, run_id)
-                steps.publish(job.name, run_id)
-            outcome = finish(run)
-    except Exception as error:
-        outcome = failed(job, error)
-    notify(job)
+    outcome = clean_table(job, replace(options, mapper=mapper), mapper.checking(TASKS) if mapper else TASKS)
     announce(outcome)
     return outcome
 
@@ -109,7 +98,7 @@ def _clean_tables(
         request.options(), trigger=trigger, flow_run_id=flow_run.id, progress=live.progress.get()
     )
     with standing_in_for_waiting_runs(), joined(dask) as cluster:
-        outcomes = side_by_side(partial(clean_table, cluster=cluster), jobs, options)
+        outcomes = side_by_side(partial(_clean_table, cluster=cluster), jobs, options)
     return _ending(outcomes)  # type: ignore[no-any-return]
 
 

@@ -8,26 +8,29 @@ import shutil
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 from urllib.parse import urlsplit
 
-from prefect.context import FlowRunContext
+from prefect.context import FlowRunContext, TaskRunContext
 from prefect.runtime import task_run
 from prefect.settings import get_current_settings
 
-import farout
+from farout.context import RunContext
 from farout.errors import FaroutError, InputError
 from farout.flows.server.connection import flush
 from farout.flows.side_by_side import place_of
-from farout.pipeline.run import Run
+from farout.pipeline.extract import Extracted
+from farout.pipeline.order import Steps
+from farout.pipeline.outcome import Outcome
 from farout.secrets import scrub
 from farout.sources.extras import require
 from farout.tasks.pieces import pieces, save, send_by_value
+from farout.version import VERSION
 
 _CONNECT_SECONDS = 10
 _NO_WORKER_SECONDS = 60
@@ -79,9 +82,18 @@ class ClusterMapper:
     """A `Workspace`'s mapper. Only paths travel through the scheduler."""
 
     cluster: Cluster
-    _run: Run = field(init=False)
+    _run: RunContext = field(init=False)
 
-    def attach(self, run: Run) -> None:
+    def checking(self, steps: Steps) -> Steps:
+        """Return the steps, with a check of the workers before the first."""
+
+        def extract(run: RunContext) -> Extracted | Outcome:
+            self._attach(run)
+            return steps.extract(run)
+
+        return replace(steps, extract=extract)
+
+    def _attach(self, run: RunContext) -> None:
         """Take the run whose pieces are to come, and check that each worker is fit to work on it."""
         self._run = run
         self.cluster.workers()
@@ -90,7 +102,7 @@ class ClusterMapper:
         # A target may not be there yet, and a file may be replaced at any time. Their folders last.
         folders = [next(filter(Path.is_dir, (place, *place.parents))) for place in places]
         inodes = {str(folder): folder.stat().st_ino for folder in folders}
-        needs = str(run.work.scratch), inodes, farout.__version__, str(get_current_settings().api.url)
+        needs = str(run.work.scratch), inodes, VERSION, str(get_current_settings().api.url)
         for worker, lack in self.cluster.client.run(_lack, *needs, on_error="return").items():
             if isinstance(lack, ImportError):
                 lack = "lacks farout. Install the same version there"
@@ -136,15 +148,18 @@ class ClusterMapper:
         return list(pickle.loads((folder / f"results-{share}").read_bytes()))
 
 
-def _without_parameters() -> AbstractContextManager[object]:
-    """Prefect sends the flow's parameters along with each task, and `settings` may hold a password."""
-    context = FlowRunContext.get()
-    return context.model_copy(update={"parameters": {}}) if context else nullcontext()
+@contextmanager
+def _without_parameters() -> Iterator[None]:
+    """Prefect sends the flow's and the calling task's parameters along, and they hold data and passwords."""
+    with ExitStack() as stack:
+        for context in filter(None, (FlowRunContext.get(), TaskRunContext.get())):
+            stack.enter_context(context.model_copy(update={"parameters": {}}))
+        yield
 
 
 def _lack(scratch: str, inodes: dict[str, int], version: str, api_url: str) -> str | None:
-    if farout.__version__ != version:
-        return f"has farout {farout.__version__}. Install {version} there"
+    if version != VERSION:
+        return f"has farout {VERSION}. Install {version} there"
     if not Path(scratch).is_dir():
         return f"cannot see {scratch}. Put `output` on storage that all machines mount at the same path"
     for folder, inode in inodes.items():

@@ -12,7 +12,7 @@ from farout.flows.directory import serving
 from farout.flows.server.embedded import Server
 
 if TYPE_CHECKING:
-    from farout.pipeline.run import Outcome
+    from farout.pipeline.outcome import Outcome
 
 # The command prints its own summary and errors. The server still gets Prefect's log.
 _QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}

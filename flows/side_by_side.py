@@ -10,9 +10,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from farout.context import Options
 from farout.engine.workspace import default_memory_limit, default_threads
 from farout.flows.preload import preload
-from farout.pipeline.run import Options, Outcome
+from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Job
 from farout.schemas.delivery import Publish
 from farout.schemas.source import Source

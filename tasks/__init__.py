@@ -1,1 +1,1 @@
-"""Thin Prefect tasks around the steps of a run. They pass names and paths, never data."""
+"""The Prefect tasks: the steps of a run, a Dask worker's share of a step, and the announcement."""

@@ -8,7 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
-from farout.pipeline.run import Outcome
+from farout.pipeline.outcome import Outcome
 from farout.reports.markdown import findings
 from farout.tasks import live
 

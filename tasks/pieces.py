@@ -11,8 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from farout.errors import FaroutError
 from farout.schemas.modules import own_modules
-from farout.secrets import scrub
-from farout.tasks.live import without_secrets
+from farout.secrets import scrub, without_secrets
 
 
 def save(path: Path, value: object) -> None:

@@ -53,7 +53,9 @@ def first_opinion(dirty, case):
     """Per column that gets a second opinion: its number, and the rows and cues of the cells that do."""
     key = case.group_by[0] if case.group_by else None
     group = pd.factorize(dirty[key], sort=True)[0] if key else np.zeros(len(dirty), np.intp)
-    (fitted,) = farout.clean(dirty, columns=case.columns, group_by=case.group_by, threads=1)._run.fitted
+    (fitted,) = farout.clean(
+        dirty, columns=case.columns, group_by=case.group_by, threads=1
+    )._compared.cleaned.detectors
     columns = storage.unpack(fitted.fit.facts["columns"], fitted.fit.arrays["numbers"])
     columns = [second_opinion.searched(column) for column in columns]
     rows = Rows.of([dirty[name].to_numpy() for name in case.columns], group, columns)

@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from farout.errors import FaroutError, InputError
+from farout.version import VERSION
 
 if TYPE_CHECKING:
     from farout.api.clean import clean
     from farout.api.result import Result
 
-__version__ = "0.4.0"
+__version__ = VERSION
 __all__ = ["FaroutError", "InputError", "Result", "clean"]
 
 

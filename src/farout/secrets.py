@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import quote, unquote
 
-from farout.errors import InputError
+from farout.errors import FaroutError, InputError, TransientError
 
 MASK = "***"
 
@@ -142,3 +142,12 @@ def _secret_block(name: str) -> str:
     except ValueError:
         raise InputError(f"The Prefect server has no Secret block named {name!r}. {advice}") from None
     return str(block.get())
+
+
+def without_secrets(error: BaseException) -> FaroutError:
+    """Return an error with the same message, exit status and frames, but no secret and no chain of causes."""
+    kind = next((kind for kind in (TransientError, InputError) if isinstance(error, kind)), FaroutError)
+    named = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return kind(scrub(str(error) if isinstance(error, FaroutError) else named)).with_traceback(
+        error.__traceback__
+    )

@@ -74,7 +74,7 @@ def test_a_value_that_repeats_across_partitions_is_quarantined_in_each(project, 
 def test_closed_partitions_are_restated_only_by_new_cleaning_settings(project, land, monkeypatch):
     _configure(project)
     project.run()
-    monkeypatch.setattr("farout.__version__", "99.0")
+    monkeypatch.setattr("farout.version.VERSION", "99.0")
     _configure(project, gates={"min_rows": 2}, baseline={"last": "1 week"})
     assert project.run()["status"] == "skipped"
     _configure(project, treat="cap")

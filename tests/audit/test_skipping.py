@@ -54,7 +54,7 @@ def test_any_other_change_is_run(project, sales, monkeypatch, change):
     elif change == "contract":
         Path("contract.yaml").write_text(CONTRACT % 1000)
     elif change == "version":
-        monkeypatch.setattr("farout.__version__", "99.0")
+        monkeypatch.setattr("farout.version.VERSION", "99.0")
     else:
         shutil.rmtree(first["path"])
     assert [project.run()["status"] for _ in range(2)] == ["passed", "skipped"]
@@ -136,7 +136,7 @@ def test_a_run_whose_publish_did_not_finish_is_not_skipped(project, sales, monke
     project.write(sales)
     project.configure(publish={"path": "clean.parquet"})
     with monkeypatch.context() as patch:
-        patch.setattr("farout.pipeline.runner.publish", lambda run: 1 / 0)
+        patch.setattr("farout.publish.publisher.Publisher.publish", lambda *_, **__: 1 / 0)
         failed = project.run(status=3)
     assert project.json("show", failed["run_id"])["status"] == "failed"
     assert [project.run()["status"] for _ in range(2)] == ["passed", "skipped"]

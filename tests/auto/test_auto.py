@@ -236,7 +236,7 @@ def test_a_stored_fit_is_plain_data_and_judges_new_rows():
 
     (fitted,) = farout.clean(
         pd.DataFrame({"x": [50, 51, 49, 50] * 10}), columns=["x"], method="auto"
-    )._run.fitted
+    )._compared.cleaned.detectors
     assert {array.dtype for array in fitted.fit.arrays.values()} == {np.dtype(float)}
     stored = replace(fitted.fit, facts=json.loads(json.dumps(fitted.fit.facts, allow_nan=False)))
     batch = Batch(pa.table({"x": [89, 90, 91, 50]}), np.arange(1, 5), np.zeros(4, np.intp))

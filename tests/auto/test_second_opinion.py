@@ -47,7 +47,7 @@ def test_a_rare_list_price_is_told_from_the_mistakes_around_it(seed, price, coun
 @pytest.mark.parametrize("absent", [["by_factor", "by_offset"], ["by_factor", "by_offset", "company"]])
 def test_a_fit_that_was_stored_without_echoes_or_company_still_judges(absent):
     values = np.random.default_rng(0).normal(100, 5, 500).round(1)
-    (fitted,) = farout.clean(pd.DataFrame({"x": values}), columns=["x"])._run.fitted
+    (fitted,) = farout.clean(pd.DataFrame({"x": values}), columns=["x"])._compared.cleaned.detectors
     for name in absent:
         del fitted.fit.facts["columns"][0][name]
     batch = Batch(pa.table({"x": [101.5, 1015.0, 93.2]}), np.arange(1, 4), np.zeros(3, np.intp))

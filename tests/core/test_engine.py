@@ -12,8 +12,8 @@ import pytest
 
 import farout
 from farout.engine.buffers import Buffers
-from farout.engine.groups import GROUP, SLOT, number_groups
-from farout.engine.keys import code_keys
+from farout.engine.groups import number_groups
+from farout.engine.keys import KeyCodes
 from farout.engine.snapshot import Snapshot
 from farout.engine.threads import side_by_side
 from farout.engine.workspace import Workspace
@@ -75,11 +75,12 @@ def test_groups_and_slots_are_those_of_a_stable_sort(distinct, threads):
     frame, valid = frame.mask(random.random(frame.shape) < 0.01), random.random(rows) > 0.1
     table, work = pa.table(frame), Workspace(threads=threads)
     pieces = [slice(*ends) for ends in pairwise([0, 10, 70_000, 70_000, rows])]
-    coded = [code_keys(work, i, table[own], valid[own]) for i, own in enumerate(pieces)]
+    codes = KeyCodes.empty(work, table.column_names, [valid[piece] for piece in pieces])
+    dictionaries = [codes.encode(i, table[piece]) for i, piece in enumerate(pieces)]
 
-    groups = number_groups(work, coded, table.column_names)
+    groups, membership = number_groups(work, codes, dictionaries)
 
-    group, slot = (np.concatenate([work.get((name, i)) for i in range(4)]) for name in (GROUP, SLOT))
+    group, slot = (np.concatenate([of[i] for i in range(4)]) for of in (membership.number, membership.slot))
     expected = frame[valid].groupby(list(frame), dropna=False)
     assert (group[valid] == expected.ngroup()).all()
     assert (groups.sizes == expected.size()).all()

@@ -14,7 +14,7 @@ import farout
 from benchmarks.speed.flow import dask_cluster
 from farout.engine import snapshot
 from farout.engine.outputs import Outputs
-from farout.engine.workspace import Workspace
+from farout.engine.workspace import PerPiece
 from farout.errors import InputError
 from farout.pipeline import apply
 from farout.pipeline.request import Request
@@ -132,11 +132,11 @@ def test_the_flow_reads_no_rows_flags_or_output_tables(server, cluster, cli, tmp
         monkeypatch.setattr(owner, name, lambda *given: opened.append(label(*given)) or real(*given))
 
     note(snapshot.Snapshot, "read", lambda *_: "rows")
-    note(Workspace, "get", lambda _, key: key[0])
+    note(PerPiece, "__getitem__", lambda *_: "stored")
     note(files, "sha256", lambda path: "table" if path.stem in ("treated", "flagged") else "small file")
     (outcome,) = farout.flows.clean_tables(config, dask=cluster)
 
-    assert set(opened) == {"design", "small file"}
+    assert set(opened) == {"small file"}
     assert "revenue" in (outcome.path / "report.html").read_text()
     assert cli("verify", tmp_path / "farout-runs")[0] == 0
 

@@ -6,11 +6,11 @@ from datetime import timedelta
 import duckdb
 import pytest
 
+from farout.context import Options
 from farout.errors import InputError
 from farout.flows.side_by_side import must_follow, side_by_side
 from farout.flows.watching import Watcher, watchers
 from farout.pipeline.request import Request
-from farout.pipeline.run import Options
 from farout.schemas.duration import as_timedelta
 from farout.store.record import Record
 from tests.flows.support import write_config, write_sales

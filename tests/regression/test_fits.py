@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from pytest import approx
 
 import farout
-from farout.pipeline.run import Options
+from farout.context import Options
 from farout.pipeline.runner import clean_table
 from farout.schemas.config import Job
 from farout.schemas.table import Table

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from farout.cleaning.edits import changed, edits, treated_columns
-from farout.cleaning.flag import findings
+from farout.cleaning.edits import Edits, changed, treated_columns
+from farout.cleaning.flag import Findings
 from farout.engine.dataset import Dataset
 from farout.engine.expressions import Expressions
-from farout.engine.groups import GROUP
 from farout.engine.snapshot import Piece
-from farout.engine.workspace import Workspace
+from farout.engine.workspace import PerPiece
 from farout.formulas.columns import columns_of
 from farout.formulas.design import Design
 from farout.methods.batch import Batch
@@ -23,21 +22,21 @@ from farout.regression.rows import CHANGED, EXOGENOUS, FLAGGED, NEW, UNUSABLE, M
 from farout.stats.arrays import Bools, Ints
 
 _BATCH_CELLS, _BATCH_ROWS = 4_000_000, 1 << 18
-DESIGN = "design"
-"""Stored per model."""
 
 
 @dataclass(frozen=True)
 class ModelRows:
     data: Dataset
+    findings: PerPiece[Findings]
+    edits: PerPiece[Edits]
     design: Design
     split: Expressions | None
     blind_columns: frozenset[str]
     """The variables whose flags owe nothing to the response."""
     blind: bool
     groups: int = 1
-    numbering: Workspace | None = None
-    """Where each row's `by` group is stored."""
+    numbers: PerPiece[Ints] | None = None
+    """Each row's `by` group."""
 
     @property
     def exogenous_split(self) -> bool:
@@ -49,7 +48,7 @@ class ModelRows:
         if flagged_only and not kind.any():
             return
         batch = self.data.batch(piece, formula.variables, grouped=False)
-        group = self.numbering.get((GROUP, piece.index)) if self.numbering and self.groups > 1 else None
+        group = self.numbers[piece.index] if self.numbers and self.groups > 1 else None
         touched = np.empty(0, np.intp) if flagged_only else self._touched(piece)
         kind[touched] |= CHANGED
         new, new_counted = self._treated(piece, batch, touched) if len(touched) else (None, np.empty(0, bool))
@@ -94,14 +93,14 @@ class ModelRows:
             picked = self.split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()
             kind[picked] = FLAGGED | EXOGENOUS if self.blind else FLAGGED
             return kind
-        found = findings(self.data, piece).found
+        found = self.findings[piece.index].found
         for name in found.keys() & set(self.design.formula.variables):
             kind[found[name].flags.position] |= FLAGGED | EXOGENOUS if name in self.blind_columns else FLAGGED
         return kind
 
     def _touched(self, piece: Piece) -> Ints:
         """The rows that a treatment dropped, or changed in a column that the model may depend on."""
-        own, variables = edits(self.data, piece), self.design.formula.variables
+        own, variables = self.edits[piece.index], self.design.formula.variables
         read = {*variables, *(self.data.expressions.needs.names if self._derived else ())}
         touched = np.zeros(piece.rows, bool) if own.kept is None else ~own.kept
         for change in own.changes:
@@ -111,9 +110,9 @@ class ModelRows:
 
     def _treated(self, piece: Piece, batch: Batch, touched: Ints) -> tuple[pa.Table, Bools]:
         """The touched rows after treatment, and which of them count."""
-        own, variables = edits(self.data, piece), self.design.formula.variables
+        own, variables = self.edits[piece.index], self.design.formula.variables
         if self._derived and len(touched):
-            table = treated_columns(self.data, piece, variables)[0].take(touched)
+            table = treated_columns(self.data, piece, variables, own).take(touched)
         else:
             changes = [replace(c, position=np.searchsorted(touched, c.position)) for c in own.changes]
             table = changed(batch.table.take(touched), changes)

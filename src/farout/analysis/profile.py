@@ -8,60 +8,32 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from farout.cleaning.edits import Edits
-from farout.cleaning.flag import findings
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.edits import EditedValues
+from farout.cleaning.plan import Plan
 from farout.engine.dataset import Dataset
-from farout.engine.snapshot import Piece
-from farout.methods.batch import Batch
+from farout.engine.workspace import PerPiece
 from farout.methods.fences.fence_method import FenceMethod, beyond
 from farout.methods.fences.iqr import Iqr
 from farout.methods.group_fences import BOUNDS, Fences
-from farout.pipeline.plan import Plan
 from farout.plain import plain
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Floats
 from farout.stats.describe import Edited, Moments, describe, locate
-from farout.stats.floats import as_floats
 from farout.stats.slices import Slices
 
 _BINS = 60
 _PROBES = 199
+Profile = dict[str, Any]
+"""The content of `profile.json`."""
 
 
-def store_edited(
-    data: Dataset, piece: Piece, batch: Batch, column: str, after: pa.ChunkedArray, edits: Edits
-) -> None:
-    """Keep the few values in which a piece's three versions differ, so that one sort serves all three."""
-    old, flagged = batch.numbers(column), findings(data, piece).found[column].flags.position
-    moved: list[Ints]
-    if column in data.expressions.texts:
-        moved = [np.flatnonzero((as_floats(after) != old) & ~batch.hidden.get(column, np.False_))]
-    else:
-        moved = [change.position for change in edits.changes if change.column == column]
-    dropped = [] if edits.kept is None else [np.flatnonzero(~edits.kept)]
-    touched = np.zeros(len(batch), bool)
-    touched[np.concatenate([flagged[:0], *moved, *dropped])] = True
-    gone, stays = np.flatnonzero(touched), flagged[~touched[flagged]]
-    new = as_floats(after.take(gone if edits.kept is None else gone[edits.kept[gone]]))
-    touched[flagged] = False
-    # Flagged and gone; flagged and still there; unflagged and gone; new.
-    parts = [old[gone[~touched[gone]]], old[stays], old[gone[touched[gone]]], new]
-    parts = [part[np.isfinite(part)] for part in parts]
-    counted = ~np.logical_or.reduce([np.zeros(len(batch), bool), *data.exempt(piece, column).values()])
-    cells = [
-        np.count_nonzero(counted if rows is None else counted & rows) for rows in (batch.valid, edits.kept)
-    ]
-    data.work.put((_key(data, column), piece.index), (parts, cells), sum(part.nbytes for part in parts))
-
-
-def profile(data: Dataset, plan: Plan, counts: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def profile(cleaned: Cleaned) -> Profile:
     """Leaves out exempt cells and quarantined rows. `missing` is NULL, NaN, placeholders and infinity."""
+    data, plan, counts = cleaned.data, cleaned.plan, cleaned.columns
     pooled, _ = data.coarser(0)
-    profiles = {
-        name: found[0]
-        for name, found in pooled.map_slices(data.measures, partial(_profile, data, plan)).items()
-    }
+    of_column = partial(_profile, data, plan, cleaned.edited_values)
+    profiles = {name: found[0] for name, found in pooled.map_slices(data.measures, of_column).items()}
     for name, measure in plan.measures.items():
         assessed = profiles[name]["with"]["count"] - sum(counts[name]["not_assessed"].values())
         chance = measure.methods[0].chance() if len(measure.methods) == 1 else None
@@ -71,17 +43,15 @@ def profile(data: Dataset, plan: Plan, counts: dict[str, dict[str, Any]]) -> dic
     return result
 
 
-def _key(data: Dataset, column: str) -> str:
-    return f"edited{data.measures.index(column)}"
-
-
-def _profile(data: Dataset, plan: Plan, column: str, slices: Slices) -> dict[str, Any]:
+def _profile(
+    data: Dataset, plan: Plan, edited: dict[str, PerPiece[EditedValues]], column: str, slices: Slices
+) -> dict[str, Any]:
     values = slices.values[: slices.n[0]]
-    stored = [data.work.get((_key(data, column), piece.index)) for piece in data.snapshot.pieces]
+    stored = [edited[column][piece.index] for piece in data.snapshot.pieces]
     replaced, staying, dropped, new = (
-        np.concatenate(part) for part in zip(*(parts for parts, _ in stored), strict=True)
+        np.concatenate(part) for part in zip(*(values.parts for values in stored), strict=True)
     )
-    cells, cells_kept = np.sum([cells for _, cells in stored], axis=0).tolist()
+    cells, cells_kept = sum(v.cells for v in stored), sum(v.cells_kept for v in stored)
 
     def indices(*parts: Floats) -> Any:
         return locate(values, np.sort(np.concatenate(parts)))

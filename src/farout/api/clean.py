@@ -5,9 +5,10 @@ from typing import Any
 
 from farout.api.frames import snapshot_of
 from farout.api.result import Result
+from farout.context import Options
 from farout.locations import output_folder
-from farout.pipeline.run import Options
-from farout.pipeline.runner import perform, running
+from farout.pipeline.order import Steps, run_steps
+from farout.pipeline.runner import running
 from farout.schemas.config import Config, Job, table_name
 from farout.schemas.documents import Document
 from farout.schemas.loading import parse
@@ -43,5 +44,5 @@ def clean(
     job = Job(name, table, Path.cwd(), output_folder(output, Path.cwd()) if output else None)
     options = Options(force=True, memory_limit=memory_limit, threads=threads, trigger="farout.clean")
     with running(job, options, None if is_source else snapshot_of(data, recorded=bool(output))) as run:
-        outcome = perform(run)
-    return Result(run, outcome, data)
+        finished = run_steps(run, Steps())
+    return Result(finished, run.outputs, data)

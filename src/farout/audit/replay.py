@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,23 +15,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import farout
+from farout import version
+from farout.analysis.models import bind_models, not_fitted, regress
 from farout.audit.formula_safety import is_arithmetic
-from farout.cleaning.reviews import take_up
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
+from farout.cleaning.reviews import with_decisions
+from farout.context import Options, RunContext
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import REJECTS, Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.pipeline.apply import apply
-from farout.pipeline.compare import compare
-from farout.pipeline.fit import borrow, fit_detectors
-from farout.pipeline.run import Options, Run
-from farout.pipeline.validate import validate
+from farout.pipeline.fit import Fitted
+from farout.pipeline.validate import Validated, validate_rows
 from farout.plain import plain
 from farout.schemas.config import Job
 from farout.schemas.delivery import DeliveryKeys
 from farout.schemas.documents import Document
 from farout.schemas.loading import parse
+from farout.schemas.model import Model
 from farout.schemas.reprocessing import ReprocessingKeys
 from farout.schemas.scheduling import SchedulingKeys
 from farout.schemas.table import Table
@@ -53,36 +56,33 @@ class Replay:
 
 def replay(folder: RunFolder) -> Replay:
     result, manifest = Replay(), folder.manifest
-    if (version := manifest["versions"]["farout"]) != farout.__version__:
-        result.notes.append(f"The run was made by farout {version}, and this is {farout.__version__}.")
+    if (made_by := manifest["versions"]["farout"]) != version.VERSION:
+        result.notes.append(f"The run was made by farout {made_by}, and this is {version.VERSION}.")
     with TemporaryDirectory(prefix="farout-") as scratch:
-        again = Path(scratch)
-        job = Job(manifest["table"], _table(folder), folder.path / "inputs", None)
+        again, table = Path(scratch), _table(folder)
+        # Binding a model evaluates its formula, so the models wait until they are known to be safe.
+        job = Job(manifest["table"], table.model_copy(update={"models": []}), folder.path / "inputs", None)
         started, work = datetime.fromisoformat(manifest["started"]), Workspace(again / "scratch")
-        run = Run(job, Options(), manifest["run_id"], started, again, work, Outputs(again))
+        run = RunContext(job, Options(), manifest["run_id"], started, work, Outputs(again))
         names = ["fences", "flagged", "quarantine", "changes", "treated"]
-        run.snapshot = run.whole = _source(folder, work)
+        source = _source(folder, work)
         if manifest["config"]["contract"] is not None and job.table.contract is None and folder.rows:
-            run.snapshot = replace(run.snapshot, rejects=_recorded_failures(folder))
+            source = replace(source, rejects=_recorded_failures(folder))
             result.notes.append(
                 "The contract is Python code, so the rows that failed it are taken as recorded."
             )
             if any("contract" in why for own in manifest["columns"].values() for why in own["not_changed"]):
                 result.notes.append("It also held back some changes, so treated values are not compared.")
                 del names[3:]
-        models, run.job = job.table.models, replace(job, table=job.table.model_copy(update={"models": []}))
-        validate(run)
-        _check_methods(run)
-        _fit(run, folder, result)
-        run.reviews = folder.reviews
-        take_up(run)
-        apply(run)
+        validated = validate_rows(job, work, source, None)
+        _check_methods(validated)
+        fitted = Fitted(_fit(validated, folder, result), with_decisions(validated.data, folder.reviews))
+        cleaned = apply(run, validated, fitted)
         for name in names:
             result.compared.append(f"{name}.parquet")
             result.differences += _differences(name, folder[name], Stored(again, name))
-        if "treated" in names and models:
-            run.job = job
-            _compare_models(run, folder, result)
+        if "treated" in names and table.models:
+            _compare_models(table.models, cleaned, folder, result)
     return result
 
 
@@ -108,10 +108,10 @@ def _recorded_failures(folder: RunFolder) -> pa.Table:
     return failed.rename_columns(REJECTS.names)
 
 
-def _check_methods(run: Run) -> None:
-    for detector in run.plan.detectors:
+def _check_methods(validated: Validated) -> None:
+    for detector in validated.plan.detectors:
         if (formula := getattr(detector.method, "formula", None)) and not is_arithmetic(
-            formula, run.data.schema
+            formula, validated.data.schema
         ):
             raise InputError(
                 f"The formula {formula!r} may call Python code, which a replay never runs. "
@@ -119,30 +119,31 @@ def _check_methods(run: Run) -> None:
             )
 
 
-def _fit(run: Run, folder: RunFolder, result: Replay) -> None:
+def _fit(validated: Validated, folder: RunFolder, result: Replay) -> tuple[FittedDetector, ...]:
     """Fits that came from other rows than the run's own are read. The rest are made again."""
     stored = load_model(folder.path)
     borrowed = folder.manifest["borrowed_fits"]
-    if len(stored) != len(run.plan.detectors):
+    if len(stored) != len(validated.plan.detectors):
         raise InputError("This release reads the run's config differently. Replay with the one that made it.")
-    own = [d for number, d in enumerate(run.plan.detectors) if number not in borrowed]
-    fresh = iter(fit_detectors(run.data, replace(run.plan, detectors=tuple(own))))
-    run.fitted = tuple(
-        borrow(run.data, detector, each.fit, each.keys) if number in borrowed else next(fresh)
-        for number, (detector, each) in enumerate(zip(run.plan.detectors, stored, strict=True))
-    )
+    own = [d for number, d in enumerate(validated.plan.detectors) if number not in borrowed]
+    fresh = iter(fit_detectors(validated.data, own))
     if borrowed:
         result.notes.append("The fences came from rows outside this run, so they are taken as recorded.")
+    return tuple(
+        borrow(validated.data, detector, each.fit, each.keys) if number in borrowed else next(fresh)
+        for number, (detector, each) in enumerate(zip(validated.plan.detectors, stored, strict=True))
+    )
 
 
-def _compare_models(run: Run, folder: RunFolder, result: Replay) -> None:
-    if not all(is_arithmetic(model.formula, run.data.schema) for model in run.job.table.models):
+def _compare_models(models: Sequence[Model], cleaned: Cleaned, folder: RunFolder, result: Replay) -> None:
+    if not all(is_arithmetic(model.formula, cleaned.data.schema) for model in models):
         result.notes.append("A formula may call Python code, so the regressions are not run or compared.")
         return
-    compare(run)
+    bound = bind_models(models, cleaned.data.snapshot, cleaned.plan)
+    regressions = regress(cleaned, bound) if bound else not_fitted(models)
     result.compared.append("regression.json")
     recorded = json.loads((folder.path / "regression.json").read_bytes())
-    if where := next(_unlike(recorded, plain(run.regression), ""), None):
+    if where := next(_unlike(recorded, plain(regressions.entries), ""), None):
         result.differences.append(f"regression.json differs at {where}")
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from farout.store.files import hash_folder
 from farout.store.record import NO_HASH, RECORD, Entry, Record, line_hash, parse
-from farout.store.staging import MANIFEST, Stage
+from farout.store.staging import MANIFEST, Stage, check_folder
 
 
 @dataclass
@@ -17,26 +15,6 @@ class Verification:
     entries: int = 0
     runs: int = 0
     head: str | None = None
-
-
-def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str, ...] = ("",)) -> list[str]:
-    """How a run folder differs from its manifest, and the manifest from the hash that the record holds.
-
-    `only` gives the starts of the paths to check.
-    """
-    found = hash_folder(folder, only=(MANIFEST, *only))
-    if (own := found.pop(MANIFEST, None)) is None:
-        return [f"{MANIFEST} is missing"]
-    problems = [f"{MANIFEST} was edited"] if manifest_hash not in (None, own) else []
-    try:
-        listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
-    except (ValueError, KeyError, TypeError):
-        return [f"{MANIFEST} was edited"]
-    for name in sorted(listed.keys() | found.keys()):
-        if name.startswith(only) and listed.get(name) != found.get(name):
-            fate = "is missing" if name not in found else "was edited" if name in listed else "was added"
-            problems.append(f"{name} {fate}")
-    return problems
 
 
 def damage(record: Record | None, folder: Path) -> list[str]:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
-from farout.stats.arrays import Bools, Ints
-
-EDITS = "edits"
+from farout.methods.batch import Batch
+from farout.stats.arrays import Bools, Floats, Ints
+from farout.stats.floats import as_floats
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,24 @@ class Edits:
     """The rows that reach the treated table; None for all."""
 
 
-def edits(data: Dataset, piece: Piece) -> Edits:
-    stored: Edits = data.work.get((EDITS, piece.index))
-    return stored
+@dataclass(frozen=True)
+class EditedValues:
+    """The few finite values in which a column differs as read, without its flags, and treated.
+
+    With them, one sort of the column serves the profiles of all three versions.
+    """
+
+    flagged_gone: Floats
+    flagged_kept: Floats
+    unflagged_gone: Floats
+    new: Floats
+    cells: int
+    """Cells that are valid and not exempt, missing ones included."""
+    cells_kept: int
+
+    @property
+    def parts(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.flagged_gone, self.flagged_kept, self.unflagged_gone, self.new
 
 
 def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
@@ -67,13 +82,45 @@ def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
     return table
 
 
-def treated_columns(data: Dataset, piece: Piece, columns: Sequence[str]) -> tuple[pa.Table, Bools | None]:
-    """Source and derived columns after treatment, for every row of a piece; and which rows are kept."""
-    own, expressions = edits(data, piece), data.expressions
-    table = changed(data.read(piece, columns), own.changes)
+def treated_columns(data: Dataset, piece: Piece, columns: Sequence[str], edits: Edits) -> pa.Table:
+    """Source and derived columns after treatment, for every row of a piece."""
+    expressions = data.expressions
+    table = changed(data.read(piece, columns), edits.changes)
     derived = [name for name in table.column_names if name in expressions.texts]
-    if derived and any(change.column in expressions.needs.names for change in own.changes):
-        inputs = changed(data.read(piece, expressions.needs.names), own.changes)
-        fresh = expressions.evaluate(inputs, own.kept)
+    if derived and any(change.column in expressions.needs.names for change in edits.changes):
+        inputs = changed(data.read(piece, expressions.needs.names), edits.changes)
+        fresh = expressions.evaluate(inputs, edits.kept)
         table = pa.table({name: (fresh if name in derived else table)[name] for name in table.column_names})
-    return table, own.kept
+    return table
+
+
+def edited_values(
+    data: Dataset,
+    piece: Piece,
+    batch: Batch,
+    column: str,
+    flagged: Ints,
+    after: pa.ChunkedArray,
+    edits: Edits,
+) -> EditedValues:
+    """Compare a piece's column with its treated values, `after`. `flagged` are its flags' positions."""
+    old = batch.numbers(column)
+    moved: list[Ints]
+    if column in data.expressions.texts:
+        moved = [np.flatnonzero((as_floats(after) != old) & ~batch.hidden.get(column, np.False_))]
+    else:
+        moved = [change.position for change in edits.changes if change.column == column]
+    dropped = [] if edits.kept is None else [np.flatnonzero(~edits.kept)]
+    touched = np.zeros(len(batch), bool)
+    touched[np.concatenate([flagged[:0], *moved, *dropped])] = True
+    gone, stays = np.flatnonzero(touched), flagged[~touched[flagged]]
+    new = as_floats(after.take(gone if edits.kept is None else gone[edits.kept[gone]]))
+    touched[flagged] = False
+    parts = [old[gone[~touched[gone]]], old[stays], old[gone[touched[gone]]], new]
+    flagged_gone, flagged_kept, unflagged_gone, new = (part[np.isfinite(part)] for part in parts)
+    counted = ~np.logical_or.reduce([np.zeros(len(batch), bool), *data.exempt(piece, column).values()])
+    cells = [
+        int(np.count_nonzero(counted if rows is None else counted & rows))
+        for rows in (batch.valid, edits.kept)
+    ]
+    return EditedValues(flagged_gone, flagged_kept, unflagged_gone, new, *cells)

@@ -1,26 +1,29 @@
 """Write `fences.parquet`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
+from farout.cleaning.detectors import FittedDetector
+from farout.engine.dataset import Dataset
+from farout.engine.outputs import Outputs
 from farout.methods.group_fences import BOUNDS, Fences
-from farout.pipeline.fit import Fitted
-from farout.pipeline.run import Run
 from farout.schemas import outputs
 
 
-def write_fences(run: Run) -> None:
-    each = [(f, column, fences) for f in run.fitted for column, fences in f.fit.fences.items()]
+def write_fences(target: Outputs, data: Dataset, detectors: Sequence[FittedDetector]) -> None:
+    each = [(f, column, fences) for f in detectors for column, fences in f.fit.fences.items()]
     statistics = list(dict.fromkeys(name for _, _, fences in each for name in fences.statistics))
     # A baseline's keys may be of another type than this run's, and its groups are the ones listed.
-    keys = each[0][0].keys.schema if each else run.data.schema
-    schema = outputs.fences(outputs.struct_of(keys, run.plan.group_by), statistics)
-    with run.outputs.writer("fences", schema) as write:
+    keys = each[0][0].keys.schema if each else data.schema
+    schema = outputs.fences(outputs.struct_of(keys, data.group_keys.column_names), statistics)
+    with target.writer("fences", schema) as write:
         for fitted, column, fences in each:
             write(_fence_rows(schema, fitted, column, fences))
 
 
-def _fence_rows(schema: pa.Schema, fitted: Fitted, column: str, fences: Fences) -> pa.Table:
+def _fence_rows(schema: pa.Schema, fitted: FittedDetector, column: str, fences: Fences) -> pa.Table:
     groups = len(fences.n)
     reason = np.full(groups, -1, np.int32)
     for number, which in enumerate(fences.not_assessed.values()):

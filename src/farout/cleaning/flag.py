@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from farout.cleaning.decisions import Decisions
+from farout.cleaning.detectors import FittedDetector
+from farout.cleaning.plan import Plan
 from farout.cleaning.voting import REVIEW, Found, vote
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
+from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.methods.causes import explain
 from farout.methods.flags import CAUSES, Flags, Scored, Unassessed
-from farout.pipeline.fit import Fitted
-from farout.pipeline.plan import Plan
 from farout.stats.arrays import Bools, Floats
 
-_FLAGS = "flags"
-
-Tally = Counter[tuple[str, str, str]]
+CellTally = Counter[tuple[str, str, str]]
 """Cells, by column, kind of finding, and level, cause or reason."""
 
 
@@ -36,14 +36,13 @@ class Findings:
     unassessed: list[Unassessed]
 
 
-def findings(data: Dataset, piece: Piece) -> Findings:
-    stored: Findings = data.work.get((_FLAGS, piece.index))
-    return stored
+def without_flagged(data: Dataset, findings: PerPiece[Findings]) -> Dataset:
+    """A view of `data` in which flagged cells count as missing."""
+    return replace(data, conceal=partial(_hide_flagged, findings))
 
 
-def without_flagged(data: Dataset, piece: Piece, batch: Batch) -> Batch:
-    """A `Dataset.conceal` under which flagged cells count as missing."""
-    hidden, found = dict(batch.hidden), findings(data, piece).found
+def _hide_flagged(findings: PerPiece[Findings], piece: Piece, batch: Batch) -> Batch:
+    hidden, found = dict(batch.hidden), findings[piece.index].found
     for column in found.keys() & batch.table.column_names:
         hidden[column] = hidden[column].copy() if column in hidden else np.zeros(len(batch), bool)
         hidden[column][found[column].flags.position] = True
@@ -57,7 +56,7 @@ def columns_read(plan: Plan, available: Sequence[str]) -> list[str]:
 
 
 def flag_batch(
-    plan: Plan, fitted: Sequence[Fitted], batch: Batch
+    plan: Plan, fitted: Sequence[FittedDetector], batch: Batch
 ) -> tuple[dict[str, Found], list[Unassessed]]:
     """Each measure's flags after the methods have voted, and the cells that some method could not judge."""
     ballots, extras = defaultdict[str, list[Found]](list), defaultdict[str, list[Found]](list)
@@ -81,15 +80,16 @@ def flag_batch(
 def flag_piece(
     data: Dataset,
     plan: Plan,
-    fitted: Sequence[Fitted],
+    fitted: Sequence[FittedDetector],
     decisions: Mapping[str, Decisions],
+    findings: PerPiece[Findings],
     piece: Piece,
     batch: Batch | None = None,
-) -> Tally:
-    """Store a piece's findings. `batch` is the piece, where it has been read already."""
+) -> CellTally:
+    """Flag a piece, and store it in `findings`. `batch` is the piece, where it has been read already."""
     batch = data.batch(piece, columns_read(plan, data.schema.names)) if batch is None else batch
     found, unassessed = flag_batch(plan, fitted, batch)
-    tally, values = Tally(), {}
+    tally, values = CellTally(), {}
     silent = np.array([*(not each.detector.method.explains for each in fitted), False])  # REVIEW is last
     for column, measure in plan.measures.items():
         own = found[column]
@@ -116,11 +116,11 @@ def flag_piece(
     for each in unassessed:
         tally[each.column, "not_assessed", each.reason] += len(each.position)
     size = sum(88 * len(v) for v in values.values()) + sum(u.position.nbytes for u in unassessed)
-    data.work.put((_FLAGS, piece.index), Findings(found, values, unassessed), size)
+    findings.put(piece.index, Findings(found, values, unassessed), size)
     return tally
 
 
-def _score(fitted: Fitted, batch: Batch) -> Scored:
+def _score(fitted: FittedDetector, batch: Batch) -> Scored:
     if fitted.renumber is None:
         return fitted.detector.method.score(fitted.fit, batch)
     group = fitted.renumber.take(batch.group)
@@ -132,7 +132,7 @@ def _score(fitted: Fitted, batch: Batch) -> Scored:
     return scored
 
 
-def _infinite(fitted: Fitted, column: str, batch: Batch) -> Flags:
+def _infinite(fitted: FittedDetector, column: str, batch: Batch) -> Flags:
     """Infinity enters no statistic, so no method sees it. It is extreme under all of them."""
     position = batch.infinite(column)
     group = batch.group[position]

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from farout.cleaning.edits import Change
 from farout.cleaning.flag import Findings
+from farout.cleaning.plan import Plan
 from farout.contract.checks import Failure
 from farout.methods.batch import Batch
 from farout.methods.flags import CAUSES, Flags
-from farout.pipeline.plan import Plan
 from farout.schemas import outputs
 
 

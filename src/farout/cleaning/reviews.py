@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
 
@@ -15,7 +17,6 @@ from farout.cleaning.edits import Change, changed
 from farout.engine.dataset import Dataset
 from farout.engine.names import is_numeric
 from farout.engine.snapshot import Piece
-from farout.pipeline.run import Run
 from farout.reports.words import listing
 from farout.stats.floats import as_floats
 from farout.store.hashing import Hashes, as_text, identities
@@ -32,45 +33,65 @@ _NOTICES = {
 }
 
 
-def match_reviews(run: Run) -> None:
-    """Give each review its `outcome` and `row`, and take up those that apply."""
+@dataclass(frozen=True)
+class MatchedReviews:
+    """The reviews that concern a run."""
+
+    reviews: Sequence[Review] = ()
+    """Each has its `outcome` and, if it found one, its `row`."""
+    decisions: dict[str, Decisions] = field(default_factory=dict)
+    """Those that apply, by column."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(review["outcome"] for review in self.reviews)
+        return {outcome: counts[outcome] for outcome in ("applied", *_NOTICES)}
+
+    @property
+    def notices(self) -> list[str]:
+        cells = {name: [_cell(r) for r in self.reviews if r["outcome"] == name] for name in _NOTICES}
+        return [f"{sentence}: {listing(cells[name])}." for name, sentence in _NOTICES.items() if cells[name]]
+
+
+def match_reviews(
+    data: Dataset, reviews: Sequence[Review], partitions: Collection[str] | None
+) -> MatchedReviews:
+    """Find each review's row. `partitions` are those in `data`, if it is not the whole table."""
+    reviews = [review | {"outcome": "unmatched", "row": None} for review in reviews]
     by_naming = defaultdict[tuple[bool, tuple[str, ...]], list[Review]](list)
-    for review in run.reviews:
-        review |= {"outcome": "unmatched", "row": None}
+    for review in reviews:
         by_naming["key" in review, tuple(review.get("key") or review["over"])].append(review)
-    for (keyed, naming), reviews in by_naming.items():
-        if run.snapshot.rows and set(naming) <= set(run.data.schema.names):
-            _match(run, reviews, naming, keyed)
-    if run.snapshot.rows < run.whole.rows:  # the rest are about other partitions
-        own = {*run.scope["partitions"]}
-        run.reviews = [r for r in run.reviews if r["outcome"] != "unmatched" or r.get("partition") in own]
-    take_up(run)
+    for (keyed, naming), alike in by_naming.items():
+        if data.snapshot.rows and set(naming) <= set(data.schema.names):
+            _match(data, alike, naming, keyed)
+    if partitions is not None:  # the rest are about other partitions
+        reviews = [r for r in reviews if r["outcome"] != "unmatched" or r.get("partition") in partitions]
+    return with_decisions(data, reviews)
 
 
-def take_up(run: Run) -> None:
-    """Turn the reviews that apply into decisions, and report the others."""
+def with_decisions(data: Dataset, reviews: Sequence[Review]) -> MatchedReviews:
+    """Turn reviews that have an `outcome` into decisions on cells."""
     cells = defaultdict[str, dict[int, Review]](dict)
-    for review in run.reviews:
+    for review in reviews:
         if review["outcome"] == "applied":
             cells[review["column"]][review["row"]] = review
-    for column, by_row in _derived_corrections(run, cells).items():
+    for column, by_row in _derived_corrections(data, cells).items():
         cells[column] = by_row | cells[column]
+    decisions = {}
     for column, by_row in cells.items():
         rows = sorted(by_row)
-        run.decisions[column] = Decisions(
+        decisions[column] = Decisions(
             np.array(rows, np.int64),
             np.array([by_row[row]["decision"] != "accept" for row in rows]),
             np.array([by_row[row]["correction"] for row in rows], float),
         )
-    for outcome, sentence in _NOTICES.items():
-        if own := [_cell(review) for review in run.reviews if review["outcome"] == outcome]:
-            run.notices.append(f"{sentence}: {listing(own)}.")
+    return MatchedReviews(reviews, decisions)
 
 
-def _derived_corrections(run: Run, cells: dict[str, dict[int, Review]]) -> dict[str, dict[int, Review]]:
+def _derived_corrections(data: Dataset, cells: dict[str, dict[int, Review]]) -> dict[str, dict[int, Review]]:
     """A correction also corrects what is derived from it, which would otherwise still cost the row."""
-    data, expressions = run.data, run.plan.expressions
-    derived = [name for name in run.plan.measures if name in expressions.texts]
+    expressions = data.expressions
+    derived = [name for name in data.measures if name in expressions.texts]
     corrections = {
         column: dict(sorted((row, r["correction"]) for row, r in own.items() if r["correction"] is not None))
         for column, own in cells.items()
@@ -78,7 +99,7 @@ def _derived_corrections(run: Run, cells: dict[str, dict[int, Review]]) -> dict[
     }
     rows = np.array(sorted({row for own in corrections.values() for row in own}), np.int64)
     found = defaultdict[str, dict[int, Review]](dict)
-    for piece in run.snapshot.pieces:
+    for piece in data.snapshot.pieces:
         if not len(here := rows[(rows >= piece.first_row) & (rows < piece.first_row + piece.rows)]):
             continue
         inputs, changes = data.read(piece, expressions.needs.names).take(here - piece.first_row), []
@@ -95,13 +116,8 @@ def _derived_corrections(run: Run, cells: dict[str, dict[int, Review]]) -> dict[
     return found
 
 
-def review_counts(run: Run) -> dict[str, int]:
-    counts = Counter(review["outcome"] for review in run.reviews)
-    return {outcome: counts[outcome] for outcome in ("applied", *_NOTICES)}
-
-
-def _match(run: Run, reviews: list[Review], naming: tuple[str, ...], keyed: bool) -> None:
-    columns = [name for name in run.plan.measures if any(review["column"] == name for review in reviews)]
+def _match(data: Dataset, reviews: list[Review], naming: tuple[str, ...], keyed: bool) -> None:
+    columns = [name for name in data.measures if any(review["column"] == name for review in reviews)]
     if keyed:
         keys = pa.Table.from_pylist(
             [r["key"] for r in reviews], pa.schema(dict.fromkeys(naming, pa.string()))
@@ -111,8 +127,8 @@ def _match(run: Run, reviews: list[Review], naming: tuple[str, ...], keyed: bool
         wanted = np.array([int(review["content"], 16) for review in reviews], np.uint64)
         hints = {name: [r["value"] for r in reviews if r["column"] == name] for name in columns}
     found = defaultdict[int, list[Match]](list)
-    search = partial(_search, run.data, naming, columns, hints, wanted)
-    for matches in run.work.map(search, run.snapshot.pieces) if columns else ():
+    search = partial(_search, data, naming, columns, hints, wanted)
+    for matches in data.work.map(search, data.snapshot.pieces) if columns else ():
         for name, match in matches:
             found[name].append(match)
     for review, name in zip(reviews, wanted.tolist(), strict=True):

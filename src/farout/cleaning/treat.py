@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,15 @@ import pyarrow as pa
 
 from farout.cleaning.decisions import Decisions
 from farout.cleaning.edits import Change, Edits, Refusal, changed
-from farout.cleaning.flag import Tally, findings, without_flagged
+from farout.cleaning.flag import CellTally, Findings, without_flagged
+from farout.cleaning.plan import Measure, Plan
+from farout.cleaning.recheck import within_contract
 from farout.contract.checks import Checker, Failure
-from farout.contract.recheck import within_contract
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
+from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags
-from farout.pipeline.plan import Measure, Plan
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_floats
 from farout.treatments.base import Cells, Replacement, Treatment
@@ -44,20 +44,31 @@ class Treater:
     plan: Plan
     checker: Checker | None
     decisions: Mapping[str, Decisions]
+    findings: PerPiece[Findings]
     prepared: dict[tuple[str, str], Any] = field(default_factory=dict)
 
     @classmethod
     def prepare(
-        cls, data: Dataset, plan: Plan, checker: Checker | None, decisions: Mapping[str, Decisions]
+        cls,
+        data: Dataset,
+        plan: Plan,
+        checker: Checker | None,
+        decisions: Mapping[str, Decisions],
+        findings: PerPiece[Findings],
     ) -> Treater:
         """Work out the replacement statistics, from the unflagged values."""
-        unflagged = replace(data, conceal=partial(without_flagged, data))
+        unflagged = without_flagged(data, findings)
         wanted = {(m.name, repr(t)): t for m in plan.measures.values() for t in m.treatments}
         return cls(
-            data, plan, checker, decisions, {key: t.prepare(unflagged, key[0]) for key, t in wanted.items()}
+            data,
+            plan,
+            checker,
+            decisions,
+            findings,
+            {key: t.prepare(unflagged, key[0]) for key, t in wanted.items()},
         )
 
-    def decide(self, piece: Piece, batch: Batch, tally: Tally) -> tuple[Edits, list[Failure]]:
+    def decide(self, piece: Piece, batch: Batch, tally: CellTally) -> tuple[Edits, list[Failure]]:
         """Return the edits to a piece, and its dropped rows with the reason. `batch` holds all its columns.
 
         Each round tries one treatment per cell. A cell that it cannot change, or whose change would break
@@ -96,7 +107,7 @@ class Treater:
 
     def _pending(self, measure: Measure, piece: Piece, batch: Batch) -> Iterator[_Pending]:
         column = measure.name
-        flags = findings(self.data, piece).found[column].flags
+        flags = self.findings[piece.index].found[column].flags
         if column in self.decisions:
             flags = flags.take(~np.isin(flags.position, self._corrected(column, piece, batch)[0]))
         if measure.outlier[0].acts:

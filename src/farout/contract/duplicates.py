@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from farout import sql
-from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
 from farout.stats.arrays import Ints
@@ -14,7 +13,7 @@ from farout.stats.arrays import Ints
 
 def repeated_rows(snapshot: Snapshot, columns: Sequence[str], work: Workspace) -> Ints:
     """The rows, ascending, that share their values in `columns` with another. NULL repeats nothing."""
-    return on_a_worker(work, _repeated_rows, snapshot, columns, work)
+    return work.run_on_worker(_repeated_rows, snapshot, columns, work)
 
 
 def _repeated_rows(snapshot: Snapshot, columns: Sequence[str], work: Workspace) -> Ints:

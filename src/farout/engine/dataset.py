@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from farout.engine import gather
 from farout.engine.expressions import Expressions
-from farout.engine.groups import GROUP, Groups
-from farout.engine.keys import Dictionaries, code_keys
+from farout.engine.groups import Groups, Membership
+from farout.engine.keys import Dictionaries, KeyCodes
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.threads import side_by_side
-from farout.engine.workspace import Workspace
+from farout.engine.workspace import PerPiece, Workspace
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Ints
 from farout.stats.floats import as_floats
@@ -26,9 +26,6 @@ from farout.stats.slices import Slices
 
 T = TypeVar("T")
 
-DERIVED, VALID = "derived", "valid"
-"""Stored per piece: the values of the config's expressions, and which rows passed (None for all)."""
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -37,7 +34,13 @@ class Dataset:
     snapshot: Snapshot
     work: Workspace
     expressions: Expressions
+    derived: PerPiece[pa.Table]
+    """The values of the expressions."""
+    passed: PerPiece[Bools | None]
+    """Which rows passed the contract; None for all."""
     groups: Groups
+    membership: Membership | None = None
+    """None without `group_by`."""
     measures: Sequence[str] = ()
     order_by: str | None = None
     min_group_size: int = 1
@@ -70,27 +73,38 @@ class Dataset:
         names = list(dict.fromkeys(columns))
         table = self.snapshot.read(piece, [name for name in names if name not in self.expressions.texts])
         if table.num_columns < len(names):
-            derived = self.work.get((DERIVED, piece.index))
+            derived = self.derived[piece.index]
             table = pa.table({n: (derived if n in self.expressions.texts else table)[n] for n in names})
         return table
 
     def valid(self, piece: Piece) -> Bools | None:
-        valid: Bools | None = self.work.get((VALID, piece.index))
-        return valid
+        return self.passed[piece.index]
 
     def valid_rows(self, piece: Piece) -> int:
         return piece.rows if (valid := self.valid(piece)) is None else int(np.count_nonzero(valid))
 
-    def code_keys(self, columns: Sequence[str], numbering: Workspace, piece: Piece) -> Dictionaries:
-        return code_keys(numbering, piece.index, self.read(piece, columns), self.valid(piece))
+    def group_numbers(self, piece: Piece) -> Ints:
+        """Each row's group in the finest grouping, without opening the source."""
+        if self.membership is None or len(self.groups) == 1:
+            return np.zeros(piece.rows, np.uint8)
+        return self.membership.number[piece.index]
+
+    def slots(self, piece: Piece) -> Ints:
+        """Each row's position when the rows are in group order. The table must be grouped."""
+        assert self.membership
+        return self.membership.slot[piece.index]
+
+    def encode_keys(self, codes: KeyCodes, piece: Piece) -> Dictionaries:
+        return codes.encode(piece.index, self.read(piece, codes.names))
 
     def batch(self, piece: Piece, columns: Sequence[str], *, grouped: bool = True) -> Batch:
         """Unless `grouped`, every row is in group 0, which saves a pass over the group numbers."""
         table = self.read(piece, columns)
+        group: Ints
         if len(self.groups) == 1 or not grouped:
             group = np.broadcast_to(np.intp(0), piece.rows)
         else:
-            group = self.work.get((GROUP, piece.index)).astype(np.intp)
+            group = self.group_numbers(piece).astype(np.intp)
             group = group if self.renumber is None else self.renumber.take(group)
         hidden = {}
         for column in table.column_names:
@@ -104,7 +118,7 @@ class Dataset:
     def exempt(self, piece: Piece, column: str) -> dict[str, Bools]:
         """The cells of a column that each of its exemptions covers."""
         return {
-            name: self.work.get((DERIVED, piece.index))[name].fill_null(False).to_numpy()
+            name: self.derived[piece.index][name].fill_null(False).to_numpy()
             for name in self.exemptions.get(column, ())
         }
 

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from farout.engine.external_sort import sorted_on_disk
-from farout.engine.groups import SLOT
-from farout.engine.snapshot import Piece
+from farout.engine.groups import Groups
+from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.threads import side_by_side
-from farout.engine.workspace import Mapper
+from farout.engine.workspace import Mapper, Workspace
 from farout.methods.batch import Batch
 from farout.methods.times import as_time
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.series import Series
 from farout.stats.slices import Slices
-
-if TYPE_CHECKING:
-    from farout.engine.dataset import Dataset
 
 T = TypeVar("T")
 Task = tuple[str, int, int]
@@ -32,6 +29,23 @@ Block = tuple[int, slice, Ints]
 BLOCK_ROWS = 1 << 20
 
 
+class Grouped(Protocol):
+    """What gathering needs of a `Dataset`."""
+
+    @property
+    def snapshot(self) -> Snapshot: ...
+    @property
+    def work(self) -> Workspace: ...
+    @property
+    def groups(self) -> Groups: ...
+    @property
+    def order_by(self) -> str | None: ...
+    def batch(self, piece: Piece, columns: Sequence[str], *, grouped: bool = True) -> Batch: ...
+    def valid(self, piece: Piece) -> Bools | None: ...
+    def valid_rows(self, piece: Piece) -> int: ...
+    def slots(self, piece: Piece) -> Ints: ...
+
+
 def ranges(offsets: Ints, rows: int) -> Iterator[tuple[int, int]]:
     """Runs of whole groups that hold at most `rows` rows each, or one larger group."""
     first = 0
@@ -41,7 +55,7 @@ def ranges(offsets: Ints, rows: int) -> Iterator[tuple[int, int]]:
         first = last
 
 
-def over_slices(data: Dataset, work: Callable[[str, Slices], T], alone: bool, task: Task) -> list[T]:
+def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, task: Task) -> list[T]:
     """A task that runs `alone` may use every worker's memory and thread."""
     column, first, last = task
     offsets = data.groups.offsets[first : last + 1]
@@ -71,7 +85,7 @@ def over_slices(data: Dataset, work: Callable[[str, Slices], T], alone: bool, ta
     return each(of_block, _blocks(offsets))
 
 
-def over_series(data: Dataset, work: Callable[[str, Series], T], alone: bool, task: Task) -> list[T]:
+def over_series(data: Grouped, work: Callable[[str, Series], T], alone: bool, task: Task) -> list[T]:
     column, first, last = task
     assert data.order_by is not None
     order_by, offsets = data.order_by, data.groups.offsets[first : last + 1]
@@ -99,7 +113,7 @@ def _sort_in_parts(values: Floats, threads: int) -> None:
 
 
 def _gather(
-    data: Dataset,
+    data: Grouped,
     each: Mapper,
     columns: Sequence[str],
     offsets: Ints,
@@ -120,7 +134,7 @@ def _gather(
                 arrays = [array[valid] for array in arrays]
             places = slice(*filled[piece.index : piece.index + 2])
         else:
-            slot = data.work.get((SLOT, piece.index))
+            slot = data.slots(piece)
             if size < data.snapshot.rows:
                 # Unsigned, so rows before the range wrap around: all strangers land in one spare cell.
                 slot = np.minimum(slot - slot.dtype.type(start), size)

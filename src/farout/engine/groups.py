@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import prod
@@ -12,24 +11,21 @@ import numpy as np
 import pyarrow as pa
 
 from farout.engine.keys import (
-    COUNTED,
     Dictionaries,
+    KeyCodes,
     Ranks,
     coded,
     folded,
     joined,
-    ranked,
     ranks_by_piece,
     values_at,
 )
-from farout.engine.workspace import Workspace
+from farout.engine.workspace import PerPiece, Workspace
 from farout.stats.arrays import Bools, Ints
 
 _DENSE = 1 << 22
 """Up to this many combinations of keys, a table of them all is quicker than a search for those that occur."""
 _LANE_PIECES = 64
-GROUP, SLOT = "group", "slot"
-"""Stored per piece: each row's group number, and its position when the rows are in group order."""
 
 Lane = list[tuple[int, Ranks]]
 """Pieces that one worker takes in turn, with their indices."""
@@ -62,27 +58,41 @@ class Groups:
         return Groups(keys.take(starts), np.add.reduceat(self.sizes, starts)), np.cumsum(first) - 1
 
 
-def number_groups(work: Workspace, dictionaries: list[Dictionaries], names: Sequence[str]) -> Groups:
-    """`dictionaries` has what `code_keys` gave for each piece. It is emptied, since it may be large."""
-    keys = ranked(dictionaries)
+@dataclass(frozen=True)
+class Membership:
+    """Where each row belongs. Rows that are not valid count as group 0, and their slots come last."""
+
+    number: PerPiece[Ints]
+    slot: PerPiece[Ints]
+    """The row's position when the rows are in group order."""
+
+
+def number_groups(
+    work: Workspace, encoded: KeyCodes, dictionaries: list[Dictionaries]
+) -> tuple[Groups, Membership]:
+    """`dictionaries` has what `encoded.encode` gave for each piece. It is emptied, since it may be large."""
+    keys, membership = encoded.ranked(dictionaries), Membership(PerPiece(work), PerPiece(work))
     dictionaries.clear()
-    stores = [COUNTED, *(key.store for key in keys)]
+    stores = [key.store for key in keys]
     while len(keys) > 1 and prod(map(len, keys)) > _DENSE:
-        keys[:2] = [joined(work, *keys[:2])]
+        keys[:2] = [joined(work, keys[0], keys[1], encoded.valid)]
         stores.append(keys[0].store)
     invalid = prod(map(len, keys))  # rows that are not valid come last
     lanes = _lanes(work, list(enumerate(ranks_by_piece(keys))), invalid)
-    counts = np.array(work.map(partial(_count, work, invalid), lanes))
+    counts = np.array(work.map(partial(_count, encoded.valid, invalid), lanes))
     codes = np.flatnonzero(counts[:, :-1].any(axis=0))
     if not len(codes):
         codes = np.array([invalid - 1])  # with no valid row, one empty group keeps group numbers in range
     counts = counts[:, np.append(codes, invalid)]
     ends = np.cumsum(counts.T).reshape(-1, len(lanes)).T
     starts = (ends - counts).astype(np.uint32 if ends[-1, -1] < 1 << 32 else np.uint64)
-    work.map(partial(_place, work, invalid, codes), list(zip(lanes, starts, strict=True)))
+    work.map(
+        partial(_place, encoded.valid, membership, invalid, codes), list(zip(lanes, starts, strict=True))
+    )
     for store in stores:
-        work.discard(store)
-    return Groups(pa.table(values_at(keys, codes), names=list(names)), counts[:, :-1].sum(axis=0))
+        store.clear()
+    table = pa.table(values_at(keys, codes), names=list(encoded.names))
+    return Groups(table, counts[:, :-1].sum(axis=0)), membership
 
 
 def _lanes(work: Workspace, pieces: Lane, codes: int) -> list[Lane]:
@@ -92,24 +102,26 @@ def _lanes(work: Workspace, pieces: Lane, codes: int) -> list[Lane]:
     return [pieces[len(pieces) * i // lanes : len(pieces) * (i + 1) // lanes] for i in range(lanes)]
 
 
-def _count(work: Workspace, invalid: int, lane: Lane) -> Ints:
+def _count(valid: PerPiece[Bools | None], invalid: int, lane: Lane) -> Ints:
     counts = np.zeros(invalid + 1, np.int64)
     for index, ranks in lane:
-        np.add.at(counts, folded(work, index, ranks, invalid, last=False), 1)
+        np.add.at(counts, folded(valid, index, ranks, invalid, last=False), 1)
     return counts
 
 
-def _place(work: Workspace, invalid: int, codes: Ints, task: tuple[Lane, Ints]) -> None:
+def _place(
+    valid: PerPiece[Bools | None], membership: Membership, invalid: int, codes: Ints, task: tuple[Lane, Ints]
+) -> None:
     """The task has the slot of the lane's first row in each group."""
     lane, cursor = task[0], task[1].copy()
     number_of = np.full(invalid + 1, len(codes), np.min_scalar_type(len(codes)))
     number_of[codes] = np.arange(len(codes))
     for index, ranks in lane:
-        group = number_of.take(folded(work, index, ranks, invalid, last=True), mode="wrap")
+        group = number_of.take(folded(valid, index, ranks, invalid, last=True), mode="wrap")
         slot = _slots(group, cursor)
         group[group == len(codes)] = 0
-        work.put((GROUP, index), group, group.nbytes)
-        work.put((SLOT, index), slot, slot.nbytes)
+        membership.number.put(index, group, group.nbytes)
+        membership.slot.put(index, slot, slot.nbytes)
 
 
 def _slots(group: Ints, cursor: Ints) -> Ints:

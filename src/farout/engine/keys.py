@@ -12,16 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.engine.workspace import Workspace
+from farout.engine.workspace import PerPiece, Workspace
 from farout.errors import InputError
 from farout.stats.arrays import Bools, Ints
 
 MAX_GROUPS = 10_000_000
-COUNTED = "counted"
-"""Stored per piece: which rows are valid, or None for all."""
 
 Dictionaries = tuple[pa.Array, ...]
-Ranks = list[tuple[str, Ints]]
+Ranks = list[tuple[PerPiece[Ints], Ints]]
 """For each key of one piece: where its codes are stored, and what each code adds to the folded key."""
 
 
@@ -29,7 +27,7 @@ Ranks = list[tuple[str, Ints]]
 class Key:
     """One key column, or several that have been joined."""
 
-    store: str
+    store: PerPiece[Ints]
     values: list[pa.Array]
     """By column, the distinct values: ascending, with NULL last."""
     ranks: list[Ints]
@@ -39,22 +37,32 @@ class Key:
         return len(self.values[0])
 
 
-def code_keys(work: Workspace, index: int, keys: pa.Table, valid: Bools | None) -> Dictionaries:
-    """Store a piece's key columns as codes into the dictionaries that are returned."""
-    work.put((COUNTED, index), valid, 0 if valid is None else valid.nbytes)
-    return tuple(_store(work, f"key{i}", index, column) for i, column in enumerate(keys.columns))
+@dataclass(frozen=True)
+class KeyCodes:
+    """The key columns of every piece, as codes into dictionaries of that piece."""
+
+    names: Sequence[str]
+    codes: list[PerPiece[Ints]]
+    valid: PerPiece[Bools | None]
+
+    @classmethod
+    def empty(cls, work: Workspace, names: Sequence[str], valid: PerPiece[Bools | None]) -> KeyCodes:
+        return cls(names, [PerPiece(work) for _ in names], valid)
+
+    def encode(self, index: int, keys: pa.Table) -> Dictionaries:
+        """Store one piece's codes, and return its dictionaries."""
+        return tuple(_store(c, index, column) for c, column in zip(self.codes, keys.columns, strict=True))
+
+    def ranked(self, dictionaries: Sequence[Dictionaries]) -> list[Key]:
+        """Rank the values of each key column, from what `encode` returned for each piece."""
+        return list(map(_ranked, self.codes, zip(*dictionaries, strict=True)))
 
 
-def ranked(dictionaries: Sequence[Dictionaries]) -> list[Key]:
-    """From what `code_keys` gave for each piece."""
-    return [_ranked(f"key{i}", own) for i, own in enumerate(zip(*dictionaries, strict=True))]
-
-
-def joined(work: Workspace, first: Key, second: Key) -> Key:
+def joined(work: Workspace, first: Key, second: Key, valid: PerPiece[Bools | None]) -> Key:
     """One key in place of two, with only those pairs of values that occur."""
-    store = f"{first.store}-{second.store}"
+    store = PerPiece[Ints](work)
     pieces = list(enumerate(ranks_by_piece([first, second])))
-    key = _ranked(store, work.map(partial(_join_piece, work, store), pieces))
+    key = _ranked(store, work.map(partial(_join_piece, valid, store), pieces))
     pairs = key.values[0].fill_null(0).to_numpy()
     return Key(store, values_at([first, second], pairs), key.ranks)
 
@@ -69,12 +77,13 @@ def ranks_by_piece(keys: Sequence[Key]) -> list[Ranks]:
     ]
 
 
-def folded(work: Workspace, index: int, ranks: Ranks, invalid: int, *, last: bool) -> Ints:
+def folded(valid: PerPiece[Bools | None], index: int, ranks: Ranks, invalid: int, *, last: bool) -> Ints:
     """For each row of a piece, one integer that sorts as its keys do. The `last` call frees the codes."""
-    read = work.take if last else work.get
-    total: Ints = reduce(iadd, (rank.take(read((store, index)), mode="wrap") for store, rank in ranks))
-    if (valid := work.get((COUNTED, index))) is not None:
-        total[~valid] = invalid
+    total: Ints = reduce(
+        iadd, (rank.take(store.pop(index) if last else store[index], mode="wrap") for store, rank in ranks)
+    )
+    if (counted := valid[index]) is not None:
+        total[~counted] = invalid
     return total
 
 
@@ -101,18 +110,18 @@ def coded(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     return indices.to_numpy(), pa.concat_arrays([dictionary, pa.nulls(1, dictionary.type)])
 
 
-def _store(work: Workspace, store: str, index: int, column: pa.ChunkedArray) -> pa.Array:
+def _store(store: PerPiece[Ints], index: int, column: pa.ChunkedArray) -> pa.Array:
     codes, dictionary = coded(column)
     narrow = codes.astype(np.min_scalar_type(len(dictionary)))
-    work.put((store, index), narrow, narrow.nbytes)
+    store.put(index, narrow, narrow.nbytes)
     return dictionary
 
 
-def _join_piece(work: Workspace, store: str, piece: tuple[int, Ranks]) -> pa.Array:
-    return _store(work, store, piece[0], pa.chunked_array([folded(work, *piece, 0, last=True)]))
+def _join_piece(valid: PerPiece[Bools | None], store: PerPiece[Ints], piece: tuple[int, Ranks]) -> pa.Array:
+    return _store(store, piece[0], pa.chunked_array([folded(valid, *piece, 0, last=True)]))
 
 
-def _ranked(store: str, dictionaries: Sequence[pa.Array]) -> Key:
+def _ranked(store: PerPiece[Ints], dictionaries: Sequence[pa.Array]) -> Key:
     if len({own.type for own in dictionaries}) > 1:  # Parquet's dictionaries of large text are not large
         dictionaries = [own.cast(pa.large_string()) for own in dictionaries]
     merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from farout.engine.elsewhere import on_a_worker
 from farout.engine.snapshot import Piece, Snapshot, decoded
 from farout.engine.workspace import Workspace
 from farout.stats.arrays import Bools
@@ -19,7 +18,7 @@ Chooser = Callable[[Piece], Bools | None]
 
 def subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
     """The first chooser's rows in their order, then the next one's. They are numbered from 1."""
-    return on_a_worker(work, _subset, whole, work, *choosers)
+    return work.run_on_worker(_subset, whole, work, *choosers)
 
 
 def _subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:

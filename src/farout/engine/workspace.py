@@ -6,11 +6,13 @@ import operator
 import os
 import pickle
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from farout.engine.threads import Progress, in_turn, side_by_side
 
 T = TypeVar("T")
 R = TypeVar("R")
-Key = tuple[str, int]
+P = ParamSpec("P")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 """Runs a function on each item elsewhere, such as on a cluster, and returns the results in order."""
 
@@ -57,7 +59,6 @@ class Workspace:
         self.mapper = mapper
         self.progress: Progress | None = None
         self._scratch = scratch
-        self._held: dict[Key, tuple[Any, int]] = {}
         self._room = 0 if mapper else int(self.memory_limit * _STORE_SHARE)
         self._lock = threading.RLock()
         self.buffers = Buffers()
@@ -88,50 +89,81 @@ class Workspace:
         """Do unrelated jobs at once, so that each uses the cores which another leaves idle."""
         return side_by_side(operator.call, jobs, 1 if self.mapper else self.threads)
 
-    def put(self, key: Key, value: Any, nbytes: int) -> None:
-        """Store a value of about `nbytes`: in memory while there is room, and on disk after that."""
+    def run_on_worker(self, function: Callable[P, R], *arguments: P.args, **keys: P.kwargs) -> R:
+        """Call a function on a cluster worker, or here if there is no cluster.
+
+        Use it for work that streams a whole table. The call is repeated if its worker dies.
+        """
+        result: R = self.map(operator.call, [partial(function, *arguments, **keys)])[0]
+        return result
+
+    def reserve(self, nbytes: int) -> bool:
+        """Take memory from the budget for stored values, if that much is left."""
         with self._lock:
-            self._room += self._held.pop(key, (None, 0))[1]
             if fits := self._room > nbytes:
                 self._room -= nbytes
-        if fits:
-            self._held[key] = (
-                self.buffers.lasting(key[0], value) if type(value) is np.ndarray else value,
-                nbytes,
+            return fits
+
+    def free(self, nbytes: int) -> None:
+        with self._lock:
+            self._room += nbytes
+
+    def __reduce__(self) -> tuple[Callable[..., Workspace], tuple[Path, int, int, Mapper]]:
+        return Workspace, (self.scratch, self.memory_limit, self.threads, in_turn)
+
+
+class PerPiece(Generic[T]):
+    """One value for each piece of a table, by the piece's index. One pass fills it and later ones read it.
+
+    Values stay in memory while the workspace's budget lasts, and spill to its scratch folder after that.
+    """
+
+    def __init__(self, work: Workspace) -> None:
+        self._work = work
+        self._name = os.urandom(8).hex()
+        self._held: dict[int, tuple[T, int]] = {}
+        weakref.finalize(self, _free_all, work, self._held).atexit = False
+
+    def put(self, index: int, value: T, nbytes: int) -> None:
+        """Store a value that takes about `nbytes`."""
+        self._forget(index)
+        if self._work.reserve(nbytes):
+            kept: Any = (
+                self._work.buffers.lasting(self._name, value) if isinstance(value, np.ndarray) else value
             )
+            self._held[index] = kept, nbytes
             return
         # Written aside and renamed, since a worker may die midway and its piece be done again.
-        partial = self._path(key).with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        with partial.open("wb") as file:
+        draft = self._path(index).with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+        with draft.open("wb") as file:
             pickle.dump(value, file, protocol=5)
-        partial.replace(self._path(key))
+        draft.replace(self._path(index))
 
-    def get(self, key: Key) -> Any:
-        if key in self._held:
-            return self._held[key][0]
-        with self._path(key).open("rb") as file:
-            return pickle.load(file)
-
-    def take(self, key: Key) -> Any:
-        """Get a value for the last time, which frees its memory for the next."""
-        value = self.get(key)
-        with self._lock:
-            self._room += self._held.pop(key, (None, 0))[1]
+    def __getitem__(self, index: int) -> T:
+        if index in self._held:
+            return self._held[index][0]
+        with self._path(index).open("rb") as file:
+            value: T = pickle.load(file)
         return value
 
-    def discard(self, name: str) -> None:
-        """Free the memory of everything stored under a name."""
-        self.buffers.release(name)
-        with self._lock:
-            for key in [key for key in self._held if key[0] == name]:
-                self._room += self._held.pop(key)[1]
+    def pop(self, index: int) -> T:
+        """Return a value and free its memory."""
+        value = self[index]
+        self._forget(index)
+        return value
 
-    def __reduce__(self) -> tuple[Callable[..., Workspace], tuple[Path, int, int]]:
-        return _on_worker, (self.scratch, self.memory_limit, self.threads)
+    def clear(self) -> None:
+        """Free the memory of all values."""
+        self._work.buffers.release(self._name)
+        for index in list(self._held):
+            self._forget(index)
 
-    def _path(self, key: Key) -> Path:
-        return self.scratch / f"{key[0]}-{key[1]}.spill"
+    def _forget(self, index: int) -> None:
+        self._work.free(self._held.pop(index, (None, 0))[1])
+
+    def _path(self, index: int) -> Path:
+        return self._work.scratch / f"{self._name}-{index}.spill"
 
 
-def _on_worker(scratch: Path, memory_limit: int, threads: int) -> Workspace:
-    return Workspace(scratch, memory_limit, threads, in_turn)
+def _free_all(work: Workspace, held: dict[int, tuple[Any, int]]) -> None:
+    work.free(sum(nbytes for _, nbytes in held.values()))

@@ -1,106 +1,135 @@
-"""Choose what a run is judged by, where that is not its own rows."""
+"""Choose what a run's fences are fitted on: its rows, other rows of the source, or an earlier run."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from farout.audit.verify import check_folder
+from farout.cleaning.plan import SettledColumns, make_plan
+from farout.context import RunContext
 from farout.engine.snapshot import Snapshot
 from farout.engine.subsets import subset
 from farout.errors import InputError
 from farout.incremental.periods import fixed_period, rolling_period
-from farout.pipeline.plan import make_plan
-from farout.pipeline.run import Run
-from farout.schemas.column import Column
+from farout.incremental.scope import Scope
+from farout.schemas.record import FitOrigin, RunEntry, RunFields
 from farout.schemas.reprocessing import FIRST
+from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
 from farout.store.history import find_folder, folder_of, read_manifest
-from farout.store.record import Entry
-from farout.store.staging import MANIFEST
+from farout.store.staging import MANIFEST, check_folder
 
 
 @dataclass(frozen=True)
-class Reference:
-    """The fits in a run folder, or rows to fit to."""
+class ChosenBaseline:
+    origin: FitOrigin
+    basis: Path | Snapshot | None = None
+    """A run folder with fits to reuse, or rows to fit on. None fits on the rows that are cleaned."""
+    description: str = ""
+    supplier: str | None = None
+    """The id of the run whose folder is the `basis`."""
+    newest: float | None = None
+    """Under a rolling baseline: the time of the newest row."""
+    notices: tuple[str, ...] = ()
 
-    description: str
-    basis: Path | Snapshot
+    @property
+    def record_fields(self) -> RunFields:
+        fields: RunFields = {"model": self.origin}
+        if self.supplier:
+            fields["baseline"] = self.supplier
+        if self.newest is not None:
+            fields["newest"] = self.newest
+        return fields
 
 
-def choose_baseline(run: Run, earlier: list[Entry], fitting: str) -> None:
-    """`earlier` are the table's runs, and `fitting` the digest of the settings that decide the fences."""
-    if not run.snapshot.rows:
-        return
-    alike = [e for e in earlier if e["status"] == "passed" and e.get("model", {}).get("settings") == fitting]
+def choose_baseline(run: RunContext, scope: Scope, earlier: list[RunEntry], settings: str) -> ChosenBaseline:
+    """`earlier` are the table's runs, and `settings` is the digest of the settings that decide the fences."""
+    default = ChosenBaseline({"settings": settings, "run": run.run_id, "rows": scope.snapshot.rows})
+    alike = [
+        e for e in earlier if e["status"] == "passed" and "model" in e and e["model"]["settings"] == settings
+    ]
     alike = [entry for entry in alike if run.record and folder_of(run.record, entry).is_dir()]
-    run.recorded["model"] = {"settings": fitting, "run": run.run_id, "rows": run.snapshot.rows}
-    run.reference = _reference(run, earlier, alike)
-    if run.reference and isinstance(run.reference.basis, Snapshot):
-        run.recorded["model"]["rows"] = run.reference.basis.rows
-    if run.reference or run.partitions:
-        _settle_columns(run)
-
-
-def _reference(run: Run, earlier: list[Entry], alike: list[Entry]) -> Reference | None:
-    baseline = run.job.table.baseline
-    if baseline is None:
-        return _other_partitions(run, alike) if run.partitions else None
-    if baseline.run == FIRST:
+    setting = run.job.table.baseline
+    if setting is None:
+        return _other_partitions(run, scope, alike, default) if scope.partitions else default
+    if setting.run == FIRST:
         if run.record is None:
             raise InputError("`baseline: first` needs earlier runs. Give an `output` folder.")
-        if not alike:
-            run.notices.append("No run has passed under these settings yet, so this one sets the baseline.")
-        return _carried_on(run, alike[0]) if alike else None
-    if baseline.run is not None:
-        return _named(run, baseline.run)
-    period = rolling_period(run, baseline, earlier) if baseline.last else fixed_period(run, baseline)
-    if (rows := subset(run.whole, run.work, period.choose)).rows:
-        return Reference(f"{period.description} ({rows.rows:,} rows)", rows)
-    if not baseline.last:
+        notice = "No run has passed under these settings yet, so this one sets the baseline."
+        return _fits_of(run, alike[0]) if alike else replace(default, notices=(notice,))
+    if setting.run is not None:
+        return _named_run(run, setting.run, default)
+    period = (
+        rolling_period(run, scope, setting, earlier) if setting.last else fixed_period(run, scope, setting)
+    )
+    if (rows := subset(scope.source, run.work, period.choose)).rows:
+        return replace(_on_rows(run, default, rows, period.description), newest=period.newest)
+    if not setting.last:
         raise InputError(f"The baseline is {period.description}, and there are none. Change the period.")
     fallback = "the last passed run's fences stand in" if alike else "the run is judged by its own rows"
-    run.notices.append(f"The source has no rows in {period.description}, so {fallback}.")
-    return _carried_on(run, alike[-1]) if alike else None
+    notice = f"The source has no rows in {period.description}, so {fallback}."
+    return replace(_fits_of(run, alike[-1]) if alike else default, newest=period.newest, notices=(notice,))
 
 
-def _other_partitions(run: Run, alike: list[Entry]) -> Reference | None:
-    """With no baseline set: the last fences, until the clean partitions hold twice the rows behind those."""
-    partitions = run.partitions
-    assert partitions
-    others = partitions.digests.keys() - run.scope["partitions"]
-    clean = {label for label in others if partitions.done.get(label) == partitions.digests[label]}
+def whole_source(run: RunContext, scope: Scope, instead_of: ChosenBaseline) -> ChosenBaseline:
+    """Return the baseline that fits on every row of the source."""
+    return _on_rows(run, instead_of, scope.source, "the whole source")
+
+
+def settle_columns(table: Table, scope: Scope, baseline: ChosenBaseline) -> SettledColumns | None:
+    """Where the config names no columns, take the baseline's: a small load might suggest others."""
+    if not (baseline.basis or scope.partitions):
+        return None
+    partition_column = scope.partitions.column if scope.partitions else None
+    settled = None
+    if table.columns is None:
+        if isinstance(baseline.basis, Path):
+            manifest = read_manifest(baseline.basis)
+            joint = {name for method in manifest["config"]["multivariate"] for name in method["columns"]}
+            names = [n for n, c in manifest["columns"].items() if n not in joint or len(c["methods"]) > 1]
+            new = _new_measures(table, scope.snapshot, baseline.basis)
+            left_out = manifest["left_out"] | dict.fromkeys(new, "the baseline has no fences for it")
+        else:
+            plan = make_plan(table, baseline.basis or scope.snapshot)
+            names, left_out = [name for name, m in plan.measures.items() if m.methods], plan.left_out
+        settled = SettledColumns([name for name in names if name != partition_column], left_out)
+    if partition_column and partition_column in make_plan(table, scope.snapshot, settled).measures:
+        raise InputError(
+            f"{partition_column!r} decides a row's partition, so it cannot be assessed. Leave it out."
+        )
+    return settled
+
+
+def _other_partitions(
+    run: RunContext, scope: Scope, alike: list[RunEntry], default: ChosenBaseline
+) -> ChosenBaseline:
+    """Reuse the last fences, until the clean partitions hold twice the rows that those were fitted on."""
+    partitions = scope.partitions
+    assert partitions and run.record
+    clean = {label for label in scope.others if partitions.done.get(label) == partitions.digests[label]}
     afresh = run.options.force and not run.options.partition
-    if alike and run.record and _new_measures(run, folder_of(run.record, alike[-1])):
+    if alike and _new_measures(run.job.table, scope.snapshot, folder_of(run.record, alike[-1])):
         alike = []  # neither those fences nor the clean partitions know them
     if alike and not afresh and partitions.rows(clean) <= 2 * alike[-1]["model"]["rows"]:
-        return _carried_on(run, alike[-1])
+        return _fits_of(run, alike[-1])
     if alike and clean:
-        rows = subset(run.whole, run.work, partial(partitions.within, clean))
-        return Reference(f"the partitions that were already clean ({rows.rows:,} rows)", rows)
-    return _whole_source(run) if others else None
+        rows = subset(scope.source, run.work, scope.chooser(clean))
+        return _on_rows(run, default, rows, "the partitions that were already clean")
+    return whole_source(run, scope, default) if scope.others else default
 
 
-def use_whole_source(run: Run) -> None:
-    """Give up the fences of the other partitions."""
-    run.reference = _whole_source(run)
-    run.recorded["model"] = run.recorded["model"] | {"run": run.run_id, "rows": run.whole.rows}
-    run.recorded.pop("baseline", None)
+def _on_rows(run: RunContext, instead_of: ChosenBaseline, rows: Snapshot, description: str) -> ChosenBaseline:
+    origin: FitOrigin = {"settings": instead_of.origin["settings"], "run": run.run_id, "rows": rows.rows}
+    return ChosenBaseline(origin, rows, f"{description} ({rows.rows:,} rows)")
 
 
-def _whole_source(run: Run) -> Reference:
-    return Reference(f"the whole source ({run.whole.rows:,} rows)", run.whole)
-
-
-def _carried_on(run: Run, entry: Entry) -> Reference:
-    """Each run stores the fits that it used, so the run that made them need not be there."""
+def _fits_of(run: RunContext, entry: RunEntry) -> ChosenBaseline:
+    """Reuse a run's fits. Each run stores those that it used, so the run that made them may be gone."""
     assert run.record
-    run.recorded |= {"model": entry["model"], "baseline": entry["run_id"]}
-    return _stored(folder_of(run.record, entry), entry["model"]["run"])
+    return _stored(folder_of(run.record, entry), entry["model"], entry["run_id"])
 
 
-def _named(run: Run, name: str) -> Reference:
+def _named_run(run: RunContext, name: str, default: ChosenBaseline) -> ChosenBaseline:
     folder = run.job.base / Path(name).expanduser()
     if not (folder / MANIFEST).is_file():
         if run.record is None:
@@ -111,51 +140,28 @@ def _named(run: Run, name: str) -> Reference:
             kinds = "a run's id or folder, `first`, a period `{from: ..., to: ...}` or `{last: 90 days}`"
             raise InputError(f"`baseline` takes {kinds}. {error}") from None
     manifest = read_manifest(folder)
-    if manifest["status"] != "passed":
-        run.notices.append(f"The baseline, run {manifest['run_id']}, was {manifest['status']}.")
-    run.recorded["baseline"] = run.recorded["model"]["run"] = manifest["run_id"]
-    return _stored(folder, manifest["run_id"])
+    run_id, status = manifest["run_id"], manifest["status"]
+    chosen = _stored(folder, {**default.origin, "run": run_id}, run_id)
+    return (
+        chosen
+        if status == "passed"
+        else replace(chosen, notices=(f"The baseline, run {run_id}, was {status}.",))
+    )
 
 
-def _stored(folder: Path, origin: str) -> Reference:
+def _stored(folder: Path, origin: FitOrigin, supplier: str) -> ChosenBaseline:
     if problems := check_folder(folder, only=("fences.parquet", "inputs/")):
         raise InputError(f"The baseline in {folder} is damaged: {problems[0]}. Put back a copy of it.")
-    return Reference(f"the fences of run {origin}", folder)
+    return ChosenBaseline(origin, folder, f"the fences of run {origin['run']}", supplier)
 
 
-def _new_measures(run: Run, folder: Path) -> list[str]:
-    """Where the config names no columns, the measures that an earlier run lacked or had no values of."""
-    table = run.job.table
+def _new_measures(table: Table, snapshot: Snapshot, folder: Path) -> list[str]:
+    """Where the config names no columns, list the measures that an earlier run lacked or had no values of."""
     if table.columns is not None:
         return []
     manifest = read_manifest(folder)
     seen = {column["name"] for column in manifest["source"]["schema"]}
     seen -= {name for name, why in manifest["left_out"].items() if why == NO_VALUES}
-    if seen.issuperset(run.snapshot.schema.names):
+    if seen.issuperset(snapshot.schema.names):
         return []
-    return [name for name in make_plan(table, run.snapshot).measures if name not in {*seen, *table.derived}]
-
-
-def _settle_columns(run: Run) -> None:
-    """Where the config names none, assess the baseline's columns: a small batch might suggest others."""
-    table, basis = run.job.table, run.reference.basis if run.reference else run.snapshot
-    fixed = run.partitions.column if run.partitions else None
-    if table.columns is None:
-        if isinstance(basis, Path):
-            manifest = read_manifest(basis)
-            joint = {name for method in manifest["config"]["multivariate"] for name in method["columns"]}
-            voted = {
-                name for name, own in manifest["columns"].items() if len(own["methods"]) > (name in joint)
-            }
-            chosen = [name for name in manifest["columns"] if name in voted or name not in joint]
-            new = dict.fromkeys(_new_measures(run, basis), "the baseline has no fences for it")
-            run.left_out = manifest["left_out"] | new
-        else:
-            plan = make_plan(table, basis)
-            chosen = [name for name, measure in plan.measures.items() if measure.methods]
-            run.left_out = plan.left_out
-        run.settled_columns = [name for name in chosen if name != fixed]
-        update = {"columns": dict.fromkeys(run.settled_columns, Column())}
-        run.job = replace(run.job, table=table.model_copy(update=update))
-    if fixed and fixed in make_plan(run.job.table, run.snapshot).measures:
-        raise InputError(f"{fixed!r} decides a row's partition, so it cannot be assessed. Leave it out.")
+    return [name for name in make_plan(table, snapshot).measures if name not in {*seen, *table.derived}]

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-import farout
+from farout import version
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
 from farout.schemas.modules import own_modules
@@ -36,7 +36,7 @@ class Digests:
         # A password is no part of a result, and must not be open to guessing from a hash.
         given |= mask({key: given[key] for key in ("source", "publish") if key in given})
         unrelated = (*SchedulingKeys.model_fields, "retention")
-        self.settings = digest({k: v for k, v in given.items() if k not in unrelated}, farout.__version__)
+        self.settings = digest({k: v for k, v in given.items() if k not in unrelated}, version.VERSION)
         """All that bears on a run's outputs."""
         self.cleaning = digest([given.get(key) for key in _CLEANING])
         """What decides the cleaned rows, apart from the baseline."""

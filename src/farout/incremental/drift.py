@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from farout.cleaning.detectors import FittedDetector
+from farout.engine.dataset import Dataset
+from farout.engine.outputs import Outputs
 from farout.methods.group_fences import Fences
-from farout.pipeline.run import Run
 from farout.reports.words import listing
 from farout.schemas import outputs
+from farout.schemas.manifest import BaselineSummary, ColumnDrift
 from farout.stats.arrays import Floats, Ints
 from farout.stats.slices import Slices
-
-if TYPE_CHECKING:
-    from farout.pipeline.fit import Fitted
 
 DRIFT = 0.5
 """A group has drifted when its median has moved this many IQRs further than chance explains."""
 _CHANCE = 3 * 0.93  # three standard errors of a normal median, in IQRs, times the root of n
 
 
-def describe_baseline(run: Run, description: str, borrowed: Sequence[Fitted]) -> dict[str, Any]:
-    """Write `drift.parquet`, add the notices, and give the manifest's `baseline`."""
-    data, compared = run.data, dict[str, tuple[Fences, Ints]]()
+def compare_with_baseline(
+    target: Outputs, data: Dataset, description: str, borrowed: Sequence[FittedDetector]
+) -> tuple[BaselineSummary, list[str]]:
+    """Write `drift.parquet`, and return the manifest's `baseline` and any notices."""
+    notices, compared = [], dict[str, tuple[Fences, Ints]]()
     unseen = np.zeros(len(data.groups), bool)
     for each in borrowed:
         assert each.renumber is not None
@@ -37,23 +38,29 @@ def describe_baseline(run: Run, description: str, borrowed: Sequence[Fitted]) ->
         keys = data.group_keys.filter(unseen).slice(0, 5).to_pylist()
         names = "; ".join(", ".join(f"{name}={value}" for name, value in key.items()) for key in keys)
         more = f" and {unseen.sum() - len(keys):,} more" if unseen.sum() > len(keys) else ""
-        run.notices.append(f"Not assessed, as the baseline has no such group: {names}{more}.")
-    drift = _drift(run, compared)
+        notices.append(f"Not assessed, as the baseline has no such group: {names}{more}.")
+    drift = _drift(target, data, compared)
     if moved := [
         f"{c} ({own['drifted']:,} of {own['groups']:,})" for c, own in drift.items() if own["drifted"]
     ]:
-        run.notices.append(f"Groups have drifted from the baseline in {listing(moved)}. See drift.parquet.")
-    return {"description": f"Judged by {description}.", "unseen_groups": int(unseen.sum()), "drift": drift}
+        notices.append(f"Groups have drifted from the baseline in {listing(moved)}. See drift.parquet.")
+    return {
+        "description": f"Judged by {description}.",
+        "unseen_groups": int(unseen.sum()),
+        "drift": drift,
+    }, notices
 
 
-def _drift(run: Run, compared: dict[str, tuple[Fences, Ints]]) -> dict[str, Any]:
-    group = outputs.struct_of(run.data.schema, run.plan.group_by)
+def _drift(
+    target: Outputs, data: Dataset, compared: dict[str, tuple[Fences, Ints]]
+) -> dict[str, ColumnDrift]:
+    group = outputs.struct_of(data.schema, data.group_keys.column_names)
     numbers = dict.fromkeys(("median", "baseline_median", "shift"), pa.float64())
     fields = {"column": pa.string(), "group": group, "n": pa.int64()} | numbers | {"drifted": pa.bool_()}
     schema = pa.schema({name: kind for name, kind in fields.items() if kind is not None})
-    summary = {}
-    with run.outputs.writer("drift", schema) as write:
-        for column, blocks in run.data.map_slices(list(compared), _medians).items():
+    summary: dict[str, ColumnDrift] = {}
+    with target.writer("drift", schema) as write:
+        for column, blocks in data.map_slices(list(compared), _medians).items():
             n, median = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
             fences, renumber = compared[column]
             own = fences.take(np.maximum(renumber, 0))
@@ -68,7 +75,7 @@ def _drift(run: Run, compared: dict[str, tuple[Fences, Ints]]) -> dict[str, Any]
             arrays = {name: pa.array(each, from_pandas=True) for name, each in values.items()}
             arrays |= {"column": pa.repeat(column, len(n)), "n": pa.array(n, pa.int64()), "drifted": drifted}
             if group:
-                arrays["group"] = outputs.struct(run.data.group_keys, group)
+                arrays["group"] = outputs.struct(data.group_keys, group)
             write(pa.table({name: arrays[name] for name in schema.names}))
             known = shift[~np.isnan(shift)]
             typical = float(np.quantile(known, 0.5, method="lower")) if len(known) else None

@@ -6,30 +6,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from farout.context import RunContext
 from farout.engine.snapshot import Piece, Snapshot
-from farout.pipeline.run import Run
+from farout.incremental.partitioning import Partitions
 from farout.stats.arrays import Ints
+from farout.store.folder import RunFolder
 from farout.store.hashing import Hashes, row_hashes
 from farout.store.partitions import in_order, labels
-
-if TYPE_CHECKING:
-    from farout.incremental.partitioning import Partitions
 
 _BY_CHANCE = 0.001
 _IN_BULK = 0.1
 """Where a larger share of rows repeat, they may do so together, as in daily copies of a list."""
 
 
-def moved_partitions(run: Run, partitions: Partitions, due: Collection[str]) -> set[str]:
+def moved_partitions(
+    run: RunContext, snapshot: Snapshot, partitions: Partitions, due: Collection[str]
+) -> set[str]:
     """Those that have just vanished, and whose every row has turned up in one that is `due`."""
     moved = set(partitions.just_vanished)
-    if not (moved and run.snapshot.rows):
+    if not (moved and snapshot.rows):
         return set()
-    present, rows = _hashes(run, run.snapshot, partitions.column), defaultdict[str, list[Hashes]](list)
+    present, rows = _hashes(run, snapshot, partitions.column), defaultdict[str, list[Hashes]](list)
     for label, hashes in _cleaned(partitions, moved):
         rows[label].append(hashes)
         if (present.take(np.searchsorted(present, hashes), mode="clip") != hashes).any():
@@ -41,7 +41,7 @@ def moved_partitions(run: Run, partitions: Partitions, due: Collection[str]) -> 
 
 
 def _without_a_key(
-    run: Run, partitions: Partitions, due: Collection[str], present: Hashes, rows: dict[str, Hashes]
+    run: RunContext, partitions: Partitions, due: Collection[str], present: Hashes, rows: dict[str, Hashes]
 ) -> set[str]:
     """An equal row may have been there before, or be a new one. In doubt, what was published stays."""
     distinct = np.unique(np.concatenate(list(rows.values())))
@@ -58,7 +58,7 @@ def _without_a_key(
     oldest = {label for label in rows if in_order([label, first])[0] == label}
     repeating = 1.0
     if oldest and len(partitions.digests) > 1:  # one partition cannot show whether the next repeats it
-        repeating = _share_repeating(_hashes(run, run.whole, partitions.column))
+        repeating = _share_repeating(_hashes(run, partitions.whole, partitions.column))
     for label in in_order(rows):
         needed = counts(rows[label])
         chance = repeating if repeating > _IN_BULK else repeating ** np.count_nonzero(needed)
@@ -77,8 +77,6 @@ def _share_repeating(hashes: Hashes) -> float:
 
 def _cleaned(partitions: Partitions, wanted: set[str]) -> Iterator[tuple[str, Hashes]]:
     """The source's rows as earlier runs found them, for as long as their partition stays `wanted`."""
-    from farout.store.folder import RunFolder
-
     by_folder = defaultdict[Path, set[str]](set)
     for label in wanted:
         by_folder[partitions.folders[label]].add(label)
@@ -97,7 +95,7 @@ def _cleaned(partitions: Partitions, wanted: set[str]) -> Iterator[tuple[str, Ha
                 yield from ((names[code], hashes[codes == code]) for code in np.unique(codes))
 
 
-def _hashes(run: Run, snapshot: Snapshot, column: str) -> Hashes:
+def _hashes(run: RunContext, snapshot: Snapshot, column: str) -> Hashes:
     """Of the rows without `column`, sorted."""
     return np.sort(np.concatenate(run.work.map(partial(_piece_hashes, snapshot, column), snapshot.pieces)))
 

@@ -14,20 +14,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farout.context import RunContext
 from farout.engine.names import is_text, match_column
 from farout.engine.snapshot import Piece, Snapshot
-from farout.engine.subsets import subset
 from farout.errors import InputError
 from farout.incremental.digests import digest
-from farout.incremental.moved import moved_partitions
 from farout.incremental.repeats import Repeats
-from farout.pipeline.run import Run
-from farout.reports.words import listing
+from farout.schemas.manifest import Every, PartitionBy
+from farout.schemas.record import RunEntry
+from farout.schemas.table import Table
 from farout.stats.arrays import Bools
 from farout.store.hashing import mix, row_hashes
 from farout.store.history import folder_of, read_manifest, suppliers
-from farout.store.partitions import Every, in_order, labels, select
-from farout.store.record import Entry
+from farout.store.partitions import in_order, labels, select
 
 MAX_PARTITIONS = 50_000
 SURVEY = "partitions.json"
@@ -41,6 +40,9 @@ class Partitions:
     column: str
     every: Every | None
     surveys: list[Survey]
+    """By piece."""
+    reusable_surveys: dict[str, Survey]
+    """By a name for the piece that a later run of the same files gives it too. Stored as `SURVEY`."""
     digests: dict[str, str]
     """Of each partition's rows, reviews and cleaning settings, in the partitions' order."""
     done: dict[str, str]
@@ -52,17 +54,17 @@ class Partitions:
     """The partitions that have left the source since the last passed run."""
 
     @classmethod
-    def of(cls, run: Run, earlier: list[Entry], cleaning: str) -> Partitions:
-        setting, whole, record = run.job.table.partition_by, run.whole, run.record
+    def of(cls, run: RunContext, whole: Snapshot, earlier: list[RunEntry], cleaning: str) -> Partitions:
+        setting, record = run.job.table.partition_by, run.record
         assert setting and record
-        column = _column(run) if whole.rows else setting.column
+        column = _column(run.job.table, whole.schema) if whole.rows else setting.column
         last = folder_of(record, earlier[-1]) / "inputs" / SURVEY if earlier else None
         known = json.loads(last.read_bytes()) if last and last.exists() else {}
         names = [_name(whole, column, setting.every, piece) for piece in whole.pieces]
         new = [piece for piece, name in zip(whole.pieces, names, strict=True) if name not in known]
         found = iter(run.work.map(partial(_survey, whole, column, setting.every), new))
         surveys = [known[name] if name in known else next(found) for name in names]
-        run.inputs[SURVEY] = {name: own for name, own in zip(names, surveys, strict=True) if name}
+        named = {name: own for name, own in zip(names, surveys, strict=True) if name}
         totals, reviews = defaultdict[str, list[int]](lambda: [0, 0]), defaultdict[Any, list[Any]](list)
         for survey in surveys:
             for label, (rows, hashes) in survey.items():
@@ -71,7 +73,7 @@ class Partitions:
         for entry in record.entries(run.job.name, "review"):
             for label in {review.get("partition") for review in entry["reviews"]}:
                 reviews[label].append(entry["hash"])
-        repeats = Repeats.of(run, column, setting.every)
+        repeats = Repeats.of(run, whole, column, setting.every)
         for label, mark in repeats.marks.items():
             totals[label].append(mark)
         digests = {label: digest(cleaning, totals[label], reviews[label])[:16] for label in in_order(totals)}
@@ -88,12 +90,10 @@ class Partitions:
         if gone:
             gone -= {*read_manifest(folder_of(record, present[max(present)]))["scope"]["vanished"]}
         folders = {label: folder_of(record, supplied[label]) for label in done}
-        partitions = cls(whole, column, setting.every, surveys, digests, done, repeats, folders, gone)
-        run.notices += _kept(partitions.vanished)
-        return partitions
+        return cls(whole, column, setting.every, surveys, named, digests, done, repeats, folders, gone)
 
     @property
-    def by(self) -> dict[str, Any]:
+    def by(self) -> PartitionBy:
         return {"column": self.column, "every": self.every}
 
     @property
@@ -119,36 +119,11 @@ class Partitions:
         chosen: Bools = pc.is_in(coded.dictionary, pa.array(own)).to_numpy(False)[coded.indices.to_numpy()]
         return chosen
 
-    def narrow(self, run: Run, due: list[str]) -> None:
-        """Make the run one of these partitions alone."""
-        run.partitions = self
-        # Many small files are quicker to clean once they are joined.
-        if len(due) < len(self.digests) or len(self.whole.pieces) > max(16, self.whole.rows // 20_000):
-            choose = partial(self.within, {*due})
-            run.snapshot = subset(self.whole, run.work, choose)
-            if self.repeats.marks:
-                chosen = ((piece, choose(piece)) for piece in self.whole.pieces)
-                origin = [piece.first_row + np.flatnonzero(own) for piece, own in chosen if own is not None]
-                run.snapshot = self.repeats.rejecting(run.snapshot, np.concatenate(origin), run.work)
-        moved = moved_partitions(run, self, due)
-        vanished = [label for label in self.vanished if label not in moved]
-        run.scope = {"partitions": due, "partition_by": self.by, "vanished": vanished}
-        if moved:
-            run.recorded["moved"] = in_order(moved)
-            run.notices.remove(*_kept(self.vanished))
-            removed = f"Removed, as all its rows have moved to others: partition {listing(in_order(moved))}."
-            run.notices += [removed, *_kept(vanished)]
 
-
-def _kept(vanished: list[str]) -> list[str]:
-    notice = "No longer in the source: partition {}. What was cleaned of it is kept."
-    return [notice.format(listing(vanished))] if vanished else []
-
-
-def _column(run: Run) -> str:
-    setting, schema = run.job.table.partition_by, run.whole.schema
+def _column(table: Table, schema: pa.Schema) -> str:
+    setting = table.partition_by
     assert setting
-    if setting.column in run.job.table.derived:
+    if setting.column in table.derived:
         raise InputError(
             f"`partition_by` needs a column that is published, and {setting.column!r} is derived. "
             "Name the column that it comes from, with `every: day`, `month` or `year`."

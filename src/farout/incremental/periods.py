@@ -9,17 +9,19 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from farout.context import RunContext
 from farout.engine.expressions import Expressions
 from farout.engine.names import is_numeric, is_text, match_column
 from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.subsets import Chooser
 from farout.errors import InputError
+from farout.incremental.scope import Scope
 from farout.methods.times import as_time
-from farout.pipeline.run import Run
 from farout.schemas.duration import as_timedelta
+from farout.schemas.record import RunEntry
 from farout.schemas.reprocessing import Baseline, Bound
+from farout.schemas.table import Table
 from farout.stats.arrays import Bools, Floats
-from farout.store.record import Entry
 
 _DAY = 86_400.0
 
@@ -28,6 +30,8 @@ _DAY = 86_400.0
 class Period:
     choose: Chooser
     description: str
+    newest: float | None = None
+    """The time of the newest row, from which the next run's rolling period is counted."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Clock:
     dated: bool
 
     @classmethod
-    def of(cls, run: Run, baseline: Baseline) -> Clock:
-        table, schema = run.job.table, run.whole.schema
+    def of(cls, table: Table, source: Snapshot, baseline: Baseline) -> Clock:
+        schema = source.schema
         name = baseline.column or table.order_by or (table.partition_by and table.partition_by.column)
         if not name:
             raise InputError(
@@ -56,7 +60,7 @@ class Clock:
             advice = "Convert it under `derived`" if is_text(kind) else "Make the two agree"
             needs = "dates or times" if isinstance(given[0], str) else "numbers"
             raise InputError(f"The baseline's period needs {needs}, but {column!r} holds {kind}. {advice}.")
-        return cls(run.whole, column, expressions, dated)
+        return cls(source, column, expressions, dated)
 
     def read(self, piece: Piece) -> Floats:
         if not self.expressions.texts:
@@ -74,8 +78,8 @@ class Clock:
         return np.concatenate([times[edges[:-1]], times[edges[1:] - 1]])
 
 
-def fixed_period(run: Run, baseline: Baseline) -> Period:
-    clock = Clock.of(run, baseline)
+def fixed_period(run: RunContext, scope: Scope, baseline: Baseline) -> Period:
+    clock = Clock.of(run.job.table, scope.source, baseline)
     start = -np.inf if baseline.start is None else _number(baseline.start)
     end = np.inf if baseline.end is None else _number(baseline.end)
     whole_day = isinstance(baseline.end, str) and len(baseline.end) <= 10
@@ -89,14 +93,16 @@ def fixed_period(run: Run, baseline: Baseline) -> Period:
     return Period(choose, f"the rows with {clock.column} {span}")
 
 
-def rolling_period(run: Run, baseline: Baseline, earlier: list[Entry]) -> Period:
+def rolling_period(run: RunContext, scope: Scope, baseline: Baseline, earlier: list[RunEntry]) -> Period:
     """The rows that lead up to the new data, and none of the new data itself."""
     assert baseline.last
-    clock, length = Clock.of(run, baseline), as_timedelta(baseline.last).total_seconds()
-    if partitions := run.partitions:
-        own = partial(partitions.within, {*run.scope["partitions"]})
-        others = partial(partitions.within, partitions.digests.keys() - run.scope["partitions"])
-        times = _times(run, clock, own)
+    clock, length = (
+        Clock.of(run.job.table, scope.source, baseline),
+        as_timedelta(baseline.last).total_seconds(),
+    )
+    newest = None
+    if scope.partitions:
+        others, times = scope.chooser(scope.others), _times(run, clock, scope.chooser(scope.due))
         starts = times[np.diff(times // _DAY, prepend=-np.inf) > 0]
     else:
         others, times = None, _times(run, clock, None)
@@ -105,14 +111,14 @@ def rolling_period(run: Run, baseline: Baseline, earlier: list[Entry]) -> Period
         times = past if len(past) else times
         starts = times[-1:] // _DAY * _DAY
         if len(times):
-            run.recorded["newest"] = newest = times[-1]
+            newest = float(times[-1])
             seen = [
                 e["newest"] for e in earlier if e["status"] == "passed" and e.get("newest", newest) < newest
             ]
             starts = np.nextafter([max(seen)], np.inf) if seen else starts
     starts = np.append(starts, np.inf)
     # Late data near the start of the table has too little before it, so it borrows from after.
-    first = _times(run, clock, None)[0] if partitions and len(starts) > 1 else -np.inf
+    first = _times(run, clock, None)[0] if scope.partitions and len(starts) > 1 else -np.inf
     borrowed = first + length if starts[0] < first + length else -np.inf
 
     def choose(piece: Piece) -> Bools | None:
@@ -123,11 +129,11 @@ def rolling_period(run: Run, baseline: Baseline, earlier: list[Entry]) -> Period
         chosen: Bools = outside & np.isfinite(times) & ((times >= following - length) | (times < borrowed))
         return chosen
 
-    return Period(choose, f"the {baseline.last} of {clock.column} before the new data")
+    return Period(choose, f"the {baseline.last} of {clock.column} before the new data", newest)
 
 
-def _times(run: Run, clock: Clock, choose: Chooser | None) -> Floats:
-    return np.unique(np.concatenate(run.work.map(partial(clock.days, choose), run.whole.pieces)))
+def _times(run: RunContext, clock: Clock, choose: Chooser | None) -> Floats:
+    return np.unique(np.concatenate(run.work.map(partial(clock.days, choose), clock.whole.pieces)))
 
 
 def _number(bound: Bound) -> float:

@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from farout.context import RunContext
 from farout.contract.checks import Checker
 from farout.contract.duplicates import repeated_rows
 from farout.engine.snapshot import REJECTS, Snapshot
 from farout.engine.workspace import Workspace
-from farout.pipeline.run import Run
 from farout.schemas.contract import load_contract
+from farout.schemas.manifest import Every
 from farout.stats.arrays import Ints
 from farout.store.hashing import mix, row_hashes
-from farout.store.partitions import Every, labels
+from farout.store.partitions import labels
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Repeats:
     """By partition, a sum that changes when one of its rows starts or stops repeating."""
 
     @classmethod
-    def of(cls, run: Run, column: str, every: Every | None) -> Repeats:
-        setting, whole = run.job.table.contract, run.whole
+    def of(cls, run: RunContext, whole: Snapshot, column: str, every: Every | None) -> Repeats:
+        setting = run.job.table.contract
         if setting is None or not whole.rows:
             return cls({}, Counter())
         unique = Checker.bind(load_contract(setting, run.job.base), whole.schema).unique

@@ -3,88 +3,117 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from farout.analysis.profile import store_edited
 from farout.cleaning import output_rows
-from farout.cleaning.edits import EDITS, changed, treated_columns
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.edits import EditedValues, Edits, changed, edited_values, treated_columns
 from farout.cleaning.fence_table import write_fences
-from farout.cleaning.flag import Tally, findings, flag_piece
+from farout.cleaning.flag import CellTally, Findings, flag_piece
+from farout.cleaning.plan import IMPACT
 from farout.cleaning.treat import Treater
+from farout.context import RunContext, step
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Piece
+from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
-from farout.pipeline.plan import IMPACT
-from farout.pipeline.run import Run, step
-from farout.pipeline.validate import FAILURES
+from farout.pipeline.fit import Fitted
+from farout.pipeline.validate import Rejected, Validated
 from farout.schemas import outputs
+from farout.schemas.manifest import CellCounts, RowCounts, Total
 from farout.stats.arrays import Bools
 from farout.stats.floats import as_floats
 
 PART_ROWS = 1_000_000
 """A larger table is written as a folder of parts, side by side."""
 
-_KINDS = ("flags", "causes", "changed", "not_changed", "not_assessed", "exempt")
-Totals = dict[str, list[tuple[float, float]]]
+Sums = dict[str, list[tuple[float, float]]]
+"""By column: each piece's sum before and after treatment."""
 
 
 @dataclass(frozen=True)
-class Applied:
-    rows: dict[str, int]
-    """`source`, `treated` and `quarantined`."""
-    dropped: int
-    """The quarantined rows that a treatment sent there."""
-    columns: dict[str, dict[str, Any]]
-    """Per measure, counts of cells: `flags` by level, `causes`, `changed` by treatment, and `not_changed`,
-    `not_assessed` and `exempt` by reason; and its `total` `before` and `after`."""
-    impact: dict[str, float] | None
-    """The total of `impact`, `before` and `after`."""
+class _Pass:
+    """What a worker needs to flag, treat and write a piece, and where it keeps what later steps read."""
 
-    @property
-    def flags(self) -> dict[str, int]:
-        return {level: sum(c["flags"][level] for c in self.columns.values()) for level in outputs.LEVELS}
+    treater: Treater
+    flag: Callable[[Piece, Batch], CellTally] | None
+    """None if the pieces are flagged already."""
+    rejected: PerPiece[Rejected]
+    edits: PerPiece[Edits]
+    edited_values: dict[str, PerPiece[EditedValues]]
+    target: Outputs
 
 
 @step
-def apply(run: Run) -> None:
-    data, plan = run.data, run.plan
-    flag = partial(flag_piece, data, plan, run.fitted, run.decisions)
+def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
+    """Flag and treat every cell. Write `treated`, `flagged`, `changes`, `quarantine` and `fences`."""
+    data, plan, work, decisions = validated.data, validated.plan, run.work, fitted.reviews.decisions
+    findings, edits = PerPiece[Findings](work), PerPiece[Edits](work)
+    edited = {name: PerPiece[EditedValues](work) for name in plan.measures}
+    flag = partial(flag_piece, data, plan, fitted.detectors, decisions, findings)
     # A replacement from the unflagged values needs every flag first. Otherwise one pass does it all.
     early = any(t.prepares for m in plan.measures.values() for t in m.treatments)
-    tallies = run.work.map(flag, data.snapshot.pieces) if early else []
-    treater = Treater.prepare(data, plan, run.checker, run.decisions)
+    tallies = work.map(flag, data.snapshot.pieces) if early else []
+    treater = Treater.prepare(data, plan, validated.checker, decisions, findings)
     parts = _parts(data.snapshot.pieces)
-    write = partial(_write_part, None if early else flag, treater, run.outputs, parts)
-    written, _ = run.work.together(
-        partial(run.work.map, write, range(len(parts))), partial(write_fences, run)
+    shared = _Pass(treater, None if early else flag, validated.rejected, edits, edited, run.outputs)
+    written, _ = work.together(
+        partial(work.map, partial(_write_part, shared, parts), range(len(parts))),
+        partial(write_fences, run.outputs, data, fitted.detectors),
     )
     if run.stage:
-        run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"), run.work)
-    tally = Tally()
-    for each in (*tallies, *(own for own, _ in written)):
+        run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"), work)
+    tally = CellTally()
+    for each in (*tallies, *(part_tally for part_tally, _ in written)):
         tally.update(each)
-    totals = {}
+    totals: dict[str, Total] = {}
     for name in plan.totalled:
-        before, after = zip(*(pair for _, own in written for pair in own[name]), strict=True)
+        before, after = zip(*(pair for _, sums in written for pair in sums[name]), strict=True)
         totals[name] = {"before": _exact_sum(before), "after": _exact_sum(after)}
-    columns: dict[str, Any] = {
-        name: {kind: {} for kind in _KINDS} | {"total": totals[name]} for name in plan.measures
-    }
-    for (column, kind, label), count in sorted(tally.items()):
-        if kind in _KINDS and (count or kind == "flags"):
-            columns[column][kind][label] = count
-    rows = {"source": data.snapshot.rows} | {
-        name: tally["", "rows", name] for name in ("treated", "quarantined")
+    rows: RowCounts = {
+        "source": data.snapshot.rows,
+        "treated": tally["", "rows", "treated"],
+        "quarantined": tally["", "rows", "quarantined"],
     }
     assert rows["source"] == rows["treated"] + rows["quarantined"], "a row was lost"
-    run.applied = Applied(rows, int(data.group_sizes.sum()) - rows["treated"], columns, totals.get(IMPACT))
+    return Cleaned(
+        data,
+        plan,
+        fitted.detectors,
+        frozenset(decisions),
+        findings,
+        edits,
+        edited,
+        rows,
+        _cell_counts(tally, {name: totals[name] for name in plan.measures}),
+        totals.get(IMPACT),
+    )
+
+
+def _cell_counts(tally: CellTally, totals: dict[str, Total]) -> dict[str, CellCounts]:
+    counts = defaultdict[tuple[str, str], dict[str, int]](dict)
+    for (column, kind, label), count in sorted(tally.items()):
+        if count or kind == "flags":
+            counts[column, kind][label] = count
+    return {
+        name: {
+            "flags": counts[name, "flags"],
+            "causes": counts[name, "causes"],
+            "changed": counts[name, "changed"],
+            "not_changed": counts[name, "not_changed"],
+            "not_assessed": counts[name, "not_assessed"],
+            "exempt": counts[name, "exempt"],
+            "total": total,
+        }
+        for name, total in totals.items()
+    }
 
 
 def _parts(pieces: tuple[Piece, ...]) -> list[list[Piece]]:
@@ -94,13 +123,8 @@ def _parts(pieces: tuple[Piece, ...]) -> list[list[Piece]]:
     return list(parts.values())
 
 
-def _write_part(
-    flag: Callable[[Piece, Batch], Tally] | None,
-    treater: Treater,
-    target: Outputs,
-    parts: list[list[Piece]],
-    part: int,
-) -> tuple[Tally, Totals]:
+def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[CellTally, Sums]:
+    treater, flag, target = shared.treater, shared.flag, shared.target
     data, plan, source = treater.data, treater.plan, treater.data.snapshot.schema
     structs = outputs.struct_of(data.schema, plan.key), outputs.struct_of(data.schema, plan.group_by)
     schemas = {
@@ -111,7 +135,7 @@ def _write_part(
         "changes": outputs.CHANGES,
         "quarantine": outputs.quarantine(source),
     }
-    tally, totals = Tally(), {name: list[tuple[float, float]]() for name in plan.totalled}
+    tally, totals = CellTally(), {name: list[tuple[float, float]]() for name in plan.totalled}
     with ExitStack() as stack:
         write = {n: stack.enter_context(target.writer(n, s, part, len(parts))) for n, s in schemas.items()}
         for piece in parts[part]:
@@ -120,21 +144,22 @@ def _write_part(
                 tally.update(flag(piece, batch))
             edits, drops = treater.decide(piece, batch, tally)
             size = piece.rows + sum(16 * len(change.new) for change in edits.changes)
-            data.work.put((EDITS, piece.index), edits, size)
+            shared.edits.put(piece.index, edits, size)
+            findings = treater.findings[piece.index]
             original = batch.table.select(source.names)
             treated = changed(original, edits.changes)
             write["treated"](kept := treated if edits.kept is None else treated.filter(edits.kept))
-            write["flagged"](output_rows.flagged_rows(schemas["flagged"], plan, batch, findings(data, piece)))
+            write["flagged"](output_rows.flagged_rows(schemas["flagged"], plan, batch, findings))
             write["changes"](output_rows.change_rows(batch, edits.changes))
             tally["", "rows", "treated"] += kept.num_rows
             if edits.kept is not None:
-                rejected = data.work.get((FAILURES, piece.index))
+                rejected = shared.rejected[piece.index]
                 removed = output_rows.quarantine_rows(
                     original, piece.first_row, rejected.failures + drops, rejected.raw
                 )
                 write["quarantine"](removed)
                 tally["", "rows", "quarantined"] += removed.num_rows
-            derived, _ = treated_columns(data, piece, [n for n in plan.totalled if n not in source.names])
+            derived = treated_columns(data, piece, [n for n in plan.totalled if n not in source.names], edits)
             for name in plan.totalled:
                 after = (treated if name in source.names else derived)[name]
                 real = data.placeholder(batch.table, name)
@@ -142,7 +167,10 @@ def _write_part(
                     (_total(batch.table[name], None if real is None else ~real), _total(after, edits.kept))
                 )
                 if name in plan.measures:
-                    store_edited(data, piece, batch, name, after, edits)
+                    values = edited_values(
+                        data, piece, batch, name, findings.found[name].flags.position, after, edits
+                    )
+                    shared.edited_values[name].put(piece.index, values, sum(p.nbytes for p in values.parts))
     return tally, totals
 
 

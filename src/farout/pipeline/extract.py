@@ -1,34 +1,51 @@
-"""Step 1: read the source into a snapshot, and see what there is to do."""
+"""Step 1: read the source, and decide which rows to clean and what to judge them by."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 
-from farout.engine.elsewhere import on_a_worker
+from farout.cleaning.plan import SettledColumns
+from farout.context import RunContext, step
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
-from farout.incremental.baseline import choose_baseline
+from farout.incremental.baseline import ChosenBaseline, choose_baseline, settle_columns
 from farout.incremental.digests import Digests, digest
 from farout.incremental.partitioning import Partitions
-from farout.pipeline.freshness import has_gone_stale
-from farout.pipeline.manifest import opening
-from farout.pipeline.publish import check_target, is_published
-from farout.pipeline.run import Outcome, Run, step
+from farout.incremental.scope import Scope, vanished_notices
+from farout.pipeline.outcome import Outcome
+from farout.pipeline.publish import check_target
+from farout.pipeline.skip import is_current, skip
 from farout.pipeline.unused import better_as_text
 from farout.reports.words import listing
+from farout.schemas.record import RunEntry, RunFields
 from farout.schemas.source import Source
 from farout.sources import extract as sources
-from farout.store.history import folder_of, read_manifest
-from farout.store.record import Entry
-from farout.store.reviews import standing
+from farout.store.history import committed_runs
+from farout.store.reviews import Review, standing
+
+
+@dataclass(frozen=True)
+class Extracted:
+    scope: Scope
+    """Holds the source, and the rows of it to clean."""
+    baseline: ChosenBaseline | None = None
+    """None if there are no rows."""
+    settled_columns: SettledColumns | None = None
+    reviews: Sequence[Review] = ()
+    """The table's standing reviews."""
+    record_fields: RunFields = field(default_factory=RunFields)
+    """What a later run needs in the record, to know whether anything has changed."""
+    notices: tuple[str, ...] = ()
 
 
 @step
-def extract(run: Run) -> None:
-    """Sets `run.outcome` if nothing has changed since the last run."""
+def extract(run: RunContext) -> Extracted | Outcome:
+    """Read the source. If source, config and reviews are unchanged, skip the run and return its outcome."""
     table, record = run.job.table, run.record
     if run.options.partition and not table.partition_by:
         raise InputError("--partition needs a partitioned table. Set `partition_by`, or drop the option.")
@@ -36,17 +53,75 @@ def extract(run: Run) -> None:
     if record is None:
         if table.partition_by:
             raise InputError("`partition_by` needs earlier runs to compare with. Give an `output` folder.")
-        _read(run)
-        choose_baseline(run, [], "")
-        return
-    run.notices.clear()  # this step may be tried again
-    earlier = [entry for entry in record.entries(run.job.name, "run", skipped=False) if "manifest" in entry]
-    run.reviews, digests = standing(record, run.job.name), Digests(run.job)
-    if not (_by_partition if table.partition_by else _as_a_whole)(run, earlier, digests):
-        choose_baseline(run, earlier, digests.fitting)
+        source, notices = _read(run)
+        return _extracted(run, Scope.whole(source), [], "", (), {}, notices)
+    choose = _changed_partitions if table.partition_by else _whole_table
+    return choose(run, committed_runs(record, run.job.name), standing(record, run.job.name), Digests(run.job))
 
 
-def _read(run: Run) -> None:
+def _whole_table(
+    run: RunContext, earlier: list[RunEntry], reviews: list[Review], digests: Digests
+) -> Extracted | Outcome:
+    """Take every row, unless the last run is still current. Files are only hashed to find that out."""
+    inputs, setting = digest(digests.settings, reviews), run.job.table.source
+    last = earlier[-1] if earlier and earlier[-1].get("inputs") == inputs and not run.options.force else None
+    known = None
+    if last and setting.path and not run.frame:
+        known = run.work.run_on_worker(sources.fingerprint, setting, run.job.base)
+        if known and known == last["fingerprint"] and is_current(run, last):
+            return skip(run, last, ())
+    source, notices = _read(run)
+    if last and not known and source.fingerprint == last["fingerprint"] and is_current(run, last):
+        return skip(run, last, notices)
+    return _extracted(
+        run, Scope.whole(source), earlier, digests.fitting, reviews, {"inputs": inputs}, notices
+    )
+
+
+def _changed_partitions(
+    run: RunContext, earlier: list[RunEntry], reviews: list[Review], digests: Digests
+) -> Extracted | Outcome:
+    """Take the partitions that are new or have changed. Skip the run if there are none."""
+    source, notices = _read(run)
+    partitions = Partitions.of(run, source, earlier, digests.cleaning)
+    skip_notices = (*notices, *vanished_notices(partitions.vanished))
+    due = partitions.due(run.options.partition, everything=run.options.force)
+    passed = next((entry for entry in reversed(earlier) if entry["status"] == "passed"), None)
+    if passed and partitions.digests and not due:
+        if is_current(run, passed):
+            return skip(run, passed, skip_notices)
+        due = [label for label in passed["partitions"] if label in partitions.digests]
+        due = due or list(partitions.digests)[-1:]
+    due_digests = {label: partitions.digests[label] for label in due}
+    inputs = digest(digests.settings, due_digests)
+    last = earlier[-1] if earlier and not run.options.force else None
+    if last and last["status"] == "blocked" and last.get("inputs") == inputs and is_current(run, last):
+        return skip(run, last, skip_notices)
+    scope = Scope.of_partitions(run, partitions, due)
+    fields: RunFields = {"inputs": inputs, "partitions": due_digests, "partition_by": partitions.by}
+    if scope.moved:
+        fields["moved"] = list(scope.moved)
+    return _extracted(run, scope, earlier, digests.fitting, reviews, fields, (*notices, *scope.notices))
+
+
+def _extracted(
+    run: RunContext,
+    scope: Scope,
+    earlier: list[RunEntry],
+    fit_settings: str,
+    reviews: Sequence[Review],
+    fields: RunFields,
+    notices: tuple[str, ...],
+) -> Extracted:
+    if not scope.snapshot.rows:
+        return Extracted(scope, None, None, reviews, fields, notices)
+    baseline = choose_baseline(run, scope, earlier, fit_settings)
+    settled = settle_columns(run.job.table, scope, baseline)
+    return Extracted(scope, baseline, settled, reviews, fields, (*notices, *baseline.notices))
+
+
+def _read(run: RunContext) -> tuple[Snapshot, tuple[str, ...]]:
+    """Return the whole source, and any notice about how it was read."""
     table = run.job.table
     is_local = table.source.path and not re.search(r"://|\$\{", table.source.path)
     if table.contract is not None and is_local and not (run.frame or run.work.mapper):
@@ -54,105 +129,20 @@ def _read(run: Run) -> None:
         with ThreadPoolExecutor(1) as background:
             background.submit(sources.fingerprint, table.source, run.job.base)
             import_module("pandera.pandas")
-    run.snapshot = run.whole = run.frame or _snapshot(run, table.source)
-    if unused := better_as_text(run):
-        types = table.source.types | dict.fromkeys(unused, "text")
-        run.snapshot = run.whole = _snapshot(run, table.source.model_copy(update={"types": types}))
-        run.notices.append(
-            f"Kept as text, since the run does not use it and some cells do not parse: {listing(unused)}. "
-            "To quarantine those rows instead, set `types` in `source`."
-        )
+    source = run.frame or _snapshot(run, table.source)
+    if run.stage:
+        run.stage.amend({"fingerprint": source.fingerprint})
+    if not (unused := better_as_text(run.job, source)):
+        return source, ()
+    types = table.source.types | dict.fromkeys(unused, "text")
+    notice = (
+        f"Kept as text, since the run does not use it and some cells do not parse: {listing(unused)}. "
+        "To quarantine those rows instead, set `types` in `source`."
+    )
+    return _snapshot(run, table.source.model_copy(update={"types": types})), (notice,)
 
 
-def _snapshot(run: Run, source: Source) -> Snapshot:
+def _snapshot(run: RunContext, source: Source) -> Snapshot:
     table, work = run.job.table, run.work
     read = partial(sources.extract, labels=table.group_by, in_place=bool(table.partition_by))
-    return on_a_worker(work, read, source, run.job.base, table.key, work)
-
-
-def _as_a_whole(run: Run, earlier: list[Entry], digests: Digests) -> bool:
-    """Read the source, unless the last run stands. Files are only hashed to find that out."""
-    settings = run.recorded["inputs"] = digest(digests.settings, run.reviews)
-    last = (
-        earlier[-1] if earlier and earlier[-1].get("inputs") == settings and not run.options.force else None
-    )
-    source, known = run.job.table.source, None
-    if last and source.path and not run.frame:
-        known = on_a_worker(run.work, sources.fingerprint, source, run.job.base)
-    if not known:
-        _read(run)
-    if last and last["fingerprint"] == (known or run.snapshot.fingerprint) and _stands(run, last):
-        _skip(run, last)
-        return True
-    if known:
-        _read(run)
-    return False
-
-
-def _by_partition(run: Run, earlier: list[Entry], digests: Digests) -> bool:
-    """Narrow the run to the partitions that need it, unless none does."""
-    _read(run)
-    partitions = Partitions.of(run, earlier, digests.cleaning)
-    due = partitions.due(run.options.partition, everything=run.options.force)
-    passed = next((entry for entry in reversed(earlier) if entry["status"] == "passed"), None)
-    if passed and partitions.digests and not due:
-        if _stands(run, passed):
-            _skip(run, passed)
-            return True
-        due = [label for label in passed["partitions"] if label in partitions.digests]
-        due = due or list(partitions.digests)[-1:]
-    own = {label: partitions.digests[label] for label in due}
-    run.recorded |= {
-        "inputs": digest(digests.settings, own),
-        "partitions": own,
-        "partition_by": partitions.by,
-    }
-    last = earlier[-1] if earlier and not run.options.force else None
-    if (
-        last
-        and last["status"] == "blocked"
-        and last.get("inputs") == run.recorded["inputs"]
-        and _stands(run, last)
-    ):
-        _skip(run, last)
-        return True
-    partitions.narrow(run, due)
-    return False
-
-
-def _stands(run: Run, entry: Entry) -> bool:
-    """Whether a run of the same inputs would come to the same end."""
-    assert run.record
-    if not (folder := folder_of(run.record, entry)).is_dir():
-        return False
-    return entry["status"] == "blocked" or (
-        not has_gone_stale(run, read_manifest(folder)) and is_published(run)
-    )
-
-
-def _skip(run: Run, last: Entry) -> None:
-    assert run.record and run.stage
-    blocked = last["status"] == "blocked"
-    switches = run.record.entries(run.job.name, "publish", "rollback")
-    if switches and switches[-1]["kind"] == "rollback":
-        run.notices.append(f"The target was rolled back to run {switches[-1]['run_id']}, and stays so.")
-    fields = {name: value for name, value in opening(run).items() if name != "config"}
-    fields |= {
-        "status": "blocked" if blocked else "skipped",
-        "same_as": last["run_id"],
-        "notices": run.notices,
-    }
-    fields["failed_gates"] = last["failed_gates"]
-    head = run.record.append("run", run.job.name, **fields)["hash"]
-    run.stage.close()
-    run.outcome = Outcome(
-        run.job.name,
-        last["run_id"],
-        fields["status"],
-        folder_of(run.record, last),
-        last["rows"],
-        last["flags"],
-        exit_status=int(blocked),
-        head=head,
-        notices=tuple(run.notices),
-    )
+    return work.run_on_worker(read, source, run.job.base, table.key, work)

@@ -1,90 +1,94 @@
-"""Step 3: fit each method to the whole table."""
+"""Step 3: fit each method, and find the cells that people have reviewed."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import mkdtemp
 
-import numpy as np
-import pyarrow as pa
-
-from farout.cleaning.reviews import match_reviews
+from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
+from farout.cleaning.plan import Detector
+from farout.cleaning.reviews import MatchedReviews, match_reviews
+from farout.context import RunContext, step
 from farout.engine.dataset import Dataset
-from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Snapshot
 from farout.engine.subsets import subset
-from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.incremental.baseline import use_whole_source
-from farout.incremental.drift import describe_baseline
-from farout.methods.base import Fit
-from farout.pipeline.plan import Detector, Plan
-from farout.pipeline.run import Options, Run, step
-from farout.stats.arrays import Ints
+from farout.incremental.baseline import ChosenBaseline, whole_source
+from farout.incremental.drift import compare_with_baseline
+from farout.pipeline.extract import Extracted
+from farout.pipeline.validate import Validated, validate_rows
+from farout.schemas.manifest import BaselineSummary
 from farout.store.fits import load_model
-from farout.store.hashing import identities, positions_in
 from farout.store.history import read_manifest
 
 
 @dataclass(frozen=True)
 class Fitted:
-    detector: Detector
-    fit: Fit
-    keys: pa.Table
-    """The groups that the fit numbers: this run's own, or a baseline's."""
-    renumber: Ints | None = None
-    """Under a baseline: each of this run's groups as the fit numbers it, or -1 if it has no such group."""
+    detectors: tuple[FittedDetector, ...]
+    """In the order of the plan's."""
+    reviews: MatchedReviews
+    baseline: ChosenBaseline | None = None
+    """The baseline that was used, which may differ from the one that `extract` chose."""
+    drift: BaselineSummary | None = None
+    """How the rows compare with the baseline. None if the fences were fitted on these rows."""
+    notices: tuple[str, ...] = ()
 
 
 @step
-def fit(run: Run) -> None:
-    match_reviews(run)
-    detectors = run.plan.detectors
+def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
+    """Fit each method on the baseline, or else on the valid rows."""
+    scope, baseline, data = extracted.scope, extracted.baseline, validated.data
+    reviews = match_reviews(data, extracted.reviews, scope.due if scope.partitions else None)
+    detectors = validated.plan.detectors
     # An ordered method judges a value by its neighbours, and so has no use for a baseline.
     ordered = [detector for detector in detectors if detector.method.ordered]
     others = [detector for detector in detectors if not detector.method.ordered]
-    judged = _by_reference(run, others)
-    if run.job.table.baseline is None and any(_misses_a_group(run.data, each) for each in judged):
-        use_whole_source(run)  # nobody asked for the old fences, so a new group need not wait for new ones
-        judged = _by_reference(run, others)
-    fitted = {id(each.detector): each for each in (*judged, *_across_edges(run, ordered))}
-    run.fitted = tuple(fitted[id(detector)] for detector in detectors)
-    if run.reference and judged:
-        run.baseline = describe_baseline(run, run.reference.description, judged)
+    judged = _on_baseline(run, extracted, data, baseline, others)
+    if baseline and run.job.table.baseline is None and any(_misses_a_group(data, each) for each in judged):
+        # Nobody asked for the old fences, so a new group need not wait for new ones.
+        baseline = whole_source(run, scope, baseline)
+        judged = _on_baseline(run, extracted, data, baseline, others)
+    fitted = {id(each.detector): each for each in (*judged, *_with_neighbours(run, extracted, data, ordered))}
+    drift, notices = None, reviews.notices
+    if baseline and baseline.basis and judged:
+        drift, drift_notices = compare_with_baseline(run.outputs, data, baseline.description, judged)
+        notices += drift_notices
+    return Fitted(tuple(fitted[id(d)] for d in detectors), reviews, baseline, drift, tuple(notices))
 
 
-def fit_detectors(data: Dataset, plan: Plan) -> tuple[Fitted, ...]:
-    return tuple(Fitted(d, d.method.fit(data, d.columns), data.group_keys) for d in plan.detectors)
-
-
-def borrow(data: Dataset, detector: Detector, fit: Fit, keys: pa.Table) -> Fitted:
-    """A fit to other rows, matched to the groups of `data`."""
-    if not keys.num_columns:
-        return Fitted(detector, fit, keys, np.zeros(1, np.int64))
-    return Fitted(detector, fit, keys, positions_in(identities(data.group_keys), identities(keys)))
-
-
-def _misses_a_group(data: Dataset, fitted: Fitted) -> bool:
-    """Whether a borrowed fit lacks a group that is large enough to assess."""
+def _misses_a_group(data: Dataset, fitted: FittedDetector) -> bool:
+    """Return whether a borrowed fit lacks a group that is large enough to assess."""
     if fitted.renumber is None:
         return False
     return bool((data.group_sizes[fitted.renumber < 0] >= data.min_group_size).any())
 
 
-def _by_reference(run: Run, detectors: list[Detector]) -> Sequence[Fitted]:
-    if run.reference is None or not detectors:
-        return fit_detectors(run.data, replace(run.plan, detectors=tuple(detectors)))
-    if isinstance(basis := run.reference.basis, Snapshot):
-        return _fit_to(run, basis, detectors)
-    stored, manifest = load_model(basis), read_manifest(basis)
+def _on_baseline(
+    run: RunContext,
+    extracted: Extracted,
+    data: Dataset,
+    baseline: ChosenBaseline | None,
+    detectors: Sequence[Detector],
+) -> list[FittedDetector]:
+    if baseline is None or baseline.basis is None or not detectors:
+        return fit_detectors(data, detectors)
+    if isinstance(baseline.basis, Snapshot):
+        return _on_rows(run, extracted, data, baseline.basis, detectors)
+    return _from_folder(run, data, baseline.basis, detectors)
+
+
+def _from_folder(
+    run: RunContext, data: Dataset, folder: Path, detectors: Sequence[Detector]
+) -> list[FittedDetector]:
+    """Reuse the fits that an earlier run stored."""
+    stored, manifest = load_model(folder), read_manifest(folder)
     problem = f"The baseline, run {manifest['run_id']}, does not fit this config: "
     advice = " Set them alike, or choose another baseline."
-    if tuple(manifest["group_by"]) != run.plan.group_by:
+    group_by = data.group_keys.column_names
+    if manifest["group_by"] != group_by:
         raise InputError(f"{problem}its `group_by` is {manifest['group_by']}.{advice}")
-    for name in (*run.plan.measures, *run.plan.group_by):
+    for name in (*data.measures, *group_by):
         if manifest["config"]["derived"].get(name) != run.job.table.derived.get(name):
             raise InputError(f"{problem}it derives {name!r} in another way.{advice}")
     fitted = []
@@ -97,28 +101,25 @@ def _by_reference(run: Run, detectors: list[Detector]) -> Sequence[Fitted]:
             has = "; ".join(f"{each.method['name']} on {', '.join(each.columns)}" for each in stored)
             wanted = f"{detector.method.name} on {', '.join(detector.columns)}"
             raise InputError(f"{problem}it has no {wanted} with these settings, only {has}.{advice}")
-        fitted.append(borrow(run.data, detector, alike[0].fit, alike[0].keys))
+        fitted.append(borrow(data, detector, alike[0].fit, alike[0].keys))
     return fitted
 
 
-def _across_edges(run: Run, detectors: list[Detector]) -> Sequence[Fitted]:
-    partitions = run.partitions
-    if not (detectors and partitions and run.snapshot.rows < run.whole.rows):
-        return fit_detectors(run.data, replace(run.plan, detectors=tuple(detectors)))
-    # The run's own rows come first, so that they have the numbers by which these fits name them.
-    own = {*run.scope["partitions"]}
-    choosers = (partial(partitions.within, wanted) for wanted in (own, partitions.digests.keys() - own))
-    return _fit_to(run, subset(run.whole, run.work, *choosers), detectors)
+def _with_neighbours(
+    run: RunContext, extracted: Extracted, data: Dataset, detectors: Sequence[Detector]
+) -> list[FittedDetector]:
+    """Fit ordered methods on the whole source, since a value's neighbours may be in another partition."""
+    scope = extracted.scope
+    if not detectors or scope.snapshot.rows == scope.source.rows:
+        return fit_detectors(data, detectors)
+    # The rows to clean come first, so that they have the numbers by which these fits name them.
+    rows = subset(scope.source, run.work, scope.chooser(scope.due), scope.chooser(scope.others))
+    return _on_rows(run, extracted, data, rows, detectors)
 
 
-def _fit_to(run: Run, rows: Snapshot, detectors: list[Detector]) -> Sequence[Fitted]:
-    """Fit to other rows of the source, which must meet the contract too."""
-    from farout.pipeline.validate import validate  # which imports this module, through the models
-
-    work = run.work
-    aside = Workspace(Path(mkdtemp(dir=work.scratch)), work.memory_limit // 2, work.threads, work.mapper)
-    other = Run(run.job, Options(), run.run_id, run.started, None, aside, Outputs(None))
-    other.snapshot = other.whole = rows
-    validate(other)
-    data = other.data
-    return [borrow(run.data, d, d.method.fit(data, d.columns), data.group_keys) for d in detectors]
+def _on_rows(
+    run: RunContext, extracted: Extracted, data: Dataset, rows: Snapshot, detectors: Sequence[Detector]
+) -> list[FittedDetector]:
+    """Fit on other rows than `data`. They must meet the contract too."""
+    other = validate_rows(run.job, run.work, rows, extracted.settled_columns).data
+    return [borrow(data, each.detector, each.fit, each.keys) for each in fit_detectors(other, detectors)]

@@ -10,24 +10,26 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farout.context import RunContext
 from farout.engine.dataset import Dataset
 from farout.engine.expressions import Expressions
 from farout.engine.names import match_column
 from farout.engine.snapshot import Piece, Snapshot
 from farout.errors import InputError
-from farout.pipeline.run import Run
 from farout.schemas.duration import as_timedelta
+from farout.schemas.manifest import Gate
 
 _DAY = timedelta(days=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def check_age(run: Run) -> Iterator[dict[str, Any]]:
+def check_age(run: RunContext, source: Snapshot, data: Dataset) -> Iterator[Gate]:
+    """Check `max_age` against the whole `source`, of which `data` may hold only some partitions."""
     table = run.job.table
     if table.gates.max_age is None:
         return
-    column = match_column(table.gates.age_column or table.order_by or "", run.data.schema.names, "age_column")
-    kind = run.data.schema.field(column).type
+    column = match_column(table.gates.age_column or table.order_by or "", data.schema.names, "age_column")
+    kind = data.schema.field(column).type
     if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_null(kind)):
         raise InputError(
             f"`max_age` needs dates or times, but {column!r} holds {kind}. "
@@ -35,15 +37,15 @@ def check_age(run: Run) -> Iterator[dict[str, Any]]:
         )
     # One row dated next century would hide a dead feed for good. A day allows for any time zone.
     horizon = run.started + _DAY
-    if run.whole.content is run.snapshot.content:
-        found = run.work.map(partial(_newest_here, run.data, column, horizon), run.snapshot.pieces)
+    if source.content is data.snapshot.content:
+        found = run.work.map(partial(_newest_here, data, column, horizon), data.snapshot.pieces)
     else:  # a run of old partitions says nothing about the feed
-        newest = partial(_newest_anywhere, run.whole, run.data.expressions, column, horizon)
-        found = run.work.map(newest, run.whole.pieces)
+        newest = partial(_newest_anywhere, source, data.expressions, column, horizon)
+        found = run.work.map(newest, source.pieces)
     yield _judge(run, max(filter(None, found), default=None))
 
 
-def has_gone_stale(run: Run, manifest: dict[str, Any]) -> bool:
+def has_gone_stale(run: RunContext, manifest: dict[str, Any]) -> bool:
     """Whether the newest row of the run with this manifest has become too old since."""
     newest = _recorded(manifest)
     return bool(run.job.table.gates.max_age and newest and not _judge(run, newest)["passed"])
@@ -74,15 +76,19 @@ def _newest(times: pa.ChunkedArray, horizon: datetime) -> datetime | None:
     return None if newest is None else _EPOCH + timedelta(seconds=newest + whole_days * 86_399)
 
 
-def _judge(run: Run, newest: datetime | None) -> dict[str, Any]:
+def _judge(run: RunContext, newest: datetime | None) -> Gate:
     limit = run.job.table.gates.max_age or ""
-    gate = {"name": "max_age", "limit": limit, "newest": newest and newest.isoformat()}
     if newest is None:
-        return gate | {
-            "passed": False,
-            "message": "No row has a date or time up to now, so its age is unknown.",
-        }
+        message = "No row has a date or time up to now, so its age is unknown."
+        return {"name": "max_age", "limit": limit, "newest": None, "passed": False, "message": message}
     age = max(run.started - newest, timedelta())
     shown = f"{age / _DAY:,.1f} days" if age >= 2 * _DAY else f"{age / timedelta(hours=1):.1f} hours"
     message = f"The newest row, of {newest:%Y-%m-%d %H:%M} UTC, is {shown} old; the limit is {limit}."
-    return gate | {"passed": age <= as_timedelta(limit), "message": message}
+    passed = age <= as_timedelta(limit)
+    return {
+        "name": "max_age",
+        "limit": limit,
+        "newest": newest.isoformat(),
+        "passed": passed,
+        "message": message,
+    }

@@ -1,13 +1,20 @@
-"""What a run says about itself."""
+"""Build a run's manifest from the results of its steps."""
 
 import platform
 import socket
 import sys
 from typing import Any
 
-import farout
-from farout.cleaning.reviews import review_counts
-from farout.pipeline.run import Run
+import numpy as np
+
+from farout import version
+from farout.cleaning.cleaned import Cleaned
+from farout.context import RunContext
+from farout.pipeline.extract import Extracted
+from farout.pipeline.fit import Fitted
+from farout.pipeline.gate import Gated
+from farout.pipeline.validate import Validated
+from farout.schemas.manifest import ColumnSummary, Manifest, TypicalFences
 from farout.schemas.table import Table
 from farout.secrets import mask, scrub
 from farout.store.history import FORMAT_VERSION
@@ -24,48 +31,42 @@ def recorded_config(table: Table) -> dict[str, Any]:
     return masked | {key: dumped[key] for key in _FORMULAS}
 
 
-def opening(run: Run) -> dict[str, Any]:
-    """What is known of a run from its start."""
-    return {
-        "run_id": run.run_id,
-        "started": run.started.isoformat(),
-        "trigger": scrub(run.options.trigger),
-        "forced": run.options.force,
-        "flow_run_id": run.options.flow_run_id,
-        "version": farout.__version__,
-        "config": recorded_config(run.job.table),
-    }
-
-
-def manifest(run: Run) -> dict[str, Any]:
-    """Everything but the files' hashes. It is complete once the gates have been checked."""
-    snapshot, applied, plan = run.snapshot, run.applied, run.plan
+def describe_run(
+    run: RunContext,
+    extracted: Extracted,
+    validated: Validated,
+    fitted: Fitted,
+    cleaned: Cleaned,
+    gated: Gated,
+) -> Manifest:
+    """Return the manifest, without the hashes of the files."""
+    snapshot, plan, settled = cleaned.data.snapshot, cleaned.plan, extracted.settled_columns
     loaded = {
         name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules
     }
-    columns = {
+    columns: dict[str, ColumnSummary] = {
         name: {
             "methods": [d.method.name for d in plan.detectors if name in d.columns],
             "treat": {
                 level: " or ".join(treatment.name for treatment in getattr(measure, level))
                 for level in ("outlier", "extreme", "missing")
             },
+            **cleaned.columns[name],
         }
-        | applied.columns[name]
         for name, measure in plan.measures.items()
     }
     return {
         "format_version": FORMAT_VERSION,
         "table": run.job.name,
         "run_id": run.run_id,
-        "status": run.status,
+        "status": gated.status,
         "started": run.started.isoformat(),
         "by": {"user": user(), "host": socket.gethostname()},
         "trigger": scrub(run.options.trigger),
         "flow_run_id": run.options.flow_run_id,
-        "scope": run.scope,
-        "config": recorded_config(run.job.table) | ({"columns": None} if run.settled_columns else {}),
-        "settled_columns": run.settled_columns,
+        "scope": extracted.scope.summary,
+        "config": recorded_config(run.job.table),
+        "settled_columns": settled.names if settled else None,
         "source": {
             "fingerprint": snapshot.fingerprint,
             "schema": [
@@ -73,21 +74,38 @@ def manifest(run: Run) -> dict[str, Any]:
             ],
             "read": snapshot.details,
         },
-        "versions": {"farout": farout.__version__, "python": platform.python_version()} | loaded,
-        "rows": applied.rows,
-        "dropped": applied.dropped,
-        "flags": applied.flags,
-        "key": plan.key,
-        "group_by": plan.group_by,
-        "groups": len(run.data.groups),
+        "versions": {"farout": version.VERSION, "python": platform.python_version()} | loaded,
+        "rows": cleaned.rows,
+        "dropped": cleaned.dropped,
+        "flags": cleaned.flags,
+        "key": list(plan.key),
+        "group_by": list(plan.group_by),
+        "groups": len(cleaned.data.groups),
         "columns": columns,
-        "left_out": run.left_out | plan.left_out,
-        "baseline": run.baseline,
-        "borrowed_fits": [number for number, each in enumerate(run.fitted) if each.renumber is not None],
-        "reviews": review_counts(run),
-        "notices": run.notices,
-        "impact": applied.impact,
-        "contract_failures": run.contract_failures,
-        "gates": run.gates,
-        "timings": run.timings,
+        "left_out": plan.left_out,
+        "baseline": fitted.drift,
+        "borrowed_fits": [
+            number for number, each in enumerate(fitted.detectors) if each.renumber is not None
+        ],
+        "reviews": fitted.reviews.counts,
+        "notices": [*extracted.notices, *fitted.notices],
+        "impact": cleaned.impact,
+        "contract_failures": validated.contract_failures,
+        "gates": gated.gates,
+        "timings": dict(run.timings),
+        "typical_fences": _typical_fences(fitted),
+        "files": {},
     }
+
+
+def _typical_fences(fitted: Fitted) -> TypicalFences:
+    """Return each column's median inner fences over the groups, from which a table's history is drawn."""
+    typical: TypicalFences = {}
+    for each in fitted.detectors:
+        for column, fences in each.fit.fences.items():
+            finite = [bound[np.isfinite(bound)] for bound in (fences.lower, fences.upper)]
+            if column not in typical and any(map(len, finite)):
+                typical[column] = [
+                    float(np.quantile(b, 0.5, method="lower")) if len(b) else None for b in finite
+                ]
+    return typical

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from farout.engine.elsewhere import on_a_worker
+from farout.context import RunContext, step
 from farout.errors import FaroutError, InputError
-from farout.pipeline.run import Run, step
+from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Job
 from farout.store.record import Record
 
@@ -19,21 +19,22 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 
-def check_target(run: Run) -> None:
+def check_target(run: RunContext) -> None:
     """Refuse a target that cannot be published to, before the work is done."""
     if run.job.table.publish:
         _with_publisher(run, lambda publisher: publisher.target.inspect())
 
 
-def is_published(run: Run) -> bool:
+def is_published(run: RunContext) -> bool:
     """Whether the target holds all that the record says it should."""
     return not run.job.table.publish or _with_publisher(run, lambda publisher: publisher.is_current())
 
 
 @step
-def publish(run: Run) -> None:
-    if run.status != "passed" or not run.job.table.publish:
-        return
+def publish(run: RunContext, committed: Outcome) -> Outcome:
+    """Copy the committed run's `treated` table to the target, if the run passed."""
+    if committed.status != "passed" or not run.job.table.publish:
+        return committed
     run_id, scratch, memory = run.run_id, run.work.scratch, run.work.memory_limit
     backfill = bool(run.options.partition)
 
@@ -41,14 +42,13 @@ def publish(run: Run) -> None:
         publisher.publish(run_id, scratch, memory, backfill=backfill)
         return publisher.target.label()
 
-    assert run.outcome
-    run.outcome = replace(run.outcome, published=_with_publisher(run, deliver))
+    return replace(committed, published=_with_publisher(run, deliver))
 
 
-def _with_publisher(run: Run, use: Callable[[Publisher], R]) -> R:
+def _with_publisher(run: RunContext, use: Callable[[Publisher], R]) -> R:
     if run.record is None:
         raise InputError("`publish` needs `output` too: a table is published from its recorded run.")
-    return on_a_worker(run.work, _use, run.job, run.record, run.work.scratch, use)
+    return run.work.run_on_worker(_use, run.job, run.record, run.work.scratch, use)
 
 
 def _use(job: Job, record: Record, scratch: Path, use: Callable[[Publisher], R]) -> R:

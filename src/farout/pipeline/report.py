@@ -1,27 +1,45 @@
-"""Step 7: write the report."""
+"""Step 7: describe the run, as a manifest and as an HTML page."""
 
-from copy import copy
-from typing import Any
+from dataclasses import dataclass
 
-from farout.analysis.sensitivity import sensitivity
-from farout.engine.elsewhere import on_a_worker
-from farout.pipeline.manifest import manifest
-from farout.pipeline.run import Options, Run, step
+from farout.context import RunContext, step
+from farout.pipeline.compare import Compared
+from farout.pipeline.extract import Extracted
+from farout.pipeline.fit import Fitted
+from farout.pipeline.gate import Gated
+from farout.pipeline.manifest import describe_run
+from farout.pipeline.validate import Validated
 from farout.plain import plain
+from farout.schemas.manifest import Manifest
 
 _CHARTED_COLUMNS, _TIMED_COLUMNS = 200, 12
 _FLAGS, _UNASSESSED, _IMPACT_GROUPS = 300, 100, 20
 
 
-def render(run: Run) -> str:
-    """The report's HTML. A worker makes it, since that takes every flag."""
-    sensitivity(run)
-    findings = copy(run)
-    findings.options, findings.stage, findings.partitions, findings.reference = Options(), None, None, None
-    return on_a_worker(run.work, _render, findings, plain(manifest(run)))
+@dataclass(frozen=True)
+class Reported:
+    manifest: Manifest
 
 
-def _render(run: Run, described: dict[str, Any]) -> str:
+@step
+def report(
+    run: RunContext,
+    extracted: Extracted,
+    validated: Validated,
+    fitted: Fitted,
+    compared: Compared,
+    gated: Gated,
+) -> Reported:
+    """Build the manifest, and write `report.html`."""
+    manifest = describe_run(run, extracted, validated, fitted, compared.cleaned, gated)
+    if run.folder:
+        page = run.work.run_on_worker(render, manifest, compared)  # it reads every flag
+        (run.folder / "report.html").write_text(page, encoding="utf-8")
+    return Reported(manifest)
+
+
+def render(manifest: Manifest, compared: Compared) -> str:
+    """Return the report's HTML."""
     # Imported here, since a `farout.clean` that nobody looks at never needs them.
     from farout.analysis.evidence.boxes import box_plots
     from farout.analysis.evidence.flags import Survey
@@ -33,25 +51,20 @@ def _render(run: Run, described: dict[str, Any]) -> str:
     from farout.reports.content import Content
     from farout.reports.page import report_page
 
-    brief = Brief(described, run.regression)
-    survey = Survey.of(run.data, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
+    cleaned, regressions = compared.cleaned, compared.regressions
+    brief = Brief(plain(manifest), entries := plain(regressions.entries))
+    survey = Survey.of(cleaned, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
     content = Content(
         brief.manifest,
-        run.profile,
-        run.regression,
-        run.sensitivity,
-        boxes=plain(box_plots(run, survey)),
-        timelines=plain(time_plots(run, survey, brief.ranked(_TIMED_COLUMNS))),
-        clouds=joint_scatters(run),
-        scatters=model_scatters(run),
-        flags=worst_flags(run.data, run.plan, survey.worst),
-        unassessed=largest_unassessed(run.data, run.plan, _UNASSESSED),
-        impact=impact_by_group(run, _IMPACT_GROUPS),
+        compared.profile,
+        entries,
+        compared.sensitivity.summary,
+        boxes=plain(box_plots(cleaned, compared.profile, survey)),
+        timelines=plain(time_plots(cleaned, survey, brief.ranked(_TIMED_COLUMNS))),
+        clouds=joint_scatters(cleaned),
+        scatters=model_scatters(cleaned, regressions, compared.sensitivity),
+        flags=worst_flags(cleaned, survey.worst),
+        unassessed=largest_unassessed(cleaned, _UNASSESSED),
+        impact=impact_by_group(cleaned, _IMPACT_GROUPS),
     )
     return report_page(content)
-
-
-@step
-def report(run: Run) -> None:
-    if run.folder:
-        (run.folder / "report.html").write_text(render(run), encoding="utf-8")

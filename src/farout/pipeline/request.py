@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from farout.pipeline.run import Options, Outcome
+from farout.context import Options, StepProgress
+from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Config, Job, table_name
 from farout.schemas.documents import Document
 from farout.schemas.loading import load_config, parse
@@ -37,7 +38,7 @@ class Request:
     def options(self) -> Options:
         return Options(force=self.force, partition=self.partition, memory_limit=self.memory_limit)
 
-    def run_directly(self, progress: Callable[[str, str, int, int], None] | None = None) -> list[Outcome]:
+    def run_directly(self, progress: StepProgress | None = None) -> list[Outcome]:
         from farout.pipeline.runner import clean_table
 
         return [clean_table(job, replace(self.options(), progress=progress)) for job in self.jobs()]

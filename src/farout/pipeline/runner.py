@@ -1,4 +1,4 @@
-"""Begin and end a run, and take it through its steps."""
+"""Begin a run, take it through the steps, and record how it ended."""
 
 from __future__ import annotations
 
@@ -8,38 +8,44 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from farout.context import Options, RunContext
 from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import FaroutError
-from farout.pipeline.apply import apply
-from farout.pipeline.commit import commit
-from farout.pipeline.compare import compare
-from farout.pipeline.extract import extract
-from farout.pipeline.fit import fit
-from farout.pipeline.gate import gate
 from farout.pipeline.index import write_index
-from farout.pipeline.manifest import opening
+from farout.pipeline.manifest import recorded_config
 from farout.pipeline.notify import notify
-from farout.pipeline.publish import publish
-from farout.pipeline.report import report
-from farout.pipeline.run import Options, Outcome, Run
-from farout.pipeline.validate import validate
+from farout.pipeline.order import Steps, run_steps
+from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Job
-from farout.secrets import scrub
-from farout.store.record import Record
+from farout.secrets import without_secrets
+from farout.store.history import folder_of
 from farout.store.staging import Stage, locked
 
 
+def clean_table(job: Job, options: Options, steps: Steps | None = None) -> Outcome:
+    """Run a job, and return its outcome. An error gives a `failed` outcome, and is not raised."""
+    run = None
+    try:
+        with running(job, options) as run:
+            outcome = run_steps(run, steps or Steps()).outcome
+            outcome = replace(outcome, head=run.record.head() if run.record else None)
+    except Exception as error:
+        outcome = _failed(job, run, without_secrets(error))
+    notify(job)
+    return outcome
+
+
 @contextmanager
-def running(job: Job, options: Options, frame: Snapshot | None = None) -> Iterator[Run]:
-    """A run to take through the steps, once the table's earlier runs have ended.
+def running(job: Job, options: Options, frame: Snapshot | None = None) -> Iterator[RunContext]:
+    """Begin a run, once the table's earlier runs have ended.
 
     An error inside is recorded, leaves nothing behind, and is raised.
     """
     if job.output is None:
         work = Workspace(None, options.memory_limit, options.threads, options.mapper)
-        yield Run(job, options, *_begin(), None, work, Outputs(None), frame)
+        yield RunContext(job, options, *_begin(), work, Outputs(None), frame=frame)
         return
     if options.progress:
         options.progress(job.name, "waiting", 0, 1)
@@ -47,78 +53,38 @@ def running(job: Job, options: Options, frame: Snapshot | None = None) -> Iterat
         run_id, started = _begin()
         stage = Stage(record, job.name, run_id)
         work = Workspace(stage.root / "scratch", options.memory_limit, options.threads, options.mapper)
-        run = Run(job, options, run_id, started, stage.folder, work, Outputs(stage.folder), frame, stage)
+        run = RunContext(job, options, run_id, started, work, Outputs(stage.folder), stage, frame)
         try:
-            stage.begin(opening(run))
+            stage.begin({**run.record_fields, "config": recorded_config(job.table), "fingerprint": None})
             yield run
         except BaseException as error:
-            _record_failure(run, stage, error)
+            # A record that cannot be written must not hide the first error. The next run records this one.
+            with suppress(OSError, FaroutError):
+                stage.fail(str(without_secrets(error)))
+                write_index(record)
             raise
-
-
-def perform(run: Run) -> Outcome:
-    extract(run)
-    if run.outcome is None:  # or else nothing has changed since the last run
-        for each in (validate, fit, apply, compare, gate, report, commit, publish):
-            each(run)
-    return finish(run)
-
-
-def finish(run: Run) -> Outcome:
-    """The outcome of a run that has taken its last step."""
-    assert run.outcome is not None
-    if run.record:
-        run.outcome = replace(run.outcome, head=run.record.head())
-        if run.outcome.run_id == run.run_id:
-            _update_index(run.record)
-    return run.outcome
-
-
-def failed(job: Job, error: BaseException) -> Outcome:
-    """The outcome of an error, with its run's id if it came through `running`."""
-    known = isinstance(error, FaroutError)
-    message = scrub(str(error) if known else f"{type(error).__name__}: {error}".removesuffix(": "))
-    outcome = Outcome(job.name, "", "failed", error=message, exit_status=getattr(error, "exit_status", 3))
-    return replace(outcome, **getattr(error, "farout_run", {}))
-
-
-def clean_table(job: Job, options: Options) -> Outcome:
-    """Run a job without Prefect. A failure is an outcome too."""
-    try:
-        with running(job, options) as run:
-            outcome = perform(run)
-    except Exception as error:
-        outcome = failed(job, error)
-    notify(job)
-    return outcome
+        if stage.target.exists():
+            with suppress(OSError):  # the run stands without it, and `farout index` tells what is wrong
+                write_index(record)
 
 
 def _begin() -> tuple[str, datetime]:
-    """A run's id and time. A table's ids sort in the order of its runs."""
+    """Return a new run's id and time. A table's ids sort in the order of its runs."""
     now = datetime.now(UTC)
     return f"{now:%Y%m%dT%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}", now
 
 
-def _record_failure(run: Run, stage: Stage, error: BaseException) -> None:
-    known: dict[str, object] = {"run_id": run.run_id}
-    vars(error)["farout_run"] = known
-    message = failed(run.job, error).error
-    # A record that cannot be written must not hide the first error. The next run records this one.
-    with suppress(OSError, FaroutError):
-        if any(entry["run_id"] == run.run_id for entry in stage.record.entries(stage.table, "run")):
-            entry = stage.record.append("failure", stage.table, run_id=run.run_id, error=message)
-            if done := run.outcome:
-                known |= {"path": done.path, "rows": done.rows, "flags": done.flags}
-        else:
-            stage.discard()
-            fields = opening(run) | {
-                "fingerprint": run.snapshot.fingerprint if "snapshot" in vars(run) else None
-            }
-            entry = stage.record.append("run", stage.table, **fields, status="failed", error=message)
-        known["head"] = entry["hash"]
-        _update_index(stage.record)
-
-
-def _update_index(record: Record) -> None:
-    with suppress(OSError):  # the run stands without it, and `farout index` tells what is wrong
-        write_index(record)
+def _failed(job: Job, run: RunContext | None, error: FaroutError) -> Outcome:
+    """Return the outcome of an error, with what the record holds of the run."""
+    outcome = Outcome(
+        job.name, run.run_id if run else "", "failed", error=str(error), exit_status=error.exit_status
+    )
+    if run and run.record:
+        with suppress(OSError, FaroutError):
+            for entry in run.record.entries(job.name, "run", "failure"):
+                if entry["run_id"] == run.run_id:
+                    outcome = replace(outcome, head=entry["hash"])
+                    if "manifest" in entry:  # it was committed, and then failed to publish
+                        path = folder_of(run.record, entry)
+                        outcome = replace(outcome, path=path, rows=entry["rows"], flags=entry["flags"])
+    return outcome

@@ -10,23 +10,23 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from farout.analysis.models import BoundModel, bind_models
 from farout.cleaning.edits import Change, changed
+from farout.cleaning.plan import Plan, SettledColumns, make_plan
+from farout.context import RunContext, step
 from farout.contract.checks import Checker, Failure
 from farout.contract.duplicates import repeated_rows
-from farout.engine.dataset import DERIVED, VALID, Dataset
+from farout.engine.dataset import Dataset
 from farout.engine.groups import Groups, number_groups
-from farout.engine.keys import Dictionaries
-from farout.engine.snapshot import Piece
+from farout.engine.keys import Dictionaries, KeyCodes
+from farout.engine.snapshot import Piece, Snapshot
+from farout.engine.workspace import PerPiece, Workspace
 from farout.methods.batch import Batch
-from farout.pipeline.compare import check_models
-from farout.pipeline.plan import make_plan
-from farout.pipeline.run import Run, step
+from farout.pipeline.extract import Extracted
+from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
 from farout.stats import precision
 from farout.stats.arrays import Bools, Floats, Ints
-
-FAILURES = "failures"
-"""Stored per piece: a `Rejected`."""
 
 _PRECISION_SAMPLE = 5000
 
@@ -38,19 +38,39 @@ class Rejected:
     """The text that did not parse, by position."""
 
 
+@dataclass(frozen=True)
+class Validated:
+    data: Dataset
+    """The rows to clean, with which of them are valid and the group of each."""
+    plan: Plan
+    models: Sequence[BoundModel]
+    checker: Checker | None
+    """The contract, to check treated rows against."""
+    rejected: PerPiece[Rejected]
+    contract_failures: dict[str, int]
+    """Rows, by the check that they failed."""
+
+
 @step
-def validate(run: Run) -> None:
-    table = run.job.table
-    snapshot = run.snapshot = run.snapshot.lengthened(run.work.worker_bytes)
-    plan = run.plan = make_plan(table, snapshot)
-    check_models(run)
-    contract = None if table.contract is None else load_contract(table.contract, run.job.base)
-    checker = run.checker = Checker.bind(contract, snapshot.schema) if contract and snapshot.rows else None
+def validate(run: RunContext, extracted: Extracted) -> Validated:
+    """Match the config to the table's columns, check each row against the contract, and number the groups."""
+    return validate_rows(run.job, run.work, extracted.scope.snapshot, extracted.settled_columns)
+
+
+def validate_rows(job: Job, work: Workspace, snapshot: Snapshot, settled: SettledColumns | None) -> Validated:
+    """Validate any rows under a job's config, such as those of a baseline."""
+    table, snapshot = job.table, snapshot.lengthened(work.worker_bytes)
+    plan = make_plan(table, snapshot, settled)
+    models = bind_models(table.models, snapshot, plan)
+    contract = None if table.contract is None else load_contract(table.contract, job.base)
+    checker = Checker.bind(contract, snapshot.schema) if contract and snapshot.rows else None
     data = Dataset(
         snapshot,
-        run.work,
+        work,
         plan.expressions,
-        Groups.single(0),
+        derived=PerPiece(work),
+        passed=PerPiece(work),
+        groups=Groups.single(0),
         measures=tuple(plan.measures),
         order_by=plan.order_by,
         min_group_size=table.min_group_size if plan.group_by else 1,
@@ -59,31 +79,39 @@ def validate(run: Run) -> None:
         placeholders={name: m.placeholders for name, m in plan.measures.items()},
         exemptions={name: list(m.exemptions) for name, m in plan.measures.items()},
     )
-    repeats = {
-        ", ".join(u): repeated_rows(snapshot, u, run.work) for u in (checker.unique if checker else [])
-    }
-    coded = run.work.map(partial(_prepare_piece, data, checker, repeats, plan.group_by), snapshot.pieces)
-    counts, dictionaries = map(list, zip(*coded, strict=True))
-    del coded
-    run.contract_failures = dict(sum((failed for _, failed in counts), Counter[str]()).most_common())
+    repeats = {", ".join(u): repeated_rows(snapshot, u, work) for u in (checker.unique if checker else [])}
+    rejected, codes = PerPiece[Rejected](work), KeyCodes.empty(work, plan.group_by, data.passed)
+    results = work.map(partial(_prepare_piece, data, checker, repeats, rejected, codes), snapshot.pieces)
+    counts, dictionaries = map(list, zip(*results, strict=True))
+    del results
+    failures = dict(sum((failed for _, failed in counts), Counter[str]()).most_common())
     if plan.group_by:
-        groups = number_groups(run.work, dictionaries, plan.group_by)
+        groups, membership = number_groups(work, codes, dictionaries)
+        data = replace(data, groups=groups, membership=membership)
     else:
-        groups = Groups.single(sum(valid for valid, _ in counts))
-    data = replace(data, groups=groups)
-    run.data = replace(data, places=_places(data))
+        data = replace(data, groups=Groups.single(sum(valid for valid, _ in counts)))
+    return Validated(replace(data, places=_places(data)), plan, models, checker, rejected, failures)
 
 
 def _prepare_piece(
-    data: Dataset, checker: Checker | None, repeats: dict[str, Ints], group_by: Sequence[str], piece: Piece
+    data: Dataset,
+    checker: Checker | None,
+    repeats: dict[str, Ints],
+    rejections: PerPiece[Rejected],
+    codes: KeyCodes,
+    piece: Piece,
 ) -> tuple[tuple[int, Counter[str]], Dictionaries]:
-    """The keys are coded in this pass, since Pandera holds the interpreter and leaves cores idle."""
-    counts = _validate_piece(data, checker, repeats, piece)
-    return counts, data.code_keys(group_by, data.work, piece) if group_by else ()
+    """Validate a piece and encode its keys. One pass does both, since Pandera alone leaves cores idle."""
+    counts = _validate_piece(data, checker, repeats, rejections, piece)
+    return counts, data.encode_keys(codes, piece) if codes.names else ()
 
 
 def _validate_piece(
-    data: Dataset, checker: Checker | None, repeats: dict[str, Ints], piece: Piece
+    data: Dataset,
+    checker: Checker | None,
+    repeats: dict[str, Ints],
+    rejections: PerPiece[Rejected],
+    piece: Piece,
 ) -> tuple[int, Counter[str]]:
     rejected = _unparsed(data, piece)
     failures = rejected.failures
@@ -107,11 +135,11 @@ def _validate_piece(
         assert valid is not None
         valid[failure.position] = False
         counts[failure.check] += len(failure.position)
-    data.work.put((VALID, piece.index), valid, 0 if valid is None else valid.nbytes)
-    data.work.put((FAILURES, piece.index), rejected, 8 * counts.total())
+    data.passed.put(piece.index, valid, 0 if valid is None else valid.nbytes)
+    rejections.put(piece.index, rejected, 8 * counts.total())
     if data.expressions.texts:
         derived = _derive(data, piece, valid)
-        data.work.put((DERIVED, piece.index), derived, derived.nbytes)
+        data.derived.put(piece.index, derived, derived.nbytes)
     return piece.rows if valid is None else int(valid.sum()), counts
 
 

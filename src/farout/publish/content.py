@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout.access import Access
-from farout.audit.verify import check_folder
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
 from farout.errors import InputError
@@ -22,6 +21,7 @@ from farout.publish.target import Delivery, Patch, Rows
 from farout.stats.views import unviewed
 from farout.store.folder import RunFolder
 from farout.store.partitions import labels
+from farout.store.staging import check_folder
 
 _OUTPUTS = {"": "treated", "_flags": "flagged", "_quarantine": "quarantine"}
 _RUN, _PARTITION = "_run_id", "_partition"

@@ -14,7 +14,7 @@ from farout.access import Access
 from farout.errors import FaroutError, InputError
 from farout.schemas.config import Job
 from farout.schemas.delivery import Publish
-from farout.store.partitions import Every
+from farout.schemas.manifest import Every
 
 _MARK = re.compile(r"^Published by farout: table (.+), run (\S+)$", re.MULTILINE)
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from farout.errors import InputError, did_you_mean
+from farout.schemas.record import RunEntry
 from farout.store.record import Entry, Record
 from farout.store.staging import MANIFEST
 
+E = TypeVar("E", bound=Mapping[str, Any])
 FORMAT_VERSION = 1
 _SHOWN = (
     *("table", "run_id", "status", "started", "by", "trigger", "flow_run_id", "version", "fingerprint"),
@@ -30,7 +32,12 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def folder_of(record: Record, entry: Entry) -> Path:
+def committed_runs(record: Record, table: str) -> list[RunEntry]:
+    """Return the entries of the table's runs that wrote a folder, oldest first."""
+    return [cast(RunEntry, e) for e in record.entries(table, "run", skipped=False) if "manifest" in e]
+
+
+def folder_of(record: Record, entry: Mapping[str, Any]) -> Path:
     return record.output.joinpath(entry["table"], entry["run_id"])
 
 
@@ -39,9 +46,9 @@ def pinned(entries: Iterable[Entry]) -> set[str]:
     return {run_id for run_id, held in latest.items() if held}
 
 
-def suppliers(entries: Iterable[Entry]) -> dict[str, Entry]:
+def suppliers(entries: Iterable[E]) -> dict[str, E]:
     """For each partition of a table, the last passed run that held it."""
-    found: dict[str, Entry] = {}
+    found: dict[str, E] = {}
     by = None
     for entry in entries:
         if entry["kind"] == "run" and entry["status"] == "passed":

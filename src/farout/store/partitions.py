@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.errors import InputError
+from farout.schemas.manifest import Every
 
-Every = Literal["day", "month", "year"]
 NULL = "(null)"
 """The partition of the rows that have no value."""
 

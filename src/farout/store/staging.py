@@ -14,12 +14,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from farout.access import restrict
-from farout.engine.elsewhere import on_a_worker
 from farout.errors import InputError
 from farout.plain import to_json
+from farout.schemas.manifest import Manifest
+from farout.schemas.record import RunFields
 from farout.store.files import hash_folder, sha256, sync
 from farout.store.record import INDEX, RECORD, Entry, Record
 
@@ -36,6 +37,7 @@ class Stage:
     record: Record
     table: str
     run_id: str
+    _opening: RunFields = field(default_factory=RunFields, init=False, compare=False)
     _sealing: list[Callable[[], dict[str, str]]] = field(default_factory=list, init=False, compare=False)
 
     @property
@@ -50,37 +52,51 @@ class Stage:
     def target(self) -> Path:
         return self.record.output / self.table / self.run_id
 
-    def begin(self, opening: dict[str, Any]) -> None:
-        """`opening` is what the record will say of the run, should its process die."""
+    def begin(self, opening: RunFields) -> None:
+        """`opening` is what the record will say of the run, should it fail or its process die."""
+        self._opening.update(opening)
         self.root.mkdir(mode=0o700, parents=True)  # who may read the source is not known yet
         self.folder.mkdir()
-        (self.root / "opening.new").write_text(to_json(opening), encoding="utf-8")
+        self.amend({})
+
+    def amend(self, fields: RunFields) -> None:
+        """Add to the `opening`."""
+        self._opening.update(fields)
+        (self.root / "opening.new").write_text(to_json(self._opening), encoding="utf-8")
         (self.root / "opening.new").rename(self.root / "opening.json")
 
     def seal(self, names: tuple[str, ...], work: Workspace) -> None:
         """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
         sealing = partial(hash_folder, self.folder, durable=True, only=names)
         if work.mapper:
-            self._sealing[:] = [on_a_worker(work, sealing).copy]
+            self._sealing[:] = [work.run_on_worker(sealing).copy]
             return
         pool = ThreadPoolExecutor(1)
         self._sealing[:] = [pool.submit(sealing).result]
         pool.shutdown(wait=False)
 
-    def commit(self, manifest: dict[str, Any], fields: dict[str, Any]) -> Entry:
+    def commit(self, manifest: Manifest, fields: RunFields) -> Entry:
         path = self.folder / MANIFEST
         sealed = self._sealing.pop()() if self._sealing else {}
         files = dict(sorted((sealed | hash_folder(self.folder, durable=True, skip=sealed)).items()))
-        path.write_text(to_json(manifest | {"files": files}), encoding="utf-8")
+        path.write_text(to_json({**manifest, "files": files}), encoding="utf-8")
         if (access := manifest["source"]["read"].get("access")) is not None:
             for copy in (*self.folder.rglob("*"), self.folder):
                 restrict(copy, access)
         for each in (path, self.folder, self.root, self.root.parent, self.record.output):
             sync(each)
         self.target.parent.mkdir(exist_ok=True)
-        entry = self.record.append("run", self.table, **fields, manifest=sha256(path))
+        entry = self.record.append("run", self.table, **{**fields, "manifest": sha256(path)})
         self._move()
         return entry
+
+    def fail(self, error: str) -> None:
+        """Record an error. A run that was committed keeps its folder."""
+        if any(entry["run_id"] == self.run_id for entry in self.record.entries(self.table, "run")):
+            self.record.append("failure", self.table, run_id=self.run_id, error=error)
+        else:
+            self.discard()
+            self.record.append("run", self.table, **{**self._opening, "status": "failed", "error": error})
 
     def _move(self) -> None:
         self.folder.rename(self.target)
@@ -133,6 +149,26 @@ def locked(output: Path, table: str) -> Iterator[Record]:
             _clear(record, table)
         finally:
             lock.__exit__(None, None, None)
+
+
+def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str, ...] = ("",)) -> list[str]:
+    """How a run folder differs from its manifest, and the manifest from the hash that the record holds.
+
+    `only` gives the starts of the paths to check.
+    """
+    found = hash_folder(folder, only=(MANIFEST, *only))
+    if (own := found.pop(MANIFEST, None)) is None:
+        return [f"{MANIFEST} is missing"]
+    problems = [f"{MANIFEST} was edited"] if manifest_hash not in (None, own) else []
+    try:
+        listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
+    except (ValueError, KeyError, TypeError):
+        return [f"{MANIFEST} was edited"]
+    for name in sorted(listed.keys() | found.keys()):
+        if name.startswith(only) and listed.get(name) != found.get(name):
+            fate = "is missing" if name not in found else "was edited" if name in listed else "was added"
+            problems.append(f"{name} {fate}")
+    return problems
 
 
 def trash(record: Record, table: str, folder: Path) -> None:

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from farout.analysis.evidence.rows import group_numbers, marked
-from farout.cleaning.flag import findings
+from farout.analysis.evidence.rows import marked
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.plan import IMPACT
 from farout.cleaning.voting import Found
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
-from farout.pipeline.plan import IMPACT
 from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.sampling import uniform
@@ -72,11 +72,12 @@ def impact_of(data: Dataset, piece: Piece) -> Floats | None:
     return as_floats(data.read(piece, [IMPACT])[IMPACT]) if IMPACT in data.expressions.texts else None
 
 
-def stored(data: Dataset, columns: Collection[str]) -> Iterator[Stored]:
+def stored(cleaned: Cleaned, columns: Collection[str]) -> Iterator[Stored]:
     """The flags of those measures that are among `columns`, piece by piece."""
+    data = cleaned.data
     wanted = [(column, name) for column, name in enumerate(data.measures) if name in columns]
     for piece in data.snapshot.pieces if wanted else ():
-        own, group, impact = findings(data, piece), group_numbers(data, piece), impact_of(data, piece)
+        own, group, impact = cleaned.findings[piece.index], data.group_numbers(piece), impact_of(data, piece)
         for column, name in wanted:
             if len(at := own.found[name].flags.position):
                 worth = None if impact is None else impact[at]
@@ -133,10 +134,11 @@ class Survey:
     worst: Cells
 
     @classmethod
-    def of(cls, data: Dataset, columns: Sequence[str], most: int) -> Survey:
+    def of(cls, cleaned: Cleaned, columns: Sequence[str], most: int) -> Survey:
+        data = cleaned.data
         counts: dict[str, Ints] = {name: np.zeros((len(data.groups), 2), np.int64) for name in columns}
         leaders = {name: Leaders(most) for name in data.measures}
-        for own in stored(data, leaders):
+        for own in stored(cleaned, leaders):
             if own.name in counts:
                 np.add.at(
                     counts[own.name].ravel(), 2 * own.group.astype(np.intp) + own.found.flags.extreme, 1
@@ -153,12 +155,13 @@ class Survey:
         groups: list[int] = largest(rank, most).tolist()
         return groups
 
-    def thinned(self, data: Dataset, groups: Mapping[str, Sequence[int]], size: int) -> dict[str, Cells]:
+    def thinned(self, cleaned: Cleaned, groups: Mapping[str, Sequence[int]], size: int) -> dict[str, Cells]:
         """Per column and group given: the worst few flags, and about `size` of each level picked evenly."""
+        data = cleaned.data
         masks = {name: marked(data, own) for name, own in groups.items()}
         even = {name: [np.empty(0, CELL)] for name in groups}
         worst = {name: Leaders(size) for name in groups}
-        for own in stored(data, groups):
+        for own in stored(cleaned, groups):
             if len(at := np.flatnonzero(masks[own.name].take(own.group))):
                 crowd = self.counts[own.name][own.group[at], own.found.flags.extreme[at].astype(np.intp)]
                 # The seed differs from the row sample's, or every flag in that sample would be picked too.

@@ -6,31 +6,32 @@ import numpy as np
 
 from farout.analysis.evidence.flags import impact_of, largest, size_of
 from farout.analysis.evidence.listed import group_labels
-from farout.analysis.evidence.rows import group_numbers
-from farout.cleaning.edits import edits, treated_columns
-from farout.cleaning.flag import findings
-from farout.pipeline.plan import IMPACT
-from farout.pipeline.run import Run
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.edits import treated_columns
+from farout.cleaning.plan import IMPACT
 from farout.reports.content import Worth
 from farout.reports.words import count
 from farout.stats.floats import as_floats
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def impact_by_group(run: Run, most: int) -> list[Worth]:
+def impact_by_group(cleaned: Cleaned, most: int) -> list[Worth]:
     """The groups that changed most, then those with the most at stake; and then all others together."""
-    data, groups = run.data, len(run.data.groups)
-    if run.applied.impact is None:
+    data, groups = cleaned.data, len(cleaned.data.groups)
+    if cleaned.impact is None:
         return []
     sums = np.zeros((3, groups))  # as read, in flagged rows, and treated
     for piece in data.snapshot.pieces:
-        before, own = impact_of(data, piece), edits(data, piece)  # NULL in rows that failed the contract
+        before, own = (
+            impact_of(data, piece),
+            cleaned.edits[piece.index],
+        )  # NULL in rows that failed the contract
         assert before is not None
-        after = as_floats(treated_columns(data, piece, [IMPACT])[0][IMPACT]) if own.changes else before
+        after = as_floats(treated_columns(data, piece, [IMPACT], own)[IMPACT]) if own.changes else before
         flagged = np.zeros(piece.rows, bool)
-        for found in findings(data, piece).found.values():
+        for found in cleaned.findings[piece.index].found.values():
             flagged[found.flags.position] = True
-        group = group_numbers(data, piece).astype(np.intp)
+        group = data.group_numbers(piece).astype(np.intp)
         for total, values, counted in zip(
             sums, (before, before, after), (True, flagged, own.kept), strict=True
         ):

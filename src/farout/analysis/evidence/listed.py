@@ -10,19 +10,18 @@ import pyarrow as pa
 
 from farout.analysis.evidence.flags import CELL, Cells, Leaders, foremost, impact_of, size_of
 from farout.analysis.evidence.rows import by_piece, fetch
-from farout.cleaning.edits import edits
-from farout.cleaning.flag import findings
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.plan import IMPACT, Plan
 from farout.cleaning.voting import REVIEW
 from farout.engine.dataset import Dataset
 from farout.methods.flags import CAUSES
-from farout.pipeline.plan import IMPACT, Plan
 from farout.reports.content import Flag, Unjudged
 from farout.reports.words import label
 from farout.stats.arrays import Ints
 
 
-def worst_flags(data: Dataset, plan: Plan, cells: Cells) -> list[Flag]:
-    treated = _treatments(data, cells)
+def worst_flags(cleaned: Cleaned, cells: Cells) -> list[Flag]:
+    data, plan, treated = cleaned.data, cleaned.plan, _treatments(cleaned, cells)
     flags = []
     for cell, place in zip(_records(cells), _places(data, plan, cells), strict=True):
         detector = None if cell["detector"] == REVIEW else plan.detectors[cell["detector"]]
@@ -43,12 +42,13 @@ def worst_flags(data: Dataset, plan: Plan, cells: Cells) -> list[Flag]:
     return flags
 
 
-def largest_unassessed(data: Dataset, plan: Plan, most: int) -> list[Unjudged]:
+def largest_unassessed(cleaned: Cleaned, most: int) -> list[Unjudged]:
     """By `impact` where it is set, and else by the value itself."""
+    data, plan = cleaned.data, cleaned.plan
     leaders = defaultdict[str, Leaders](lambda: Leaders(most))
     reasons: dict[str, int] = {}
     for piece in data.snapshot.pieces:
-        if not (skipped := [own for own in findings(data, piece).unassessed if len(own.position)]):
+        if not (skipped := [own for own in cleaned.findings[piece.index].unassessed if len(own.position)]):
             continue
         batch, impact = data.batch(piece, [own.column for own in skipped]), impact_of(data, piece)
         for name in batch.table.column_names:
@@ -102,11 +102,11 @@ def _places(data: Dataset, plan: Plan, cells: Cells) -> list[dict[str, Any]]:
     ]
 
 
-def _treatments(data: Dataset, cells: Cells) -> dict[tuple[int, str | None], tuple[str, float | None]]:
+def _treatments(cleaned: Cleaned, cells: Cells) -> dict[tuple[int, str | None], tuple[str, float | None]]:
     """The treatment and the new value, by row and column. A dropped row has None for its column."""
     treated: dict[tuple[int, str | None], tuple[str, float | None]] = {}
-    for piece, position in by_piece(data, cells["row"]):
-        own = edits(data, piece)
+    for piece, position in by_piece(cleaned.data, cells["row"]):
+        own = cleaned.edits[piece.index]
         if own.kept is not None:
             for at in position[~own.kept[position]].tolist():
                 treated[at + piece.first_row, None] = "drop", None

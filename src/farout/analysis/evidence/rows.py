@@ -9,16 +9,10 @@ from functools import partial
 import numpy as np
 
 from farout.engine.dataset import Dataset
-from farout.engine.groups import GROUP
 from farout.engine.snapshot import Piece, decoded
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Ints
 from farout.stats.sampling import uniform
-
-
-def group_numbers(data: Dataset, piece: Piece) -> Ints:
-    """As in a batch, but without opening the source."""
-    return data.work.get((GROUP, piece.index)) if len(data.groups) > 1 else np.zeros(piece.rows, np.uint8)
 
 
 def marked(data: Dataset, groups: Sequence[int] | Ints) -> Bools:
@@ -45,7 +39,7 @@ def rows_in(data: Dataset, groups: Sequence[int], size: int) -> Ints:
     """About `size` valid rows from each of `groups`; all, where a group has no more than that."""
     wanted, found = marked(data, groups), []
     for piece in data.snapshot.pieces:
-        group, valid = group_numbers(data, piece), data.valid(piece)
+        group, valid = data.group_numbers(piece), data.valid(piece)
         at = np.flatnonzero(wanted.take(group) if valid is None else wanted.take(group) & valid)
         rows = at + piece.first_row
         found.append(rows[uniform(rows, data.seed) * data.group_sizes[group[at]] < size])

@@ -9,12 +9,12 @@ import numpy as np
 
 from farout.analysis.evidence.flags import Leaders, largest, stored
 from farout.analysis.evidence.rows import by_piece, fetch
-from farout.analysis.sensitivity.analysis import SAMPLE, sensitivity
-from farout.cleaning.flag import findings
+from farout.analysis.models import BoundModel, Regressions
+from farout.analysis.sensitivity import Sensitivity
+from farout.analysis.sensitivity.sample import Sample
+from farout.cleaning.cleaned import Cleaned
 from farout.engine.dataset import Dataset
 from farout.methods.batch import Batch
-from farout.pipeline.compare import Bound, check_models
-from farout.pipeline.run import Run
 from farout.plain import plain
 from farout.reports.content import Json
 from farout.reports.models import featured
@@ -26,30 +26,36 @@ _MODEL_POINTS = 12_000
 """For all models together."""
 
 
-def joint_scatters(run: Run) -> list[Json]:
+def joint_scatters(cleaned: Cleaned) -> list[Json]:
     """Each is drawn on the two columns that its method blames most often."""
-    data, plots = run.data, []
-    joint = [(number, d) for number, d in enumerate(run.plan.detectors) if d.joint and len(d.columns) > 1]
+    data, plots = cleaned.data, []
+    joint = [(number, d) for number, d in enumerate(cleaned.plan.detectors) if d.joint and len(d.columns) > 1]
     for number, detector in joint[:_CLOUDS]:
         blame = Counter(dict.fromkeys(detector.columns, 0))
-        for own in stored(data, detector.columns):
+        for own in stored(cleaned, detector.columns):
             blame[own.name] += int(np.count_nonzero(own.found.detector == number))
         x, y = (name for name, _ in blame.most_common(2))
-        worst = _worst_rows(data, detector.columns, number)
+        worst = _worst_rows(cleaned, detector.columns, number)
         batch = fetch(data, np.concatenate([_sample(data, _SAMPLE), worst]), [x, y])
-        points = _points(batch, x, y, _levels(data, batch.rows, detector.columns), np.ones(len(batch), bool))
+        points = _points(
+            batch, x, y, _levels(cleaned, batch.rows, detector.columns), np.ones(len(batch), bool)
+        )
         plots.append(points | {"method": detector.method.name, "columns": detector.columns})
     return plots
 
 
-def model_scatters(run: Run) -> dict[int, list[Json]]:
-    """The points for each of an entry's `plots`, by the entry's position in `run.regression`."""
-    entries = {number: entry for number, entry in featured(run.regression).items() if entry["plots"]}
+def model_scatters(
+    cleaned: Cleaned, regressions: Regressions, sensitivity: Sensitivity
+) -> dict[int, list[Json]]:
+    """The points for each of an entry's `plots`, by the entry's position in `regressions.entries`."""
+    entries = {
+        number: entry for number, entry in featured(plain(regressions.entries)).items() if entry["plots"]
+    }
     if not entries:
         return {}
     size = min(_MODEL_POINTS // sum(len(entry["plots"]) for entry in entries.values()), _SAMPLE)
     scatters: dict[int, list[Json]] = {}
-    for bound in check_models(run):
+    for bound in regressions.models:
         identity = bound.model.formula, bound.model.split, bound.by
         own = {
             n: e
@@ -58,27 +64,31 @@ def model_scatters(run: Run) -> dict[int, list[Json]]:
         }
         if not own:
             continue
-        sampled = any(model["formula"] == bound.model.formula for model in sensitivity(run)["models"])
-        rows = _resampled if sampled and not (bound.by or bound.split) else _fetched
-        scatters |= _of_model(run.data, bound, own, size, *rows(run.data, bound, own, size))
+        sampled = any(model["formula"] == bound.model.formula for model in sensitivity.summary["models"])
+        if sensitivity.sample and sampled and not (bound.by or bound.split):
+            rows = _resampled(cleaned, sensitivity.sample, bound, own, size)
+        else:
+            rows = _fetched(cleaned, bound, own, size)
+        scatters |= _of_model(cleaned, bound, own, size, *rows)
     return scatters
 
 
-def _resampled(data: Dataset, bound: Bound, entries: dict[int, Json], size: int) -> tuple[Batch, Ints]:
+def _resampled(
+    cleaned: Cleaned, sample: Sample, bound: BoundModel, entries: dict[int, Json], size: int
+) -> tuple[Batch, Ints]:
     """The rows to draw and the worst of them, from the sensitivity analysis's sample: nothing is read."""
-    sample, _ = data.work.get(SAMPLE)
-    batch = sample.batch
-    flagged = np.flatnonzero(_levels(data, batch.rows, bound.formula.variables))
+    data, batch = cleaned.data, sample.batch
+    flagged = np.flatnonzero(_levels(cleaned, batch.rows, bound.formula.variables))
     worst = np.append(_influential(entries), batch.rows[flagged[largest(sample.size[flagged], size // 8)]])
     even = sample.even & (uniform(batch.rows, data.seed ^ 1) * np.count_nonzero(sample.even) < size)
     return batch.take(np.flatnonzero(even | np.isin(batch.rows, worst))), worst
 
 
-def _fetched(data: Dataset, bound: Bound, entries: dict[int, Json], size: int) -> tuple[Batch, Ints]:
+def _fetched(cleaned: Cleaned, bound: BoundModel, entries: dict[int, Json], size: int) -> tuple[Batch, Ints]:
     """The same, from the table."""
-    worst = _influential(entries)
+    data, worst = cleaned.data, _influential(entries)
     worst = (
-        worst if bound.split else np.append(worst, _worst_rows(data, bound.formula.variables)[: size // 8])
+        worst if bound.split else np.append(worst, _worst_rows(cleaned, bound.formula.variables)[: size // 8])
     )
     drawn = [plot[axis] for entry in entries.values() for plot in entry["plots"] for axis in "xy"]
     columns = [*drawn, *bound.by, *(bound.split.needs.names if bound.split else ())]
@@ -90,20 +100,22 @@ def _influential(entries: dict[int, Json]) -> Ints:
 
 
 def _of_model(
-    data: Dataset, bound: Bound, entries: dict[int, Json], size: int, batch: Batch, worst: Ints
+    cleaned: Cleaned, bound: BoundModel, entries: dict[int, Json], size: int, batch: Batch, worst: Ints
 ) -> dict[int, list[Json]]:
     if bound.split:
         matches = bound.split.evaluate(batch.table.select(bound.split.needs.names), None)[0]
         level = matches.fill_null(False).to_numpy().astype(np.int8)
     else:
-        level = _levels(data, batch.rows, bound.formula.variables)
+        level = _levels(cleaned, batch.rows, bound.formula.variables)
     keys = plain(batch.table.select(bound.by).to_pylist()) if bound.by else []
     scatters = {}
     for number, entry in entries.items():
         shown = np.ones(len(batch), bool)
         if bound.by:
             shown = np.array([key == entry["group"] for key in keys], bool)
-            shown &= np.isin(batch.rows, worst) | (uniform(batch.rows, data.seed ^ 1) * shown.sum() < size)
+            shown &= np.isin(batch.rows, worst) | (
+                uniform(batch.rows, cleaned.data.seed ^ 1) * shown.sum() < size
+            )
         scatters[number] = [_points(batch, plot["x"], plot["y"], level, shown) for plot in entry["plots"]]
     return scatters
 
@@ -112,20 +124,20 @@ def _sample(data: Dataset, size: int) -> Ints:
     return spread_rows(1, data.snapshot.rows, data.snapshot.rows / size, data.seed) + 1
 
 
-def _worst_rows(data: Dataset, columns: Sequence[str], favoured: int | None = None) -> Ints:
+def _worst_rows(cleaned: Cleaned, columns: Sequence[str], favoured: int | None = None) -> Ints:
     """The rows of the worst flags in `columns`, worst first. Those of the `favoured` detector lead."""
     leaders = {name: Leaders(_FLAGS) for name in columns}
-    for own in stored(data, columns):
+    for own in stored(cleaned, columns):
         leaders[own.name].offer(own, own.severity + 4 * (own.found.detector == favoured))
     cells = np.concatenate([own.cells for own in leaders.values()])
     return cells["row"][np.lexsort((cells["row"], -cells["rank"]))[:_FLAGS]]
 
 
-def _levels(data: Dataset, rows: Ints, columns: Sequence[str]) -> Ints:
+def _levels(cleaned: Cleaned, rows: Ints, columns: Sequence[str]) -> Ints:
     """For ascending rows: 2 where one of `columns` is extreme, 1 where one is an outlier, and else 0."""
     levels = [np.empty(0, np.int8)]
-    for piece, position in by_piece(data, rows):
-        found, level = findings(data, piece).found, np.zeros(len(position), np.int8)
+    for piece, position in by_piece(cleaned.data, rows):
+        found, level = cleaned.findings[piece.index].found, np.zeros(len(position), np.int8)
         for name in found.keys() & set(columns):
             if len(flags := found[name].flags):
                 at = np.searchsorted(flags.position, position).clip(max=len(flags) - 1)

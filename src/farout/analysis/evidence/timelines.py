@@ -10,7 +10,7 @@ from farout.analysis.evidence.boxes import fences_of
 from farout.analysis.evidence.flags import Survey
 from farout.analysis.evidence.listed import group_labels
 from farout.analysis.evidence.rows import fetch, rows_in
-from farout.pipeline.run import Run
+from farout.cleaning.cleaned import Cleaned
 from farout.reports.content import Json
 from farout.stats.arrays import Floats
 from farout.stats.floats import as_floats
@@ -19,13 +19,13 @@ _POINTS = 12_000
 """For the whole report."""
 
 
-def time_plots(run: Run, survey: Survey, columns: list[str]) -> dict[str, list[Json]]:
-    data, order_by = run.data, run.plan.order_by
+def time_plots(cleaned: Cleaned, survey: Survey, columns: list[str]) -> dict[str, list[Json]]:
+    data, order_by = cleaned.data, cleaned.plan.order_by
     if not (order_by and columns):
         return {}
     groups = {name: survey.busiest(data, name, 2 if len(columns) < 4 else 1) for name in columns}
     size = min(_POINTS // sum(map(len, groups.values())), 3000)
-    flags = survey.thinned(data, groups, size // 10)
+    flags = survey.thinned(cleaned, groups, size // 10)
     sample = rows_in(data, [group for own in groups.values() for group in own], size)
     batch = fetch(
         data, np.concatenate([sample, *(own["row"] for own in flags.values())]), [order_by, *columns]
@@ -38,7 +38,9 @@ def time_plots(run: Run, survey: Survey, columns: list[str]) -> dict[str, list[J
         values, level = batch.assessable(name), np.zeros(len(batch), np.int8)
         level[np.searchsorted(batch.rows, flags[name]["row"])] = 1 + flags[name]["extreme"]
         shown = (np.isin(batch.rows, sample) | (level > 0)) & np.isfinite(values)
-        for group, label, fences in zip(own, group_labels(data, own), fences_of(run, name, own), strict=True):
+        for group, label, fences in zip(
+            own, group_labels(data, own), fences_of(cleaned, name, own), strict=True
+        ):
             if len(at := order[(shown & (batch.group == group))[order]]):
                 plots[name].append(
                     {"label": label, "x": times[at], "y": values[at], "level": level[at], "kind": kind}

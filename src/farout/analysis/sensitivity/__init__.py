@@ -1,5 +1,5 @@
 """Does the answer depend on the analyst? Totals and coefficients under other fences and treatments."""
 
-from farout.analysis.sensitivity.analysis import sensitivity
+from farout.analysis.sensitivity.analysis import Sensitivity, sensitivity
 
-__all__ = ["sensitivity"]
+__all__ = ["Sensitivity", "sensitivity"]

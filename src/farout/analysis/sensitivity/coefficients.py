@@ -15,6 +15,7 @@ from farout.methods.formulas import counted_rows
 from farout.regression.qr import Triangles
 from farout.regression.solution import Solution
 from farout.regression.verdict import Shifts, from_to, name_of
+from farout.schemas.regression import Regression
 from farout.stats.arrays import Floats
 
 KEY_TERMS = 5
@@ -22,7 +23,7 @@ KEY_TERMS = 5
 
 def coefficients(
     design: Design,
-    entry: dict[str, Any],
+    entry: Regression,
     batch: Batch,
     weight: Floats,
     by_column: Mapping[str, Mapping[str, Scenario]],
@@ -55,7 +56,7 @@ def coefficients(
     return _described(design, entry, fits)
 
 
-def _described(design: Design, entry: dict[str, Any], fits: dict[str, dict[str, Solution]]) -> dict[str, Any]:
+def _described(design: Design, entry: Regression, fits: dict[str, dict[str, Solution]]) -> dict[str, Any]:
     every, rest = (
         np.array([coefficient["estimate"] for coefficient in entry["fits"][name]["coefficients"]], float)
         for name in ("with", "without")

@@ -12,9 +12,11 @@ from functools import partial
 
 import numpy as np
 
-from farout.cleaning.flag import findings
+from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.flag import Findings
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece, decoded
+from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags
 from farout.stats.arrays import Bools, Floats, Ints
@@ -62,18 +64,19 @@ class Sample:
 
 
 def draw(
-    data: Dataset, columns: Sequence[str], scales: Mapping[str, tuple[float, float]], rows: int | None
+    cleaned: Cleaned, columns: Sequence[str], scales: Mapping[str, tuple[float, float]], rows: int | None
 ) -> tuple[Sample, Floats]:
     """About `rows` rows by each way of sampling, or with None every row; and the rows that each stands for.
 
     `scales` has the mean and the standard deviation of the unflagged values in the columns to watch.
     """
+    data = cleaned.data
     stride = 1.0 if rows is None else int(data.group_sizes.sum()) / rows
     pieces, wave = data.snapshot.pieces, max(4 * data.work.threads, len(data.snapshot.pieces) // 16)
     held: list[Sample] = []
     threshold = 0.0
     for first in range(0, len(pieces), wave):  # each wave raises the priority that the next must beat
-        of_piece = partial(_of_piece, data, columns, scales, stride, threshold)
+        of_piece = partial(_of_piece, data, cleaned.findings, columns, scales, stride, threshold)
         sample = Sample.concat([*held, *data.work.map(of_piece, pieces[first : first + wave])])
         if rows is not None and len(sample.priority) > rows:
             threshold = max(threshold, float(np.partition(sample.priority, -rows - 1)[-rows - 1]))
@@ -86,13 +89,14 @@ def draw(
 @np.errstate(all="ignore")
 def _of_piece(
     data: Dataset,
+    findings: PerPiece[Findings],
     columns: Sequence[str],
     scales: Mapping[str, tuple[float, float]],
     stride: float,
     threshold: float,
     piece: Piece,
 ) -> Sample:
-    batch, found = data.batch(piece, columns), findings(data, piece).found
+    batch, found = data.batch(piece, columns), findings[piece.index].found
     values = {column: as_floats(batch.table[column]) for column in scales}
     far = np.zeros(piece.rows, bool)
     for column, (mean, sd) in scales.items():

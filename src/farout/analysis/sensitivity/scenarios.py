@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from farout.analysis.profile import Profile
+from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.flag import without_flagged
 from farout.methods.batch import Batch
 from farout.methods.fences.fence_method import TwoLevels, beyond
 from farout.methods.fences.iqr import Iqr
 from farout.methods.flags import Flags
 from farout.methods.group_fences import Fences
-from farout.pipeline.run import Run
 from farout.stats.arrays import Floats
 from farout.treatments.base import Cells
 from farout.treatments.cap import Cap
@@ -33,9 +33,11 @@ class Scenario:
     """By treatment, the new value of each flagged cell; NaN where its row is dropped."""
 
 
-def scenarios(run: Run, column: str, batch: Batch, flags: Flags, sampled: bool) -> dict[str, Scenario]:
+def scenarios(
+    cleaned: Cleaned, profile: Profile, column: str, batch: Batch, flags: Flags, sampled: bool
+) -> dict[str, Scenario]:
     """By kind of fences. `flags` are those that the run raised in `batch`."""
-    method, fences = _yardstick(run, column)
+    method, fences = _yardstick(cleaned, column)
     q1, q3, median = (np.where(fences.assessed, fences.statistics[n], np.nan) for n in ("q1", "q3", "median"))
     if method is None:
         label, low, high, reach = "As configured, and Tukey's fences too", q1, q3, 1.5 * (q3 - q1)
@@ -54,24 +56,24 @@ def scenarios(run: Run, column: str, batch: Batch, flags: Flags, sampled: bool) 
             replace(extreme, lower=extreme.extreme_lower, upper=extreme.extreme_upper),
         ),
     }
-    if (run.profile[column]["with"]["min"] or 0) > 0:
+    if (profile[column]["with"]["min"] or 0) > 0:
         low, high = np.log(q1), np.log(q3)
         found["log"] = (
             "Tukey's fences on a log scale",
             _outside(batch, column, low, high, 1.5 * (high - low), True),
         )
     if not sampled:  # for a large table, the median of all values saves sorting it again
-        median = Median().prepare(replace(run.data, conceal=partial(without_flagged, run.data)), column)
-    grid = Grid(batch.table[column].type, run.data.decimals(column))
+        median = Median().prepare(without_flagged(cleaned.data, cleaned.findings), column)
+    grid = Grid(batch.table[column].type, cleaned.data.decimals(column))
     return {
         name: Scenario(label, own, _treated(batch, column, own, grid, median))
         for name, (label, own) in found.items()
     }
 
 
-def _yardstick(run: Run, column: str) -> tuple[TwoLevels | None, Fences]:
+def _yardstick(cleaned: Cleaned, column: str) -> tuple[TwoLevels | None, Fences]:
     """The column's quartiles by group; and its method, if that sets fences by a multiple of a spread."""
-    for fitted in run.fitted:
+    for fitted in cleaned.detectors:
         method, fences = fitted.detector.method, fitted.fit.fences.get(column)
         if fences and fitted.renumber is None and {"q1", "q3", "median"} <= fences.statistics.keys():
             known = fences.statistics
@@ -80,7 +82,7 @@ def _yardstick(run: Run, column: str) -> tuple[TwoLevels | None, Fences]:
                 if np.allclose(upper[fences.assessed], fences.upper[fences.assessed], 1e-9, 0):
                     return method, fences
             return None, fences
-    return None, Iqr().fit(run.data, [column]).fences[column]
+    return None, Iqr().fit(cleaned.data, [column]).fences[column]
 
 
 def _outside(batch: Batch, column: str, low: Floats, high: Floats, reach: Floats, log: bool = False) -> Flags:

@@ -34,10 +34,10 @@ def _hash(text: str) -> str:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    from farout.audit.verify import Verification, check_folder, verify
+    from farout.audit.verify import Verification, verify
     from farout.store.history import find_folder
     from farout.store.record import RECORD, Record
-    from farout.store.staging import MANIFEST
+    from farout.store.staging import MANIFEST, check_folder
 
     path = Path(arguments.target or "").resolve()
     record: Record | None

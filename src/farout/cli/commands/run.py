@@ -18,7 +18,7 @@ from farout.errors import InputError
 from farout.locations import output_folder
 
 if TYPE_CHECKING:
-    from farout.pipeline.run import Outcome
+    from farout.pipeline.outcome import Outcome
 
 ORDER = 20
 _FILE_KEYS = {"by": "group_by", "column": "columns", "method": "method", "model": "models", "key": "key"}

@@ -70,7 +70,15 @@ class Plan:
         return [*self.measures, *([IMPACT] if IMPACT in self.expressions.texts else [])]
 
 
-def make_plan(table: Table, snapshot: Snapshot) -> Plan:
+@dataclass(frozen=True)
+class SettledColumns:
+    """The measures that a baseline or earlier partitions decided on, for a config that names none."""
+
+    names: list[str]
+    left_out: dict[str, str]
+
+
+def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None = None) -> Plan:
     _check_names(snapshot.schema.names, list(table.derived))
     texts = table.derived | {
         f"_farout_exempt_{i}": f"({e.where}\n)::boolean" for i, e in enumerate(table.exempt)
@@ -91,7 +99,9 @@ def make_plan(table: Table, snapshot: Snapshot) -> Plan:
     order_by = match([table.order_by], "order_by")[0] if table.order_by else None
     _check_roles(types, group_by, order_by)
     left_out: dict[str, str] = {}
-    if table.columns is None:
+    if settled:
+        columns, left_out = dict.fromkeys(match(settled.names, "columns"), Column()), settled.left_out
+    elif table.columns is None:
         taken = {*key, *group_by, order_by or ""}
         chosen, left_out = choose_measures(snapshot, taken)
         chosen += [name for name in table.derived if is_numeric(types[name]) and name not in taken]

@@ -1,0 +1,56 @@
+"""The order of the steps. The Prefect flow, `--direct` and `farout.clean` all run `run_steps`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from farout.cleaning.cleaned import Cleaned
+from farout.context import RunContext
+from farout.pipeline.apply import apply
+from farout.pipeline.commit import commit
+from farout.pipeline.compare import Compared, compare
+from farout.pipeline.extract import Extracted, extract
+from farout.pipeline.fit import Fitted, fit
+from farout.pipeline.gate import Gated, gate
+from farout.pipeline.outcome import Outcome
+from farout.pipeline.publish import publish
+from farout.pipeline.report import Reported, report
+from farout.pipeline.validate import Validated, validate
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The function to call for each step. The flow puts its Prefect tasks in their place."""
+
+    extract: Callable[[RunContext], Extracted | Outcome] = extract
+    validate: Callable[[RunContext, Extracted], Validated] = validate
+    fit: Callable[[RunContext, Extracted, Validated], Fitted] = fit
+    apply: Callable[[RunContext, Validated, Fitted], Cleaned] = apply
+    compare: Callable[[RunContext, Validated, Cleaned], Compared] = compare
+    gate: Callable[[RunContext, Extracted, Cleaned, Compared], Gated] = gate
+    report: Callable[[RunContext, Extracted, Validated, Fitted, Compared, Gated], Reported] = report
+    commit: Callable[[RunContext, Extracted, Validated, Fitted, Reported], Outcome] = commit
+    publish: Callable[[RunContext, Outcome], Outcome] = publish
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcome: Outcome
+    compared: Compared | None = None
+    """None if the run was skipped. So is `reported`."""
+    reported: Reported | None = None
+
+
+def run_steps(run: RunContext, steps: Steps) -> Finished:
+    extracted = steps.extract(run)
+    if isinstance(extracted, Outcome):  # nothing has changed since the last run
+        return Finished(extracted)
+    validated = steps.validate(run, extracted)
+    fitted = steps.fit(run, extracted, validated)
+    cleaned = steps.apply(run, validated, fitted)
+    compared = steps.compare(run, validated, cleaned)
+    gated = steps.gate(run, extracted, cleaned, compared)
+    reported = steps.report(run, extracted, validated, fitted, compared, gated)
+    committed = steps.commit(run, extracted, validated, fitted, reported)
+    return Finished(steps.publish(run, committed), compared, reported)
