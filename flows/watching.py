@@ -15,7 +15,7 @@ from farout.errors import InputError
 from farout.schemas.config import Job
 from farout.schemas.duration import as_timedelta
 from farout.sources.connection import FILE_DRIVERS, Database
-from farout.sources.extract import fingerprint
+from farout.sources.extract import files_state, locations
 from farout.store.record import Entry, Record
 
 _REVIEWS_SETTLE_SECONDS = 2
@@ -83,8 +83,8 @@ def _source_watcher(job: Job, last_run: Entry) -> Watcher:
             )
         look = lambda: _database_state(database.location)  # noqa: E731
     else:
-        look = lambda: fingerprint(source, job.base)  # noqa: E731
-    remote = "://" in secrets.expand(source.path or "")
+        look = lambda: files_state(source, job.base)  # noqa: E731
+    remote = source.catalog or any("://" in secrets.expand(each) for each in locations(source, job.base))
     settle, interval = (as_timedelta(t) for t in (watch.settle, watch.interval or ("1m" if remote else "1s")))
     handled = last_run.get("fingerprint")
     return Watcher(

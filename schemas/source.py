@@ -6,10 +6,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
+from farout.buckets import CLOUDS
 from farout.settings import Name, Settings, TableName, listed
 
-_DATABASE_KEYS = ("table", "query", "driver")
-_SHARED_KEYS = ("url", "options", "types")
+_ANY = ("path", "url", "catalog", "query")
+_GOES_WITH: dict[str, tuple[str, ...]] = {
+    "table": ("url", "catalog"),
+    "query": ("url",),
+    "driver": ("url",),
+    "format": ("path", "catalog"),
+}
+_GOES_WITH |= dict.fromkeys(("options", "types", "where"), _ANY)
+"""The kinds of source that take a key. The keys that are not listed say how to read a file."""
 
 
 def _as_text(given: Any) -> Any:
@@ -36,16 +44,31 @@ Character = Annotated[
 
 
 class Source(Settings):
-    path: Text | None = Field(default=None, description="A file, a glob or a folder, on disk or at `s3://`.")
-    url: Text | None = Field(default=None, description="A database's URL, or a DuckDB or SQLite file.")
-    table: TableName | None = Field(
-        default=None, description="The table or view to read: `name` or `schema.name`."
+    path: Text | None = Field(
+        default=None,
+        description="A file, a glob, a folder or a lake table: on disk, or at `s3://`, `gs://` or `az://`.",
     )
-    query: str | None = Field(default=None, description="A SELECT statement to read in place of a table.")
-    driver: str | None = Field(default=None, description="An ADBC driver's name. Default: from the URL.")
-    options: dict[str, Text] = Field(default={}, description="Options of the ADBC driver, or of S3.")
+    url: Text | None = Field(default=None, description="A database's URL, or a DuckDB or SQLite file.")
+    catalog: Text | None = Field(default=None, description="The name of an Iceberg catalog.")
+    table: TableName | None = Field(
+        default=None, description="With `url` or `catalog`: the table or view, as `name` or `schema.name`."
+    )
+    query: str | None = Field(
+        default=None,
+        description="A SELECT statement for the database or, with no `url`, for DuckDB over files.",
+    )
+    where: Annotated[str, Field(pattern=r"\S")] | None = Field(
+        default=None, description="Read only the rows that meet this SQL condition."
+    )
+    driver: str | None = Field(
+        default=None, description="An ADBC driver's name, or `sqlalchemy`. Default: from the URL."
+    )
+    options: dict[str, Text] = Field(
+        default={}, description="Options of the driver, the object store or the catalog."
+    )
     format: str | None = Field(
-        default=None, description="Such as `csv` or `parquet`. Default: from the file's suffix."
+        default=None,
+        description="Such as `csv`, `parquet` or `delta`. Default: from the suffix or the folder.",
     )
     sheet: Name | None = Field(default=None, description="A workbook's sheet. Default: its only table.")
     header: Annotated[StrictInt, Field(ge=1)] | bool = Field(
@@ -70,23 +93,33 @@ class Source(Settings):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.path is None) == (self.url is None):
-            raise ValueError("a source needs either `path`, for files, or `url`, for a database.")
+        places = [name for name in ("path", "url", "catalog") if getattr(self, name) is not None]
+        if len(places) > 1 or not (places or self.query):
+            raise ValueError(
+                "a source needs either `path`, for files, or `url`, for a database, or `query` alone, for "
+                "SQL over files."
+            )
         if self.url is not None and (self.table is None) == (self.query is None):
             raise ValueError("a database source needs either `table` or `query`: {url: ..., table: ...}.")
+        if self.catalog is not None and self.table is None:
+            raise ValueError("`catalog` needs a `table`, such as sales.orders.")
+        kind = places[0] if places else "query"
         for name, field in type(self).model_fields.items():
-            if name in _SHARED_KEYS or getattr(self, name) == field.default:
-                continue
-            if (name in _DATABASE_KEYS) != (self.url is not None):
-                wanted = "url" if name in _DATABASE_KEYS else "path"
-                raise ValueError(f"`{name}` goes only with `{wanted}`. Remove it.")
+            kinds = _GOES_WITH.get(name, ("path", "query"))
+            if getattr(self, name) != field.default and name != kind and kind not in kinds:
+                raise ValueError(f"`{name}` goes only with `{kinds[0]}`. Remove it.")
         return self
+
+    def narrowed(self, condition: str) -> Self:
+        """Return this source with one more SQL condition on its rows."""
+        both = f"({self.where}\n) and ({condition})" if self.where else condition
+        return self.model_copy(update={"where": both})
 
 
 def names_a_database(location: str) -> bool:
     scheme, separator, _ = location.partition("://")
     if separator:
-        return scheme.lower() not in ("s3", "http", "https", "gs", "az", "abfss")
+        return scheme.lower() not in (*CLOUDS, "http", "https", "file")
     return location.lower().endswith((".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3"))
 
 

@@ -13,8 +13,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
+
+from farout.buckets import Bucket
 
 _numbers = itertools.count(1)
 
@@ -64,11 +67,11 @@ class S3:
         """The `options` of a source on this server."""
         return {name: getattr(self, name) for name in ("endpoint", "access_key", "secret_key", "region")}
 
-    def filesystem(self):
-        from pyarrow.fs import S3FileSystem
+    def place(self, key):
+        return Bucket.at(f"s3://{self.bucket}/{key}", self.options)
 
-        options = self.options
-        return S3FileSystem(endpoint_override=options.pop("endpoint"), allow_bucket_creation=True, **options)
+    def create_bucket(self):
+        urlopen(Request(f"{self.endpoint}/{self.bucket}", method="PUT")).close()
 
 
 def free_port():
@@ -149,5 +152,5 @@ def s3():
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         with _serving([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], ready):
             server = S3(f"http://127.0.0.1:{port}")
-            server.filesystem().create_dir(server.bucket)
+            server.create_bucket()
             yield server

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -24,6 +26,23 @@ def connect(
     connection = duckdb.connect(database, read_only=read_only, config=config)
     connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     return connection
+
+
+def parse(statement: str) -> dict[str, Any]:
+    """Return DuckDB's syntax tree of a SELECT statement. Its `error` is true for any other text."""
+    with connect() as connection:
+        [(tree,)] = connection.execute("select json_serialize_sql(?)", [statement]).fetchall()
+    return dict(json.loads(tree))
+
+
+def nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    """Yield every node of a syntax tree."""
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for child in tree:
+            yield from nodes(child)
 
 
 def identifier(name: str) -> str:

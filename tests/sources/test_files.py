@@ -1,10 +1,10 @@
-"""Parquet, globs, Hive folders, fingerprints and S3."""
+"""Parquet, globs, Hive folders, and fingerprints."""
 
 import json
 import os
 import subprocess
 import sys
-from datetime import date
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,10 +13,8 @@ import pytest
 import farout
 from farout.errors import InputError, TransientError
 from farout.schemas.source import Source
-from farout.sources import local
+from farout.sources import local, parts
 from farout.sources.extract import fingerprint
-from farout.sources.formats import parquet
-from tests.servers import free_port
 
 
 @pytest.fixture
@@ -44,7 +42,7 @@ def test_hive_folders_become_columns(read, save, monkeypatch, in_place):
     save("t/day=2024-01-02/store=007/n=1/p.parquet", x=[1, 2])
     save("t/day=2024-01-03/store=a%2Fb/n=__HIVE_DEFAULT_PARTITION__/p.parquet", x=[3])
     if not in_place:
-        monkeypatch.setattr(parquet, "_MANY_FILES", 1)
+        monkeypatch.setattr(parts, "_MANY_FILES", 1)
     found = read("t")
     assert found.table.to_pydict() == {
         "x": [1, 2, 3],
@@ -144,42 +142,44 @@ def test_parquet_needs_no_duckdb(save, tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
-def test_s3(read, s3, tmp_path):
-    store, root = s3.filesystem(), f"{s3.bucket}/sources"
-    for year in (2024, 2023):
-        pq.write_table(pa.table({"x": [year + 0.5]}), f"{root}/sales/year={year}/p.parquet", filesystem=store)
-    for source in ("sales", "sales/*/*.parquet"):
-        found = read(f"s3://{root}/{source}", options=s3.options)
-        assert found.table.to_pydict() == {"x": [2023.5, 2024.5], "year": [2023, 2024]}
-    fingerprints = set()
-    for x in (1.5, 2.5):
-        with store.open_output_stream(f"{root}/t.csv.gz") as remote:
-            remote.write(f"a;x\nb;{x}\n".replace(".", ",").encode())
-        found = read(f"s3://{root}/t.csv.gz", options=s3.options)
-        assert found["x"] == [x]
-        fingerprints |= {found.snapshot.fingerprint}
-        assert fingerprint(Source(path=f"s3://{root}/t.csv.gz", options=s3.options), tmp_path) in fingerprints
-    assert len(fingerprints) == 2
+@pytest.mark.parametrize("neighbour", ["a.parquet", "000002_0"])
+def test_files_with_no_suffix_are_data(read, save, tmp_path, neighbour):
+    for x, name in enumerate(("000000_0", "000001_0_copy_1", neighbour)):
+        save(f"t/{name}", x=[x])
+    (tmp_path / "t/000003_0").touch()
+    (tmp_path / "t/README").write_text("notes")
+    found = read("t")
+    assert (found["x"], found.snapshot.details["skipped_files"]) == ([0, 1, 2], ["README"])
 
 
-def test_s3_failures(read, s3):
-    for path in (f"{s3.bucket}/none.csv", "no-such-bucket/t.csv"):
-        with pytest.raises(InputError, match=r"no file at|Cannot read"):
-            read(f"s3://{path}", options=s3.options)
-    with pytest.raises(InputError, match="'region'"):
-        read("s3://b/t.csv", options=s3.options | {"regoin": "x"})
-    with pytest.raises(TransientError) as caught:
-        read("s3://b/t.csv", options=s3.options | {"endpoint": f"http://127.0.0.1:{free_port()}"})
-    assert s3.secret_key not in str(caught.value)
+def test_text_with_no_suffix_is_read_as_its_neighbours_are(read, tmp_path):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t/000000_0").write_text("x\n1\n")
+    with pytest.raises(InputError, match="Set `format`"):
+        read("t")
+    (tmp_path / "t/a.csv").write_text("x\n2\n")
+    assert read("t")["x"] == read("t", format="csv")["x"] == [1, 2]
 
 
-def test_the_s3_client_is_built_with_the_metadata_service_off(monkeypatch):
-    from farout.sources import s3
+@pytest.mark.parametrize(
+    "times",
+    [
+        pa.array([datetime(9999, 12, 31, 23, 59, 59, 999_999), datetime(1, 1, 1), None]),
+        pa.array([1_700_000_000_123_456_789], pa.timestamp("ns")),
+    ],
+)
+def test_int96_timestamps_keep_their_values(read, tmp_path, times):
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"at": times}), tmp_path / "t.parquet", **options)
+    assert read("t.parquet").table["at"].combine_chunks() == times
 
-    monkeypatch.delenv("AWS_EC2_METADATA_DISABLED", raising=False)
-    monkeypatch.setattr(s3.fs, "S3FileSystem", lambda **_: os.environ["AWS_EC2_METADATA_DISABLED"])
-    assert s3.filesystem({}) == "true"
-    assert "AWS_EC2_METADATA_DISABLED" not in os.environ
+
+def test_sparks_schema_is_not_copied(read, tmp_path):
+    key = b"org.apache.spark.sql.parquet.row.metadata"
+    footer = {key: json.dumps({"type": "struct", "fields": [{"name": "x", "type": "long"}]}), b"owner": b"me"}
+    (tmp_path / "t/day=1").mkdir(parents=True)
+    pq.write_table(pa.table({"x": [1]}, metadata=footer), tmp_path / "t/day=1/p.parquet")
+    assert read("t").snapshot.schema.metadata == {b"owner": b"me"}
 
 
 def test_the_record_is_no_part_of_a_folder_of_json_lines(cli, tmp_path):

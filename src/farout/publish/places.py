@@ -13,6 +13,7 @@ from farout.publish.target import Target
 from farout.schemas.config import Job
 from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.databases.rows import statement
+from farout.sources.extract import locations
 from farout.sources.selection import matches, split_glob
 
 _DEFINITIONS = """
@@ -46,9 +47,9 @@ def same_file(database: Database, other: Database) -> bool:
 
 def _locations(job: Job, *, of_database: bool) -> Iterator[tuple[Path, str]]:
     """The paths and globs that the source reads, each with the folder that it starts from."""
-    if path := job.table.source.path:
-        yield job.base, Path(secrets.expand(path)).expanduser().as_posix()
-    elif of_database and (database := source_database(job)) and database.driver in FILE_DRIVERS:
+    for location in locations(job.table.source, job.base):
+        yield job.base, Path(secrets.expand(location)).expanduser().as_posix()
+    if of_database and (database := source_database(job)) and database.driver in FILE_DRIVERS:
         yield job.base, database.location
         if database.driver == "duckdb":
             yield from (

@@ -18,6 +18,7 @@ import pyarrow as pa
 from farout import secrets, sql
 from farout.errors import FaroutError, InputError, TransientError
 from farout.locations import local_path
+from farout.schemas.source import Source
 from farout.sources.extras import require
 from farout.sources.waiting import Interruptible, within
 
@@ -73,6 +74,10 @@ class Database:
         elif scheme == "postgresql":
             location = f"postgresql://{_escape_password(rest)}"
         return cls(driver or scheme, location, label, secrets.expand_options(options or {}))
+
+    @classmethod
+    def of(cls, source: Source, base: Path) -> Database:
+        return cls.at(source.url or "", base, source.driver, source.options)
 
     @contextmanager
     def duckdb(

@@ -1,6 +1,7 @@
 """From a source's settings to its snapshot."""
 
 import errno
+import glob
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,23 +11,41 @@ from typing import Any
 
 from farout import secrets
 from farout.access import BEHIND_A_LOGIN, access_to
+from farout.buckets import Bucket
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import FaroutError, InputError, TransientError
 from farout.schemas.source import Source
-from farout.sources import registry
+from farout.sources import query, registry, where
 from farout.sources.connection import FILE_DRIVERS, Database
+from farout.sources.lakes import table as lakes
 from farout.sources.local import LocalFiles
+from farout.sources.places import CatalogTable, Place, label_of, lake_at, lake_files_refused, place_of
 from farout.sources.request import Request
-from farout.sources.selection import FileSet, choose_format
+from farout.sources.selection import FileSet, choose_format, partition_columns
 
 
 def fingerprint(source: Source, base: Path) -> str | None:
-    """The snapshot's fingerprint, where it is known without extracting: for files, not for databases."""
-    if source.path is None:
-        return None
+    """Return the snapshot's fingerprint if that takes no reading: for whole files and lake tables."""
+    return None if source.url or source.query or source.where else files_state(source, base)
+
+
+def files_state(source: Source, base: Path) -> str:
+    """Return a digest that changes whenever the files or lake tables that a source reads do."""
+    if source.query:
+        return _combined([files_state(_mentioned(source, each), base) for each in locations(source, base)])
     with _explained():
-        return _combined(_digests(_files(source, base)))
+        place = _place(source, base)
+        if kind := _lake_format(source, place):
+            return str(registry.lake_version(kind, place).fingerprint)
+        return _combined(_digests(_files(source, base, place)))
+
+
+def locations(source: Source, base: Path) -> list[str]:
+    """Return the files, globs and folders that a source's `path`, or its query over files, names."""
+    if source.query and not source.url:
+        return [mention.location for mention in query.mentions(source.query, base)]
+    return [source.path] if source.path else []
 
 
 def extract(
@@ -39,36 +58,104 @@ def extract(
     in_place: bool = False,
 ) -> Snapshot:
     """Read the source. A table with no order of its own is sorted by `key`. `labels` are its groups."""
-    request = Request(source, work, key, [*key, *labels], in_place)
     with _explained():
-        if source.url is not None:
-            import duckdb  # which sorts the rows of every database
-
-            database = Database.at(source.url, base, source.driver, source.options)
-            with database.explained(duckdb.Error):
-                snapshot = registry.database_reader(database.driver)(database, request)
-            local = [Path(database.location)] if database.driver in FILE_DRIVERS else None
-            details = {"format": database.driver} | _access(local, work)
-            return replace(snapshot, details=details | snapshot.details)
-        found = _files(source, base)
-        kind = source.format or choose_format(found.names)
-        read, digests = registry.file_reader(kind), _digests(found)
-        try:
-            snapshot = read(files := found.fetch(work), request)
-        finally:
-            # This also replaces the complaint about a file that was only half written.
-            if changed := found.changed():
-                raise TransientError(f"{changed} changed while it was read. Run again once it has settled.")
-        local = [file.path for file in files] if isinstance(found, LocalFiles) else None
-        details = {"format": kind, "files": len(found.names)} | _access(local, work) | snapshot.details
-        own = digests if snapshot.in_place else ()
-        return replace(snapshot, fingerprint=_combined(digests), digests=own, details=details)
+        return _read(Request(source, work, key, [*key, *labels], in_place), base)
 
 
-def _access(local: list[Path] | None, work: Workspace) -> dict[str, Any]:
-    """Return the manifest's entry for a source that not everybody may read. `local` are its files."""
-    access = BEHIND_A_LOGIN if local is None else access_to(local, work.scratch)
-    return {} if access is None else {"access": access}
+def _read(request: Request, base: Path) -> Snapshot:
+    source = request.source
+    if source.url:
+        return _read_database(request, base)
+    if source.query:
+        return _read_query(request, base)
+    place = _place(source, base)
+    if kind := _lake_format(source, place):
+        snapshot = lakes.read(registry.lake_version(kind, place), request)
+        snapshot = _described(snapshot, kind, [place] if isinstance(place, Path) else None, request)
+    else:
+        snapshot = _read_files(_files(source, base, place), request)
+    return where.filtered(snapshot, source.where, request.work) if source.where else snapshot
+
+
+def _read_database(request: Request, base: Path) -> Snapshot:
+    import duckdb  # which sorts the rows of every database
+
+    database = Database.of(request.source, base)
+    with database.explained(duckdb.Error):
+        snapshot = registry.database_reader(database.driver)(database, request)
+    local = [Path(database.location)] if database.driver in FILE_DRIVERS else None
+    return _described(snapshot, database.driver, local, request)
+
+
+def _read_query(request: Request, base: Path) -> Snapshot:
+    def read(location: str) -> Snapshot:
+        return _read(replace(request, source=_mentioned(request.source, location), key=()), base)
+
+    snapshot = query.read(request, base, read)
+    places = [place_of(each, base, request.source.options) for each in locations(request.source, base)]
+    paths = [Path(name) for place in places for name in glob.glob(str(place), recursive=True)]  # noqa: PTH207
+    return _described(snapshot, "query", None if Bucket in map(type, places) else paths, request)
+
+
+def _read_files(found: FileSet, request: Request) -> Snapshot:
+    digests, chosen = _digests(found), list(range(len(found.names)))
+    if condition := request.source.where:
+        possible = where.possible(condition, partition_columns(found.partitions), len(chosen))
+        chosen = [index for index in chosen if possible[index]] or chosen[:1]  # one gives the columns
+    try:
+        files = found.fetch(chosen, request.work)
+        if (kind := request.source.format or choose_format(files)) == "parquet":
+            found.refuse_inside_a_lake()
+        snapshot = registry.file_reader(kind)(files, request)
+    finally:
+        # This also replaces the complaint about a file that was only half written.
+        if changed := found.changed():
+            raise TransientError(f"{changed} changed while it was read. Run again once it has settled.")
+    details = {"files": len(files)} | ({"skipped_files": found.skipped[:100]} if found.skipped else {})
+    own = tuple(digests[index] for index in chosen) if snapshot.in_place else ()
+    snapshot = replace(
+        snapshot, fingerprint=_combined(digests), digests=own, details=details | snapshot.details
+    )
+    local = [file.path for file in files] if isinstance(found, LocalFiles) else None
+    return _described(snapshot, kind, local, request)
+
+
+def _described(snapshot: Snapshot, kind: str, local: list[Path] | None, request: Request) -> Snapshot:
+    """Add the format to a snapshot's details, and who may read the source. `local` are its files."""
+    access = BEHIND_A_LOGIN if local is None else access_to(local, request.work.scratch)
+    details: dict[str, Any] = {"format": kind} | ({} if access is None else {"access": access})
+    return replace(snapshot, details=details | snapshot.details)
+
+
+def _mentioned(source: Source, location: str) -> Source:
+    """Return the source that a query names. The query's settings for text files apply to it."""
+    return source.model_copy(update={"path": location, "query": None, "where": None})
+
+
+def _place(source: Source, base: Path) -> Place | CatalogTable:
+    if source.catalog:
+        return CatalogTable(source.catalog, source.table or "", source.options)
+    return place_of(source.path or "", base, source.options)
+
+
+def _lake_format(source: Source, place: Place | CatalogTable) -> str | None:
+    if isinstance(place, CatalogTable):
+        return "iceberg"
+    if source.format:
+        return source.format if source.format in registry.LAKES else None
+    if (kind := lake_at(place)) and kind not in registry.LAKES:
+        raise lake_files_refused(label_of(place), kind)
+    return kind
+
+
+def _files(source: Source, base: Path, place: Place | CatalogTable) -> FileSet:
+    if isinstance(place, Bucket):
+        from farout.sources.remote import RemoteFiles
+
+        return RemoteFiles(place, source.format)
+    assert isinstance(place, Path)
+    written = secrets.expand(source.path or "")
+    return LocalFiles(str(place) if written.lower().startswith("file:/") else written, base, source.format)
 
 
 def _digests(found: FileSet) -> tuple[str, ...]:
@@ -77,20 +164,6 @@ def _digests(found: FileSet) -> tuple[str, ...]:
 
 def _combined(digests: Sequence[str]) -> str:
     return hashlib.sha256("".join(digests).encode()).hexdigest()
-
-
-def _files(source: Source, base: Path) -> FileSet:
-    location = secrets.expand(source.path or "")
-    if location.lower().startswith("s3://"):
-        from farout.sources.s3 import Objects
-
-        return Objects(location, source)
-    if "://" in location:
-        scheme = location.partition("://")[0]
-        raise InputError(
-            f"`path` cannot be a {scheme}:// address. Use a file, s3://, or `url` for a database."
-        )
-    return LocalFiles(location, base, source.format)
 
 
 @contextmanager

@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
 from farout.engine.snapshot import identity
 from farout.engine.workspace import Workspace, default_threads
-from farout.locations import local_path
+from farout.sources.places import LOG_FOLDERS, refuse_inside_a_lake
 from farout.sources.request import MAX_FILES, DataFile
 from farout.sources.selection import is_hidden, matches, partition_of, select, split_glob
 
@@ -19,18 +19,21 @@ _READ_BYTES = 256 << 10
 
 class LocalFiles:
     def __init__(self, location: str, base: Path, kind: str | None) -> None:
-        whole = local_path(location, base, "`source`", "Check its spelling, or give a database as `url`.")
         location = Path(location).expanduser().as_posix()
+        whole = base / location
         if whole.is_file():
-            self._files = [DataFile(whole, location)]
+            self._folder, self._files, self.skipped = whole.parent, [DataFile(whole, location)], []
         else:
             folder, pattern = (location, []) if whole.is_dir() else split_glob(location)
-            names = select(_walk(base / folder, pattern), pattern, kind, str(whole))
+            self._folder = base / folder
+            found = select(_walk(self._folder, pattern), pattern, kind, str(whole))
             self._files = [
-                DataFile(base / folder / name, Path(folder, name).as_posix(), partition_of(folder, name))
-                for name in names
+                DataFile(self._folder / name, Path(folder, name).as_posix(), partition_of(folder, name))
+                for name in found.names
             ]
+            self.skipped = found.skipped
         self.names = [file.name for file in self._files]
+        self.partitions = [file.partition for file in self._files]
         self._identities = [identity(file.path) for file in self._files]
 
     def digests(self) -> list[bytes]:
@@ -38,8 +41,11 @@ class LocalFiles:
             found = list(pool.map(_content_digest, [file.path for file in self._files], self._identities))
         return [ascii(file.partition).encode() + own for file, own in zip(self._files, found, strict=True)]
 
-    def fetch(self, work: Workspace) -> list[DataFile]:
-        return self._files
+    def fetch(self, chosen: Sequence[int], work: Workspace) -> list[DataFile]:
+        return [self._files[index] for index in chosen]
+
+    def refuse_inside_a_lake(self) -> None:
+        refuse_inside_a_lake(self._folder)
 
     def changed(self) -> str | None:
         states = zip(self._files, self._identities, strict=True)
@@ -66,9 +72,11 @@ def _walk(root: Path, pattern: list[str]) -> Iterator[str]:
         folders[:] = sorted(
             name
             for name in folders
-            if name in ("_delta_log", *pattern) or (not is_hidden(name) and matches((*above, name), head))
+            if name in (*LOG_FOLDERS, *pattern) or (not is_hidden(name) and matches((*above, name), head))
         )
-        yield from ("/".join((*above, name)) for name in files)
+        # Hive leaves an empty file for each bucket with no rows.
+        held = (name for name in files if "." in name or Path(top, name).stat().st_size)
+        yield from ("/".join((*above, name)) for name in held)
 
 
 @lru_cache(maxsize=MAX_FILES)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import PurePath
+from typing import Any
 
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError, did_you_mean
 from farout.sources.connection import Database
+from farout.sources.extras import require
 from farout.sources.request import DataFile, Request
 
 FORMATS = {
@@ -16,6 +18,9 @@ FORMATS = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
 }
 """The modules in `formats`, and the suffixes that choose them."""
+
+LAKES = {"delta": "deltalake", "iceberg": "pyiceberg"}
+"""The modules in `lakes`, each with the library that the extra of its name installs."""
 
 DATABASES = ("duckdb", "postgresql", "sqlite")
 """The modules in `databases`, by driver. Every other driver is read by `adbc`."""
@@ -36,8 +41,15 @@ def format_of(name: str) -> str | None:
 
 def file_reader(kind: str) -> Callable[[Sequence[DataFile], Request], Snapshot]:
     if kind not in FORMATS:
-        raise InputError(f"`format` is {kind!r}, which farout does not read. {did_you_mean(kind, FORMATS)}")
+        advice = did_you_mean(kind, [*FORMATS, *LAKES])
+        raise InputError(f"`format` is {kind!r}, which farout does not read. {advice}")
     return import_module(f"farout.sources.formats.{kind}").read  # type: ignore[no-any-return]
+
+
+def lake_version(kind: str, place: Any) -> Any:
+    """Return the current `Version` of the lake table at a place."""
+    require(LAKES[kind], kind, f"The format {kind}")
+    return import_module(f"farout.sources.lakes.{kind}").latest(place)
 
 
 def database_reader(driver: str) -> Callable[[Database, Request], Snapshot]:

@@ -3,34 +3,53 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Protocol
 from urllib.parse import unquote
 
+import pyarrow as pa
+
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
+from farout.sources.places import lake_among, lake_files_refused
 from farout.sources.registry import FORMATS, format_of, suffix_of
 from farout.sources.request import MAX_FILES, DataFile
 
 _NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
 _SIDE_FILES = (".txt", ".json")
+# Hive and Trino give data files no suffix. These names have none either.
+_NOTES = re.compile(r"readme|licen[cs]e|notice|notes|manifest|(make|docker)file|success", re.IGNORECASE)
 
 
 class FileSet(Protocol):
     """The files of one source, in the order in which they are read."""
 
     names: list[str]
+    partitions: list[dict[str, str | None]]
+    """Each file's values from Hive folders."""
+    skipped: list[str]
+    """The other files that the folder or glob takes in, which are not of the source's format."""
 
     def digests(self) -> list[bytes]:
         """For each file, something that differs whenever its content or its Hive values do."""
 
-    def fetch(self, work: Workspace) -> list[DataFile]:
-        """The files, on local disk."""
+    def fetch(self, chosen: Sequence[int], work: Workspace) -> list[DataFile]:
+        """Return the chosen files, on local disk."""
+
+    def refuse_inside_a_lake(self) -> None:
+        """Raise if the files belong to a Delta, Iceberg or Hudi table."""
 
     def changed(self) -> str | None:
         """The name of a file that is no longer as it was when it was listed."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    names: list[str]
+    skipped: list[str]
 
 
 def split_glob(location: str) -> tuple[str, list[str]]:
@@ -57,14 +76,9 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$"))
 
 
-def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, location: str) -> list[str]:
+def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, location: str) -> Selection:
     """The data among the files `found` below a glob's fixed folder, sorted by path."""
-    names = list(found)
-    if any(re.search(r"(^|/)(_delta_log/|metadata/[^/]+\.metadata\.json$)", name) for name in names):
-        raise InputError(
-            f"{location} is a Delta or Iceberg table, whose files also hold deleted rows. "
-            "Export it as plain Parquet, or read it through a database."
-        )
+    names = everything = list(found)
     # farout's own runs are often kept beside the data.
     runs = {name.rpartition("/")[0] for name in names if name.endswith("/flagged.parquet")}
     runs &= {name.rpartition("/")[0] for name in names if name.endswith("/manifest.json")}
@@ -72,18 +86,26 @@ def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, locat
     records = {f"{name.rpartition('/')[0]}/record.jsonl" for name in names if name.endswith("/index.html")}
     names = [name for name in names if name not in records and not name.startswith(inside_a_run)]
     names = [name for name in names if matches(name.split("/"), pattern)]
-    of_format = [name for name in names if format_of(name) in ([kind] if kind else FORMATS)]
+    if (lake := lake_among(everything)) and any(name.startswith(f"{lake[0]}/".lstrip("/")) for name in names):
+        raise lake_files_refused(f"{lake[0]} in {location}".removeprefix(" in "), lake[1])
+    matched = names
     if not pattern or pattern[-1].endswith("*"):
-        names = [name for name in of_format if suffix_of(name) not in _SIDE_FILES] or of_format or names
+        of_format = [name for name in names if format_of(name) in ([kind] if kind else FORMATS)]
+        bare = [name for name in names if not suffix_of(name) and not _NOTES.fullmatch(name.split("/")[-1])]
+        names = [name for name in of_format if suffix_of(name) not in _SIDE_FILES] + bare
+        names = names or of_format or matched
     if not names:
         raise InputError(f"There is no file at {location}. Check `source`.")
     if len(names) > MAX_FILES:
         raise InputError(f"{location} matches over {MAX_FILES:,} files, which is the limit. Narrow it.")
-    return sorted(names)
+    return Selection(sorted(names), sorted({*matched} - {*names}))
 
 
-def choose_format(names: Sequence[str]) -> str:
-    examples = {format_of(name): name for name in names}
+def choose_format(files: Sequence[DataFile]) -> str:
+    """Return the files' one format. A file with no suffix is Parquet if it starts so, or as the others."""
+    examples = {format_of(file.name) or _format_by_content(file): file.name for file in files}
+    if len(examples) > 1 and not suffix_of(examples.get(None, "")):
+        examples.pop(None, None)
     if None in examples:
         raise InputError(
             f"The suffix of {examples[None]} names no format. Set `format` to one of: {', '.join(FORMATS)}."
@@ -92,6 +114,28 @@ def choose_format(names: Sequence[str]) -> str:
         first, second, *_ = examples.values()
         raise InputError(f"{first} and {second} differ in format. Set `format`, or use a narrower glob.")
     return str(next(iter(examples)))
+
+
+def _format_by_content(file: DataFile) -> str | None:
+    with file.path.open("rb") as content:
+        return "parquet" if content.read(4) == b"PAR1" else None
+
+
+def partition_columns(
+    partitions: Sequence[Mapping[str, str | None]], stored: Collection[str] = ()
+) -> dict[str, pa.Array]:
+    """Return each file's Hive values as typed columns, leaving out those that are `stored` in the files."""
+    columns = {}
+    for name in dict.fromkeys(name for values in partitions for name in values if name not in stored):
+        columns[name] = text = pa.array([values.get(name) for values in partitions], pa.string())
+        for kind in (pa.int64(), pa.date32()):
+            try:
+                typed = text.cast(kind)
+            except pa.ArrowInvalid:
+                continue
+            if typed.cast(pa.string()).equals(text):  # `store=007` stays text
+                columns[name] = typed
+    return columns
 
 
 def partition_of(folder: str, name: str) -> dict[str, str | None]:

@@ -2,14 +2,14 @@
 
 from farout.engine.snapshot import Snapshot
 from farout.sources.connection import Database
-from farout.sources.databases.rows import sorted_snapshot
+from farout.sources.databases.rows import sorted_snapshot, statement
 from farout.sources.request import Request
 from farout.sources.storable import storable
 
 
 def read(database: Database, request: Request) -> Snapshot:
     # Dialects quote names differently, so the table's name goes as the config spells it.
-    query = request.source.query or f"select * from {request.source.table}"
+    query = statement(request.source, request.source.table)
     with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
         cursor.execute(query)
         stream = storable(cursor.fetch_record_batch())

@@ -1,6 +1,7 @@
 """A table or a query in a DuckDB file, which is opened read-only."""
 
 from functools import partial
+from typing import Any
 
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
@@ -12,19 +13,23 @@ from farout.sources.waiting import Waiter
 
 
 def read(database: Database, request: Request) -> Snapshot:
-    scratch, query = request.work.scratch, statement(request.source)
+    scratch = request.work.scratch
     with database.duckdb(read_only=True, scratch=scratch, memory=request.duckdb_memory) as connection:
         connection.execute(f"set threads = {request.work.threads}")
-        # A read-only database does not stop COPY from writing a file.
-        if [parsed.type.name for parsed in connection.extract_statements(query)] != ["SELECT"]:
-            raise InputError("`query` must be one SELECT statement. farout never writes to a source.")
-        own = connection.sql(query)
-        relation, types = storable_relation(own)
-        # Under a collation such as NOCASE, different strings tie, and their order would be left to chance.
-        order = [
-            f"#{place}" + (' collate "binary"' if str(relation.types[place - 1]) == "VARCHAR" else "")
-            for place in sort_order(own.columns, request.key)
-        ]
-        begin = partial(relation.order(", ".join(order)).to_arrow_reader, batch_rows(len(types)))
-        stream = Waiter().stream(begin, connection.interrupt)
-        return ordered_snapshot(labelled(stream, types, "duckdb"), request)
+        return read_query(connection, statement(request.source), request)
+
+
+def read_query(connection: Any, query: str, request: Request) -> Snapshot:
+    # A read-only database does not stop COPY from writing a file.
+    if [parsed.type.name for parsed in connection.extract_statements(query)] != ["SELECT"]:
+        raise InputError("`query` must be one SELECT statement. farout never writes to a source.")
+    own = connection.sql(query)
+    relation, types = storable_relation(own)
+    # Under a collation such as NOCASE, different strings tie, and their order would be left to chance.
+    order = [
+        f"#{place}" + (' collate "binary"' if str(relation.types[place - 1]) == "VARCHAR" else "")
+        for place in sort_order(own.columns, request.key)
+    ]
+    begin = partial(relation.order(", ".join(order)).to_arrow_reader, batch_rows(len(types)))
+    stream = Waiter().stream(begin, connection.interrupt)
+    return ordered_snapshot(labelled(stream, types, "duckdb"), request)

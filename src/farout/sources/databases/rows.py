@@ -21,11 +21,16 @@ from farout.sources.request import Request, batch_rows
 from farout.sources.storable import TYPE_KEY
 
 
-def statement(source: Source) -> str:
-    """The SELECT that a source stands for, fit to be put in brackets."""
+def statement(source: Source, table: str | None = None) -> str:
+    """Return the SELECT that a source stands for, fit to be put in brackets.
+
+    `table` is the table's name as the database spells it. By default each part is put in double quotes.
+    """
+    condition = f" where ({source.where}\n)" if source.where else ""
     if source.query is None:
-        return f"select * from {quoted_name(source.table or '')}"
-    return re.sub(r";\s*(--[^\n']*\s*)*$", "", source.query.strip()) + "\n"
+        return f"select * from {table or quoted_name(source.table or '')}{condition}"
+    query = re.sub(r";\s*(--[^\n']*\s*)*$", "", source.query.strip()) + "\n"
+    return f"select * from ({query}) source{condition}" if condition else query
 
 
 def sort_order(names: Sequence[str], key: Sequence[str]) -> list[int]:

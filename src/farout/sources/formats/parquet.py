@@ -1,49 +1,122 @@
-"""Parquet files. They are read in place, unless they differ in columns or are many and tiny."""
+"""Parquet files. They are read in place, unless they need converting or are many and tiny."""
 
 import errno
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from farout.engine.snapshot import Snapshot
-from farout.errors import InputError
+from farout.engine.snapshot import Snapshot, identity
+from farout.errors import InputError, TransientError
+from farout.sources.parts import Part, snapshot_of, worth_joining
 from farout.sources.request import DataFile, Request, batch_rows, check_names
+from farout.sources.selection import partition_columns
 
-# Each file read in place is a piece of its own, and a piece has a fixed cost.
-_MANY_FILES = 400
-_SMALL_FILE_ROWS = 1_000
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+# Their writers trust these over the file's own columns, so a copy with other columns must not carry them.
+_WRITERS_SCHEMAS = (_SPARK_SCHEMA, b"parquet.avro.schema", b"avro.schema", b"iceberg.schema")
+
+
+@dataclass(frozen=True)
+class Footer:
+    schema: pa.Schema
+    rows: int
+    int96_unit: str | None
+    """How to read the file's INT96 timestamps, if it has any."""
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
-    schemas, rows = [], 0
-    for file in files:
-        with _explained(file), pq.ParquetFile(file.path) as reader:
-            schemas.append(reader.schema_arrow)
-            rows += reader.metadata.num_rows
-        check_names(schemas[-1].names, file.name)
-    schema = _unified(files, schemas)
-    folders = _partition_columns(files, schema)
-    fragmented = len(files) > _MANY_FILES and rows < _SMALL_FILE_ROWS * len(files)
-    if (request.in_place or not fragmented) and all(schema.equals(own) for own in schemas):
+    footers = [read_footer(file) for file in files]
+    own = _unified(files, [footer.schema for footer in footers])
+    folders = partition_columns([file.partition for file in files], own.names)
+    schema = pa.schema([*own, *((name, values.type) for name, values in folders.items())], own.metadata)
+    as_stored = all(own.equals(footer.schema) and not footer.int96_unit for footer in footers)
+    if as_stored and not worth_joining([footer.rows for footer in footers], request):
         with _explained(files[0]):
-            return Snapshot.of_parquet([file.path for file in files], request.work.scratch, folders)
-    schema = pa.schema([*schema, *((name, values.type) for name, values in folders.items())])
+            found = Snapshot.of_parquet([file.path for file in files], request.work.scratch, folders)
+        return replace(found, schema=schema)
+    parts = []
+    for index, (file, footer) in enumerate(zip(files, footers, strict=True)):
+        constants = {name: values[index] for name, values in folders.items()}
+        load = partial(_unchanged_batches, file, identity(file.path), schema, constants, footer.int96_unit)
+        parts.append(Part(file.name, footer.rows, file.path.stat().st_size, load))
+    return snapshot_of(schema, parts, request)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for index, file in enumerate(files):
-            constants = {name: values[index] for name, values in folders.items()}
-            with _explained(file), pq.ParquetFile(file.path, pre_buffer=False) as reader:
-                for batch in reader.iter_batches(batch_rows(len(schema))):
-                    columns = [_column(batch, field, constants, file) for field in schema]
-                    yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
-    return Snapshot.write(schema, batches(), request.work.scratch)
+def read_footer(file: DataFile) -> Footer:
+    with _explained(file), pq.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as reader:
+        schema, metadata = reader.schema_arrow, reader.schema_arrow.metadata or {}
+        int96 = [column.path for column in reader.schema if column.physical_type == "INT96"]
+        unit = "us" if int96 else None
+        if int96 and _SPARK_SCHEMA in metadata:
+            schema = _with_spark_zones(schema, metadata[_SPARK_SCHEMA])
+        elif int96 and _has_nanoseconds(file, reader, [name for name in int96 if name in schema.names]):
+            schema, unit = pq.ParquetFile(file.path, metadata=reader.metadata).schema_arrow, "ns"
+        check_names(schema.names, file.name)
+        kept = {key: value for key, value in metadata.items() if key not in _WRITERS_SCHEMAS}
+        return Footer(pa.schema(list(schema), kept or None), reader.metadata.num_rows, unit)
+
+
+def batches(
+    file: DataFile, schema: pa.Schema, constants: Mapping[str, pa.Scalar], int96_unit: str | None = "us"
+) -> Iterator[pa.RecordBatch]:
+    """Yield a file's rows in the given schema. A column that it lacks is one of `constants`, or null."""
+    with (
+        _explained(file),
+        pq.ParquetFile(file.path, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit) as reader,
+    ):
+        for batch in reader.iter_batches(batch_rows(len(schema), 128)):
+            columns = [_column(batch, field, constants, file) for field in schema]
+            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _unchanged_batches(
+    file: DataFile,
+    state: tuple[int, ...],
+    schema: pa.Schema,
+    constants: Mapping[str, pa.Scalar],
+    int96_unit: str | None,
+) -> Iterator[pa.RecordBatch]:
+    try:
+        yield from batches(file, schema, constants, int96_unit)
+    finally:
+        if identity(file.path) != state:
+            raise TransientError(f"{file.name} changed while it was read. Run again once it has settled.")
+
+
+def _with_spark_zones(schema: pa.Schema, spark_schema: bytes) -> pa.Schema:
+    """Mark as UTC the timestamps that Spark calls instants, which INT96 itself does not say."""
+    instants = {field["name"] for field in json.loads(spark_schema)["fields"] if field["type"] == "timestamp"}
+    return pa.schema(
+        field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema
+    )
+
+
+def _has_nanoseconds(file: DataFile, coarse: pq.ParquetFile, columns: list[str]) -> bool:
+    """Return whether INT96 columns need nanoseconds, which reach only from 1677 to 2262."""
+    fine = far = False
+    with pq.ParquetFile(file.path, metadata=coarse.metadata) as exact:
+        pairs = zip(coarse.iter_batches(columns=columns), exact.iter_batches(columns=columns), strict=True)
+        for micro, nano in (pair for one, other in pairs for pair in zip(one, other, strict=True)):
+            micro, nano = micro.cast(pa.int64()), nano.cast(pa.int64())
+            far |= bool(pc.any(pc.greater(pc.abs(micro), 2**63 // 1000)).as_py())
+            # Past the range both sides wrap around alike, so only finer digits make them differ.
+            fine |= bool(pc.any(pc.not_equal(pc.multiply(micro, 1000), nano)).as_py())
+    if fine and far:
+        raise InputError(
+            f"The timestamps of {file.name} have both nanoseconds and years outside 1677 to 2262, which no "
+            "one type holds. Read it through a `query` with read_parquet(), which keeps microseconds."
+        )
+    return fine
 
 
 def _unified(files: Sequence[DataFile], schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """Every column of any file, in a type that holds them all. A file without it gives nulls."""
+    """Return every column of any file, in a type that holds them all."""
     schema = schemas[0]
     for file, own in zip(files, schemas, strict=True):
         if not own.equals(schema):
@@ -57,23 +130,8 @@ def _unified(files: Sequence[DataFile], schemas: Sequence[pa.Schema]) -> pa.Sche
     return schema
 
 
-def _partition_columns(files: Sequence[DataFile], schema: pa.Schema) -> dict[str, pa.Array]:
-    """Each file's value of the columns that only its folders name."""
-    columns = {}
-    for name in dict.fromkeys(name for file in files for name in file.partition if name not in schema.names):
-        columns[name] = text = pa.array([file.partition.get(name) for file in files], pa.string())
-        for kind in (pa.int64(), pa.date32()):
-            try:
-                typed = text.cast(kind)
-            except pa.ArrowInvalid:
-                continue
-            if typed.cast(pa.string()).equals(text):  # `store=007` stays text
-                columns[name] = typed
-    return columns
-
-
 def _column(
-    batch: pa.RecordBatch, field: pa.Field, constants: dict[str, pa.Scalar], file: DataFile
+    batch: pa.RecordBatch, field: pa.Field, constants: Mapping[str, pa.Scalar], file: DataFile
 ) -> pa.Array:
     if field.name in constants:
         return pa.repeat(constants[field.name], batch.num_rows)

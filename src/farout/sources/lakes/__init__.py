@@ -1,0 +1,1 @@
+"""One reader for each table format that keeps a log of its files."""
