@@ -1,4 +1,4 @@
-"""Turn a template into one HTML file that carries its own style and scripts, and can load nothing else."""
+"""Fill the HTML templates."""
 
 from __future__ import annotations
 
@@ -11,27 +11,34 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from farout.reports import words
 
 _HERE = Path(__file__).parent
+STATIC = _HERE / "static"
 _LIBRARY = ("vendor/d3.min.js", "vendor/plot.min.js", "axes.js")
 
 
 def page(template: str, charts: Sequence[str], **values: Any) -> str:
-    """`charts` names the scripts under static/ that draw the page's figures."""
+    """One HTML file that holds its style and scripts, and can load nothing else.
+
+    `charts` names the scripts under static/ that draw its figures.
+    """
     scripts = [_script(name) for name in (*(_LIBRARY if charts else ()), *charts, "page.js")]
     # Plot styles its drawings inline. Scripts run only if they are exactly these.
     policy = (
         "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'unsafe-inline'; "
         f"script-src {' '.join(digest for _, digest in scripts)}"
     )
-    return (
-        _environment()
-        .get_template(template)
-        .render(policy=policy, style=_static("style.css"), scripts=[text for text, _ in scripts], **values)
+    return render(
+        template, policy=policy, style=_static("style.css"), scripts=[s for s, _ in scripts], **values
     )
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template. Every text is escaped, and its control characters are spelt out."""
+    return _environment().get_template(template).render(**values)
 
 
 @cache
@@ -51,12 +58,13 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     named = ("number", "cell", "total", "change", "percent", "p_value", "count", "clipped", "spoken", "when")
     environment.filters |= {name: getattr(words, name) for name in named}
+    environment.filters["verbatim"] = escape  # for a form's value, which must come back unchanged
     return environment
 
 
 @cache
 def _static(name: str) -> Markup:
-    return Markup((_HERE / "static" / name).read_text(encoding="utf-8"))
+    return Markup((STATIC / name).read_text(encoding="utf-8"))
 
 
 @cache

@@ -15,7 +15,7 @@ _MOST_CHARTS = 12
 def render_index(tables: Sequence[Json]) -> str:
     """Each table has its name, its `total` of runs, and the latest `runs`, newest first."""
     histories = [
-        table | {"runs": [run | _described(run) for run in table["runs"]]} | _drift(table["runs"])
+        table | {"runs": run_rows(table["runs"], "./")} | _drift(table["runs"])
         for table in tables
         if table["runs"]
     ]
@@ -24,7 +24,12 @@ def render_index(tables: Sequence[Json]) -> str:
     )
 
 
-def _described(run: Json) -> Json:
+def run_rows(runs: Sequence[Json], output_url: str) -> list[Json]:
+    """The rows of a list of runs. `output_url` is the address of the output folder, for links to reports."""
+    return [run | _described(run, output_url) for run in runs]
+
+
+def _described(run: Json, output_url: str) -> Json:
     notes = [
         clipped(run["error"] or "", 300),
         run["failed_gates"] and f"failed {listing(run['failed_gates'])}",
@@ -34,7 +39,7 @@ def _described(run: Json) -> Json:
     rows, flags, user = run["rows"] or {}, run["flags"] or {}, (run["by"] or {}).get("user")
     return {
         "notes": "; ".join(filter(None, notes)),
-        "link": run["report"] and f"./{quote(run['report'])}",
+        "link": run["path"] and output_url + quote(f"{run['table']}/{run['run_id']}/report.html"),
         "counts": [rows.get("source"), rows.get("quarantined"), flags.get("extreme"), flags.get("outlier")],
         "starter": clipped(", ".join(filter(None, [run["trigger"], user]))),
     }

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 
+from farout.plain import plain
 from farout.reports.brief import Brief
 from farout.reports.content import Cell, Content, Entry, Listing
-from farout.reports.reasons import outcome, reason
+from farout.reports.reasons import outcome, probable_value, reason
 from farout.reports.words import cell, change, clipped, count, number, total
 
 
@@ -16,7 +18,10 @@ def worst_flags(content: Content, brief: Brief) -> Listing:
     for row, flag in zip(rows, content.flags, strict=True):
         level = "extreme" if flag.extreme else "outlier"
         row += [(level, level, ""), figure(number(flag.score, 3), flag.score)]
-        row += [(reason(flag), "prose", ""), (outcome(flag), "whole", "")]
+        stored = plain(asdict(flag)) | {"value": flag.value, "expected": None}
+        suggestion = probable_value(stored) and f" It may stand for {probable_value(stored)}."
+        row += [(reason(stored, content.manifest) + suggestion, "prose", "")]
+        row += [(outcome(flag.treatment, flag.new), "whole", "")]
     order = "by impact" if content.manifest["impact"] else "taken from each column in turn"
     every = brief.cells("flags")
     caption = f"The worst {len(rows):,} of {every:,} flags, {order}. All are in flagged.parquet."

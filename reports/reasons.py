@@ -1,9 +1,9 @@
-"""Why a cell was flagged, and what became of it, in words."""
+"""Why a cell was flagged, and what became of it, in words. A flag is a row of flagged.parquet."""
 
 import math
 
-from farout.reports.content import Flag
-from farout.reports.words import cell, clipped, distinct, listing
+from farout.reports.content import Json
+from farout.reports.words import cell, clipped, distinct, listing, number
 
 CAUSES = {
     "natural": "a real but rare value",
@@ -13,38 +13,67 @@ CAUSES = {
     "placeholder": "a placeholder",
     "other_group": "a value from another group",
     "inconsistent": "a mismatch with the rest of the row",
+    "stuck": "a stuck reading",
+    "spike": "a spike in its series",
+    "shift": "a shifted stretch of its series",
+    "identity": "an error that breaks an exact relation between columns",
+    "swapped": "a swap with another column",
 }
 """Each follows the word "likely": a cause is an inference, never a finding of fact."""
 
-_BY_METHOD = {"flatline": "The same value repeats for too long."}
+_BY_METHOD = {"flatline": "The same value repeats for too long.", "review": "A review says that it is wrong."}
 
 
-def reason(flag: Flag) -> str:
-    suggestion = "" if math.isnan(flag.suggestion) else cell(flag.suggestion)
-    if flag.method == "review":
-        return "A review says that it is wrong."
-    cause = f" Likely {CAUSES[flag.cause]}." if flag.cause in CAUSES else ""
-    return _evidence(flag) + cause + (suggestion and f" It may stand for {suggestion}.")
-
-
-def outcome(flag: Flag) -> str:
-    if flag.treatment == "drop":
-        return "row dropped"
-    if flag.new is None:
-        return "blanked" if flag.treatment else "kept"
-    return f"{flag.treatment} \N{RIGHTWARDS ARROW} {cell(flag.new)}"
-
-
-def _evidence(flag: Flag) -> str:
-    if math.isinf(flag.value):
+def evidence(flag: Json, manifest: Json) -> str:
+    """The method's own words where it gives some, and else what the flag's bounds say."""
+    stored: str | None = flag.get("evidence")
+    if stored and not any(name in stored for name in manifest.get("hidden_columns", ())):
+        return stored
+    value, lower, upper = flag["value"], flag["lower"], flag["upper"]
+    if math.isinf(value):
         return "Not a finite number."
-    if flag.together:
-        names = listing([clipped(name, 30) for name in flag.together], 3)
+    bounds = [bound for bound in (lower, upper) if bound is not None and math.isfinite(bound)]
+    if together := _judged_together(flag, manifest):
+        names = listing([clipped(name, 30) for name in together], 3)
         return f"The row is unusual in {names} taken together, and most of all in this column."
-    above, below = flag.value > flag.upper, flag.value < flag.lower
-    if not (above or below):
-        return _BY_METHOD.get(flag.method, f"Judged unlikely by {flag.method}.")
-    lower, upper = (distinct(bound, flag.value, flag.lower, flag.upper) for bound in (flag.lower, flag.upper))
-    if math.isfinite(flag.lower) and math.isfinite(flag.upper):
-        return f"{'Above' if above else 'Below'} the expected range, {lower} to {upper}."
-    return f"Above the limit of {upper}." if above else f"Below the limit of {lower}."
+    above, below = upper is not None and value > upper, lower is not None and value < lower
+    if not (above or below) or flag["method"] == "review":
+        return _BY_METHOD.get(flag["method"], f"Judged unlikely by {flag['method']}.")
+    span = " to ".join(distinct(bound, value, *bounds) for bound in bounds)
+    side = "Above" if above else "Below"
+    return f"{side} the expected range, {span}." if len(bounds) == 2 else f"{side} the limit of {span}."
+
+
+def likely_cause(cause: str) -> str:
+    return f"Likely {CAUSES[cause]}." if cause in CAUSES else ""
+
+
+def reason(flag: Json, manifest: Json) -> str:
+    """The evidence and the likely cause."""
+    cause = "" if flag["method"] == "review" else likely_cause(flag["cause"])
+    return f"{evidence(flag, manifest)} {cause}".strip()
+
+
+def probable_value(flag: Json) -> str:
+    """The suggestion in full, or else roughly what the method expected."""
+    if flag["suggestion"] is not None:
+        return cell(flag["suggestion"])
+    return "" if flag["expected"] is None else f"about {number(flag['expected'])}"
+
+
+def outcome(treatment: str, new: float | None) -> str:
+    """`treatment` is empty for a cell that was not changed."""
+    if treatment == "drop":
+        return "row dropped"
+    if new is None:
+        return "blanked" if treatment else "kept"
+    return f"{treatment} \N{RIGHTWARDS ARROW} {cell(new)}"
+
+
+def _judged_together(flag: Json, manifest: Json) -> list[str]:
+    """The columns of the multivariate method that raised the flag, if one did."""
+    for method in manifest["config"]["multivariate"]:
+        columns = method.get("columns") or []
+        if method["name"] == flag["method"] and flag["column"].casefold() in map(str.casefold, columns):
+            return list(columns)
+    return []

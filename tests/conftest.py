@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from farout.cli.main import main
+from tests.browsers import browser  # noqa: F401
 from tests.servers import postgres, s3  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

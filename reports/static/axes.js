@@ -121,6 +121,21 @@ const gutterKey = (...axes) => axes.some(({ gutters }) => gutters.length) && ["o
 const levelKeys = (points) =>
   ["outlier", "extreme"].map((label, i) => points.some(({ level }) => level === i + 1) && [label, Plot.dot([[0, 0]], LEVELS[i + 1])]);
 
+// A time axis is of the kind "time" or "utc" (milliseconds since 1970), "seconds" or "number".
+const isDated = (kind) => kind === "time" || kind === "utc";
+const timeLabel = (kind, at) => (isDated(kind) ? d3.utcFormat("%Y-%m-%d %H:%M:%S")(new Date(at)) : exact(at));
+
+function timeScale(kind, name) {
+  const unit = { utc: " (UTC)", seconds: " (seconds)" }[kind] ?? "";
+  return { type: isDated(kind) ? "utc" : "linear", label: name + unit, labelAnchor: "center", labelArrow: "none" };
+}
+
+// Whether neighbours resemble each other enough for a line through them to mean something.
+function isSmooth(values) {
+  const middle = d3.median(values);
+  return d3.median(d3.pairs(values, (a, b) => Math.abs(a - b))) <= 0.8 * d3.median(values, (value) => Math.abs(value - middle));
+}
+
 // A menu of `labels`. `choose` gets the index of the one that is picked.
 function picker(prompt, labels, choose) {
   const options = d3.sort(labels.map((label, value) => element("option", { value }, label)), (a, b) => collator.compare(a.text, b.text));

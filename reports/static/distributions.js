@@ -156,12 +156,6 @@ function boxAxis([from, to], boxes, points, pixels) {
   return axis([limit(low), limit(high)], values, { pixels });
 }
 
-// Whether neighbours resemble each other enough for a line through them to mean something.
-function isSmooth(values) {
-  const middle = d3.median(values);
-  return d3.median(d3.pairs(values, (a, b) => Math.abs(a - b))) <= 0.8 * d3.median(values, (value) => Math.abs(value - middle));
-}
-
 // One column's time plots, a group each. Those marked `spare` are drawn only once they are picked.
 CHARTS.timelines = ({ plots }, width, redraw) => {
   const [drawn, spare] = [plots.filter((series) => !series.spare), plots.filter((series) => series.spare)];
@@ -179,18 +173,15 @@ CHARTS.timelines = ({ plots }, width, redraw) => {
 };
 
 function timeline(data, width, height) {
-  const dated = data.kind === "time" || data.kind === "utc";
-  const when = (at) => (dated ? d3.utcFormat("%Y-%m-%d %H:%M:%S")(new Date(at)) : exact(at));
-  const points = data.x.map((x, i) => ({ x, y: data.y[i], level: data.level[i], title: `${when(x)}: ${exact(data.y[i])}` }));
+  const points = data.x.map((x, i) => ({ x, y: data.y[i], level: data.level[i], title: `${timeLabel(data.kind, x)}: ${exact(data.y[i])}` }));
   const usual = points.filter((point) => !point.level);
   const y = axis(middleOf(usual.length ? usual : points, "y"), data.y, { pixels: 420 });
   const [inner] = fencesWithin(y, data.fences);
   const smooth = isSmooth(usual.map((point) => point.y));
   const channels = { x: "x", y: (point) => y.place(point.y) };
-  const unit = { utc: " (UTC)", seconds: " (seconds)" }[data.kind] ?? "";
   const chart = plot(width, {
-    height, marginLeft: leftMargin(y), marginTop: 24, marginBottom: dated ? 56 : 42, marginRight: 16,
-    x: { type: dated ? "utc" : "linear", label: data.order_by + unit, labelAnchor: "center", labelArrow: "none", inset: 6 },
+    height, marginLeft: leftMargin(y), marginTop: 24, marginBottom: isDated(data.kind) ? 56 : 42, marginRight: 16,
+    x: { ...timeScale(data.kind, data.order_by), inset: 6 },
     y: y.scale,
     marks: [
       yMarks(y, data.name),

@@ -63,14 +63,15 @@ def _details(own: dict[str, Any], row: dict[str, Any]) -> Iterator[str]:
         if chosen != "keep" and own["not_changed"]:
             yield f"Changes to this column were held back where: {'; or '.join(own['not_changed'])}"
     for review in own["reviews"]:
-        yield f"Review: {_review(review)}{_OUTCOMES.get(review['outcome'], '').format(value=review['value'])}"
+        outcome = _OUTCOMES.get(review["outcome"], "").format(value=review["value"])
+        yield f"Review: {describe_review(review)}{outcome}"
 
 
 def reviews(data: dict[str, Any]) -> Iterator[str]:
     for review in data["reviews"]:
         row = f"row {review['reviewed_row']} of run {review['run_id']}"
         where = f" at {_named(review['key']) if 'key' in review else row}"
-        yield f"{review['column']} {review['value']}{where}: {_review(review)}"
+        yield f"{review['column']} {review['value']}{where}: {describe_review(review)}"
     yield f"{count(len(data['reviews']), 'review')} in force."
 
 
@@ -116,7 +117,7 @@ def _flag(own: dict[str, Any]) -> str:
     return f"row {own['row']}{key}: {own['column']} = {cell(own['value'])}, {own['level']}"
 
 
-def _review(review: dict[str, Any]) -> str:
+def describe_review(review: dict[str, Any]) -> str:
     decision = _DECISIONS[review["decision"]] + (
         "" if review["correction"] is None else f" {cell(review['correction'])}"
     )

@@ -30,6 +30,13 @@ def test_the_ui_is_served_and_the_api_needs_the_login(serve):
     assert serve.address.login not in (serve.folder / "log").read_text()
 
 
+def test_the_review_app_is_served_and_its_token_stays_out_of_the_log(serve):
+    log, token = (serve.folder / "log").read_text(), (serve.address.folder / "ui-token").read_text()
+    url = log.split("The review app: ")[1].split()[0]
+    assert httpx.get(url).status_code == 401 and token not in log
+    assert httpx.get(url, params={"token": token}).status_code == 303
+
+
 def test_a_trigger_starts_a_table_then_its_follower_and_a_review_starts_it_again(serve, at_home, cli):
     reason = "late data {{ 7 * 7 }}"
     status, out, _ = cli("trigger", "sales", "--reason", reason, "--wait")

@@ -1,4 +1,3 @@
-import shutil
 from contextlib import contextmanager
 
 import numpy as np
@@ -6,24 +5,6 @@ import pandas as pd
 import pytest
 
 import farout
-
-# Without these, Chromium calls its maker's servers at every start.
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the whole session: Playwright's event loop would be in the way of Prefect's."""
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("there is no Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
 
 
 @pytest.fixture

@@ -164,14 +164,15 @@ def test_the_index_shows_history_and_drift(opened):
                 "rows": {"source": 100 * day, "treated": 100 * day, "quarantined": 0},
                 "flags": {"outlier": 1, "extreme": 0},
                 "failed_gates": [],
-                "report": f"my sales/r{day}/report.html",
+                "table": "my sales",
+                "path": f"my sales/r{day}",
                 "fences": {HOSTILE: [10, 50 + day], "floor": [0, None]},
             }
             | dict.fromkeys(["error", "partitions", "published", "pinned", "pruned"])
             | own
         )
 
-    failed = run(11, status="failed", error=HOSTILE, rows=None, flags=None, report=None, fences={})
+    failed = run(11, status="failed", error=HOSTILE, rows=None, flags=None, path=None, fences={})
     runs = [
         failed,
         run(10, status="blocked", failed_gates=["max_removed_share"]),

@@ -191,7 +191,7 @@ def test_a_term_that_cannot_be_estimated_says_so():
 
 
 def test_every_cause_is_worded_as_likely():
-    assert reasons.CAUSES.keys() == set(CAUSES) - {"unknown"}
+    assert reasons.CAUSES.keys() >= set(CAUSES) - {"unknown"}
     prices = np.random.default_rng(3).normal(80, 5, 300).round(2)
     prices[7] = 8420
     reason = table(farout.clean(pd.DataFrame({"price": prices})).report, "flags")[0]["Reason"]

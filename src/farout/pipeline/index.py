@@ -17,8 +17,7 @@ def write_index(record: Record) -> Path:
     with record.lock(".index"):
         by_table = defaultdict[str, list[dict[str, Any]]](list)
         for run in runs(record, skipped=False):
-            report = run["path"] and f"{run['table']}/{run['run_id']}/report.html"
-            by_table[run["table"]].append(run | {"report": report})
+            by_table[run["table"]].append(run)
         tables = [
             {"table": name, "total": len(own), "runs": own[:SHOWN_RUNS]}
             for name, own in sorted(by_table.items())

@@ -25,6 +25,7 @@ class Request:
     force: bool = False
     partition: str | None = None
     memory_limit: int = 0
+    trigger: str = Options.trigger
 
     def jobs(self) -> list[Job]:
         if self.source is None:
@@ -36,7 +37,9 @@ class Request:
         return [replace(job, output=Path(self.output).resolve()) for job in jobs] if self.output else jobs
 
     def options(self) -> Options:
-        return Options(force=self.force, partition=self.partition, memory_limit=self.memory_limit)
+        return Options(
+            force=self.force, partition=self.partition, memory_limit=self.memory_limit, trigger=self.trigger
+        )
 
     def run_directly(self, progress: StepProgress | None = None) -> list[Outcome]:
         from farout.pipeline.runner import clean_table

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,17 +58,20 @@ class Record:
             sync(self.output)
         return entry
 
-    def entries(self, table: str | None = None, *kinds: str, skipped: bool = True) -> list[Entry]:
+    def entries(
+        self, table: str | None = None, *kinds: str, skipped: bool = True, after: int = 0
+    ) -> list[Entry]:
         """The entries of one table or of all, of some kinds or of all, oldest first.
 
         `skipped=False` passes over the runs that found nothing changed, of which a busy schedule has many.
+        `after` passes over the entries up to that number, for a reader that has them already.
         """
         # A line starts with its kind and table, so the others need no parsing.
         starts = tuple(b'{"kind":' + _compact(kind) for kind in kinds) or b""
         named = b"" if table is None else b',"table":' + _compact(table) + b","
         found = [
             self._parse(line, number)
-            for number, line in enumerate(self.lines(), 1)
+            for number, line in enumerate(islice(self.lines(), after, None), after + 1)
             if line.startswith(starts) and named in line and (skipped or not _SKIPPED.search(line))
         ]
         return [entry for entry in found if table in (None, entry["table"])]

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from farout.store.folder import RunFolder
 from farout.store.hashing import as_text, identities
 from farout.store.history import runs
 from farout.store.partitions import labels
-from farout.store.record import Record
+from farout.store.record import Entry, Record
 from farout.treatments.grid import Grid
 
 DECISIONS = ("accept", "wrong", "correct", "withdraw")
@@ -49,15 +50,28 @@ def standing(record: Record, table: str) -> list[Review]:
     """The latest review of each cell, oldest first."""
     latest: dict[str, Review] = {}
     for entry in record.entries(table, "review"):
-        for review in entry["reviews"]:
-            latest.pop(_cell(review), None)
-            if review["decision"] != "withdraw":
-                latest[_cell(review)] = {name: entry[name] for name in ("run_id", "time", "over")} | review
+        apply_entry(latest, entry)
     return list(latest.values())
+
+
+def apply_entry(in_force: dict[str, Review], entry: Entry) -> None:
+    """Update the reviews in force, which are kept by cell, with a later entry of the record."""
+    shared = {name: entry[name] for name in ("run_id", "time", "over")}
+    for review in entry["reviews"]:
+        in_force.pop(cell := _cell(review), None)
+        if review["decision"] != "withdraw":
+            in_force[cell] = shared | review
 
 
 def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict]) -> list[Review]:
     """Record all of the verdicts or, if one cannot be used, none."""
+    reviews = describe_reviews(record, folder, verdicts)
+    append_reviews(record, folder, reviews)
+    return reviews
+
+
+def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict]) -> list[Review]:
+    """Check the verdicts, and give them as the record holds them."""
     manifest = folder.manifest
     rows = np.unique([folder.find(verdict.row) for verdict in verdicts])
     names, failed = row_names(folder, rows), folder.failed_contract(rows)
@@ -68,7 +82,8 @@ def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict
         (review["row"], review["column"]): {k: review[k] for k in ("key", "content", "over") if k in review}
         for review in folder.reviews
     }
-    in_force = set(map(_cell, standing(record, manifest["table"])))
+    withdraws = any(verdict.decision == "withdraw" for verdict in verdicts)
+    in_force = set(map(_cell, standing(record, manifest["table"]))) if withdraws else set()
     described: dict[tuple[int, str], Review] = {}
     for verdict, at in zip(verdicts, np.searchsorted(rows, [v.row for v in verdicts]).tolist(), strict=True):
         try:
@@ -90,11 +105,27 @@ def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict
             | fields
             | ({"partition": partitions[at]} if partitions else {})
         )
-    reviews, over = list(described.values()), None if manifest["key"] else folder.schema.names
+    return list(described.values())
+
+
+def append_reviews(record: Record, folder: RunFolder, reviews: Sequence[Review]) -> Entry:
+    """Add reviews from `describe_reviews` to the record, as one entry."""
+    manifest = folder.manifest
+    over = None if manifest["key"] else folder.schema.names
     if folder.access is not None:  # a review quotes a key and a value
         restrict(record.path, BEHIND_A_LOGIN)
-    record.append("review", manifest["table"], run_id=manifest["run_id"], over=over, reviews=reviews)
-    return reviews
+    return record.append("review", manifest["table"], run_id=manifest["run_id"], over=over, reviews=reviews)
+
+
+def withdraw_reviews(
+    record: Record, table: str, reviews: Sequence[Review], reviewer: str, reason: str
+) -> None:
+    """Take back reviews that are in force. It needs no run folder, so theirs may have been pruned."""
+    kept = ("key", "content", "over", "column", "value", "reviewed_row", "partition")
+    withdrawal = {"decision": "withdraw", "correction": None, "reviewer": reviewer, "reason": reason}
+    for run_id, of_run in groupby(reviews, key=lambda review: review["run_id"]):
+        withdrawn = [{name: r[name] for name in kept if r.get(name) is not None} | withdrawal for r in of_run]
+        record.append("review", table, run_id=run_id, over=None, reviews=withdrawn)
 
 
 def row_names(folder: RunFolder, rows: Ints) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """`farout demo`: clean a generated table."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from farout.cli.commands import Commands
@@ -27,5 +28,6 @@ def _handle(arguments: argparse.Namespace) -> int:
     config = arguments.output / "farout.yaml"
     status = execute(arguments, {"config": str(config), "force": True}, prepare=prepare)
     if status == 0 and not arguments.json:
-        print(f"\nNext, in {arguments.output}: try `farout runs`, or edit farout.yaml and `farout run`.")
+        print(f"\nIn {arguments.output}, try `farout runs`, or edit farout.yaml and `farout run`.")
+        print(f"To decide the flags in a browser: farout ui {shlex.quote(str(arguments.output))}")
     return status

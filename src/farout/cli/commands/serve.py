@@ -1,6 +1,9 @@
 """`farout serve` and `farout deploy`: run tables on schedules and events."""
 
 import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from farout.cli.commands import Commands
@@ -17,6 +20,10 @@ def add(commands: Commands) -> None:
         "--port", type=int, default=4280, help="on 127.0.0.1; default: 4280; 0 takes a free one"
     )
     serve.add_argument("--parallel", type=int, default=2, metavar="N", help="tables at a time; default: 2")
+    serve.add_argument(
+        "--ui-port", type=int, metavar="PORT", help="the review app's; default: as `farout ui`"
+    )
+    serve.add_argument("--no-ui", action="store_true", help="do not start the review app")
     serve.set_defaults(handle=_serve)
     deploy = commands.add_parser("deploy", help="register the tables with a Prefect work pool")
     _add_shared(deploy)
@@ -40,8 +47,27 @@ def _serve(arguments: argparse.Namespace) -> int:
         raise InputError("Give --port a number from 0 to 65535.")
     if arguments.parallel < 1:
         raise InputError("Give --parallel a number of at least 1.")
-    serve(arguments.config, arguments.port, arguments.parallel, arguments.memory_limit, arguments.take_over)
+    with nullcontext() if arguments.no_ui else _review_app(arguments.config, arguments.ui_port):
+        serve(
+            arguments.config, arguments.port, arguments.parallel, arguments.memory_limit, arguments.take_over
+        )
     return 0
+
+
+@contextmanager
+def _review_app(config: Path, port: int | None) -> Iterator[None]:
+    """A service's output goes to a log, so the token is not printed. It stays the same across restarts."""
+    from farout.flows.directory import state_folder
+    from farout.flows.server.embedded import private_folder
+    from farout.pipeline.request import Request
+    from farout.ui.server import serving, stored_token
+
+    output = Request(str(config)).jobs()[0].output
+    assert output
+    path = private_folder(state_folder(config)) / "ui-token"
+    with serving(output, config, port=port, token=stored_token(path)) as app:
+        print(f"The review app: {app.url}\nIts token is in {path}", file=sys.stderr, flush=True)
+        yield
 
 
 def _deploy(arguments: argparse.Namespace) -> int:

@@ -1,0 +1,32 @@
+"""A real headless browser: Chromium, or Firefox where FAROUT_BROWSER says so."""
+
+import os
+import shutil
+
+import pytest
+
+# Without these, Chromium calls its maker's servers at every start.
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: Playwright's event loop would be in the way of Prefect's."""
+    name = os.environ.get("FAROUT_BROWSER", "chromium")
+    path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+    if path is None:
+        pytest.skip(f"there is no {name} on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        if name == "firefox":  # this channel drives a stock Firefox, over WebDriver BiDi
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=QUIET.split())

@@ -1,0 +1,118 @@
+"""The app in a real browser."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+HOSTILE = '</script><b id="hit">{{7*7}}"\'<img src=x onerror=alert(1)><!--'
+
+
+@pytest.fixture
+def visit(browser):
+    """Log in and open a path. On leaving: there was no error, no dialog and no request to another site."""
+
+    @contextmanager
+    def open_app(app, path="", width=1280):
+        page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("console", lambda message: "409" in message.text or faults.append(message.text))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda r: r.url.startswith((app.address.url, "data:")) or faults.append(r.url))
+        page.goto(app.address.login_url)
+        if path:
+            page.evaluate("localStorage.setItem('reviewer', 'Ada')")
+            page.goto(app.address.url + path)
+        yield page
+        assert faults == []
+        page.close()
+
+    return open_app
+
+
+def test_from_a_flag_to_the_next_runs_treated_value_without_a_mouse(app, project, visit):
+    with visit(app) as page:
+        assert "token" not in page.url
+        page.get_by_role("link", name="Review").press("Enter")
+        expect(page.locator("#neighbours .chart > svg")).to_have_count(2)
+        heading, toast = page.locator("#detail h2"), page.locator("#toast")
+        page.keyboard.press("s")
+        page.get_by_label("Your name").fill("Ada")
+        page.keyboard.press("Enter")
+        expect(toast).to_contain_text("Corrected x 1,400 to 14.")
+        expect(heading).to_contain_text("x is 119")
+        page.keyboard.press("a")
+        expect(page.get_by_text("Nothing awaits a decision")).to_be_visible()
+        expect(toast).to_contain_text("Accepted x 119.")
+        page.keyboard.press("u")
+        expect(toast).to_contain_text("Undid")
+        page.keyboard.type("rPer the invoice\nc109\n")
+        expect(toast).to_contain_text("Corrected x 119 to 109.")
+
+        page.get_by_role("button", name="Run again").press("Enter")
+        expect(page.get_by_role("progressbar")).to_be_visible()
+        expect(toast).to_contain_text("The run passed.", timeout=120_000)
+        page.get_by_role("link", name="Decided", exact=True).press("Enter")
+        expect(page.locator(".decision").first).to_contain_text(
+            re.compile("Per the invoice.*Ada.*applied", re.S)
+        )
+        page.get_by_role("link", name="id 104").press("Enter")
+        expect(page.locator(".version td:nth-child(3)")).to_have_text(["14", "33"])
+    run = project.json("runs")["runs"][0]
+    assert run["trigger"] == "farout ui by Ada"
+    assert project.read(run, "treated")["x"].take([4, 29]).to_pylist() == [14, 109]
+
+
+def test_on_a_phone(app, visit):
+    with visit(app, "/tables/sales/queue", width=360) as page:
+        page.get_by_role("searchbox").fill("note-29")
+        expect(page.locator("#list li")).to_have_count(1)
+        page.locator("#list li a").click()
+        expect(page.locator("#neighbours .chart > svg").first).to_be_visible()
+        page.get_by_role("button", name="Wrong").click()
+        expect(page.locator("#toast")).to_contain_text("Marked as wrong: x 119.")
+        for path in (
+            "/",
+            "/tables/sales",
+            *(f"/tables/sales/{tab}" for tab in ("queue", "decided", "row?key=104")),
+        ):
+            page.goto(app.address.url + path)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_stale_page_is_refused_and_refreshed_and_a_selection_is_decided_at_once(app, visit):
+    with visit(app, "/tables/sales/queue") as page:
+        entries = app.decide(1400, "accept", reviewer="Bo")["entries"]
+        page.get_by_role("button", name="Wrong").click()
+        expect(page.locator("#toast")).to_contain_text("Bo has already decided")
+        expect(page.locator("#list li")).to_have_count(1)
+        app.post("/undo", entries=entries)
+        page.reload()
+        page.get_by_label("Select this page").check()
+        page.get_by_role("button", name="Accept").click()
+        expect(page.locator("#toast")).to_contain_text("Accepted 2 cells.")
+
+
+def test_data_stays_text(project, sales, start, visit):
+    x, key, store = (letter + HOSTILE for letter in "xks")
+    project.write(
+        {
+            key: [f"{HOSTILE}{i}" for i in sales["id"]],
+            store: [HOSTILE + s for s in sales["store"]],
+            x: sales["x"],
+        }
+    )
+    project.configure(key=key, group_by=store, columns=[x])
+    project.run()
+    app = start()
+    app.decide(119, "accept", reviewer=HOSTILE, reason=HOSTILE)
+    with visit(app, "/tables/sales/queue") as page:
+        page.get_by_label("Any group").select_option(HOSTILE + "a")
+        expect(page.get_by_role("link", name="Clear filters")).to_be_visible()
+        expect(page.locator("#neighbours .chart > svg")).to_have_count(2)
+        for link in ("History", "Decided", "Summary"):
+            expect(page.locator("main")).to_contain_text(HOSTILE)
+            assert page.locator("#hit, img, b").count() == 0
+            page.get_by_role("link", name=link, exact=True).click()
+            expect(page.locator("#filters")).to_have_count(0)
