@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_va
 from farout.buckets import CLOUDS
 from farout.settings import Name, Settings, TableName, listed
 
+FIRST_YEAR = 1940
+
 _ANY = ("path", "url", "catalog", "query")
 _GOES_WITH: dict[str, tuple[str, ...]] = {
     "table": ("url", "catalog"),
@@ -36,6 +38,7 @@ def _known_encoding(name: str) -> str:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
+RowNumber = Annotated[StrictInt, Field(ge=1, le=100_000)]
 Character = Annotated[
     str,
     Field(pattern=r"^[^\r\n]$"),
@@ -71,18 +74,24 @@ class Source(Settings):
         description="Such as `csv`, `parquet` or `delta`. Default: from the suffix or the folder.",
     )
     sheet: Name | None = Field(default=None, description="A workbook's sheet. Default: its only table.")
-    header: Annotated[StrictInt, Field(ge=1)] | bool = Field(
-        default=True, description="The row that names the columns, from 1, or false. Default: it is found."
+    header: RowNumber | Annotated[list[RowNumber], Field(min_length=1)] | bool = Field(
+        default=True,
+        description="The row or rows that name the columns, from 1, or false. Default: they are found.",
     )
     encoding: Annotated[str, AfterValidator(_known_encoding)] = Field(
-        default="utf-8", description="A text file's encoding, such as `cp1252` or `utf-16`."
+        default="utf-8", description="The encoding of a text file with no byte-order mark, such as `cp1252`."
     )
     delimiter: Character | None = Field(default=None, description="Between fields. Default: it is found.")
     quote: Character | Literal[""] = Field(default='"', description="Around a field. Empty for no quoting.")
     escape: Character | None = Field(default=None, description="Before a quote in a field, if not doubled.")
+    multiline: bool = Field(default=False, description="Accept a quoted field whose lines look like rows.")
+    keep_totals: bool = Field(default=False, description="Read rows of totals and subtotals as data.")
     decimal: Literal[".", ","] | None = Field(default=None, description="Default: as the numbers show.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         default=None, description="How to read 03/04/24. Default: as the other dates show."
+    )
+    first_year: int = Field(
+        default=FIRST_YEAR, ge=1000, le=9900, description="The earliest year that two digits can stand for."
     )
     null_values: Annotated[list[Text], BeforeValidator(listed)] = Field(
         default=[], description="Text that means a missing value in any column."

@@ -18,6 +18,10 @@ class Read:
         return self.table[name].to_pylist()
 
     @property
+    def told(self):
+        return " ".join(self.snapshot.notices)
+
+    @property
     def rejects(self):
         rejects = self.snapshot.rejects
         return [] if rejects is None else [tuple(row.values()) for row in rejects.to_pylist()]
@@ -27,9 +31,10 @@ class Read:
 def read(tmp_path):
     """Extract a source whose paths start at `tmp_path`."""
 
-    def run(path=None, key=(), labels=(), **settings):
+    def run(path=None, key=(), labels=(), measures=None, **settings):
         source = Source(**({"path": path} if path else {}), **settings)
-        snapshot = extract(source, tmp_path, key, Workspace(tmp_path / ".scratch", threads=2), labels)
+        work = Workspace(tmp_path / ".scratch", threads=2)
+        snapshot = extract(source, tmp_path, key, work, labels, measures=measures)
         pieces = (decoded(snapshot.read(piece), snapshot.schema) for piece in snapshot.pieces)
         return Read(snapshot, pa.concat_tables(pieces))
 

@@ -1,4 +1,6 @@
+import re
 import sys
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -13,7 +15,7 @@ TABLE = {"site": ["a", "b"], "x": [1.5, 2]}
 
 @pytest.fixture
 def book(tmp_path):
-    def save(name="book.xlsx", **sheets):
+    def save(name="book.xlsx", merges=(), **sheets):
         workbook = openpyxl.Workbook()
         workbook.remove(workbook.active)
         for title, rows in sheets.items():
@@ -22,6 +24,8 @@ def book(tmp_path):
                 sheet[place] = value
             for row in rows if isinstance(rows, list) else ():
                 sheet.append(row)
+            for cells in merges:
+                sheet.merge_cells(cells)
         workbook.save(tmp_path / name)
         return name
 
@@ -67,6 +71,45 @@ def test_errors_and_totals_are_rejected(read, book):
 def test_decimal_commas_in_text_leave_real_numbers_alone(read, book, settings):
     found = read(book(data=[["typed", "real"], ["1.200,5", 1.234], ["3,5", 5.678]]), **settings)
     assert found.table.to_pydict() == {"typed": [1200.5, 3.5], "real": [1.234, 5.678]}
+
+
+def test_merged_labels_are_filled_down_and_amounts_are_not(read, book):
+    rows = [["region", "year", "budget", "x"], ["N", 2024, 500, 1], [None] * 3 + [2], [None, 2025, 7, 4]]
+    found = read(book(data=rows, merges=["A2:A3", "B2:B3", "C2:C3"]))
+    assert [found[name] for name in rows[0][:3]] == [["N", "N", None], [2024, 2024, 2025], [500, None, 7]]
+    assert found.told.count("merged") == 2
+
+
+def test_a_merged_header(read, book):
+    rows = [
+        ["site", "Sales", None, "Stock"],
+        [None, "Q1", "Q2", "Q1", "Q2"],
+        ["a", 1, 2, 3, 4],
+        ["b", 5, 6, 7, 8],
+    ]
+    found = read(book(data=rows, merges=["A1:A2", "B1:C1", "D1:E1"]))
+    assert found.table.column_names == ["site", "Sales Q1", "Sales Q2", "Stock Q1", "Stock Q2"]
+
+
+def test_formulas_with_no_saved_value_are_kept_as_text(read, book):
+    name = book(data=[["qty", "total"], *([n, f"=A{n}*2"] for n in range(2, 9))])
+    found = read(name)
+    assert found["total"][0] == "=A2*2"
+    assert "Formulas with no saved value" in found.told
+    with pytest.raises(InputError, match=r"'total' .* formulas with no saved value"):
+        read(name, measures=["total"])
+
+
+@pytest.mark.parametrize(("saved", "expected"), [((0, 0), ["=A2*2", "=A3*2"]), ((0, 6), [0, 6])])
+def test_zero_for_every_formula_is_no_saved_value(read, book, tmp_path, saved, expected):
+    with zipfile.ZipFile(tmp_path / book(data=[["qty", "total"], [0, "=A2*2"], [3, "=A3*2"]])) as source:
+        values = iter(saved)
+        with zipfile.ZipFile(tmp_path / "saved.xlsx", "w") as copy:
+            for name in source.namelist():
+                copy.writestr(
+                    name, re.sub(rb"<v ?/>|<v></v>", lambda _: b"<v>%d</v>" % next(values), source.read(name))
+                )
+    assert read("saved.xlsx")["total"] == expected
 
 
 def test_the_choice_of_sheet(read, book):

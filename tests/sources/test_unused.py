@@ -1,5 +1,7 @@
 """Stray text costs a row only in a column whose numbers or dates the run uses."""
 
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import farout
@@ -41,6 +43,7 @@ def test_by_default_only_a_measure_costs_rows(clean):
         ({"method": {"name": "residual", "formula": "x ~ y"}}, "see note"),
         ({"contract": {"columns": {"y": {"checks": {"less_than": 9}}}}}, "see note"),
         ({"source": {"types": {"Y": "number"}}}, "see note"),
+        ({"source": {"where": "y >= 0"}}, "see note"),
         ({"order_by": "day"}, "unknown"),
         ({"gates": {"max_age": "9000 days", "age_column": "day"}}, "unknown"),
         ({"baseline": {"column": "day", "to": "2024-01-20"}}, "unknown"),
@@ -50,9 +53,24 @@ def test_a_column_in_use_keeps_its_type(clean, keys, raw):
     assert clean(**keys).quarantine["_raw"].tolist() == [raw]
 
 
-def test_one_cell_does_not_retype_a_published_column(clean, tmp_path):
-    result = clean(publish=str(tmp_path / "clean.parquet"))
-    assert result.quarantine["_raw"].tolist() == ["unknown", "old", "see note"]
+def test_a_published_table_keeps_every_row_and_every_unassessed_cell(tmp_path):
+    columns = {
+        "x": [str(n % 7) for n in range(60)],
+        "release": [f"1.{n}" for n in range(60)],
+        "grade": [f"{1 + n % 4}{'-' * (n % 3 > 0)}" for n in range(60)],
+        "floor": [str(n % 9) if n % 25 else "ground" for n in range(60)],
+        "born": [f"13/03/{30 + n}" for n in range(60)],
+    }
+    pd.DataFrame(columns).to_csv(tmp_path / "t.csv", index=False)
+    farout.clean(
+        tmp_path / "t.csv", columns="x", output=tmp_path / "out", publish=str(tmp_path / "t.parquet")
+    )
+    assert pq.read_table(tmp_path / "t.parquet").to_pydict() == columns | {"x": [n % 7 for n in range(60)]}
+
+
+def test_the_run_reports_what_the_reader_skipped(clean, tmp_path):
+    (tmp_path / "t.csv").write_text("Sales in May\n\nx,y\n" + "1,2\n" * 20)
+    assert "'Sales in May'" in clean({"where": "y > 0"}).manifest["notices"][0]
 
 
 def test_a_row_that_goes_anyway_retypes_nothing(clean, tmp_path):

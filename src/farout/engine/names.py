@@ -7,11 +7,16 @@ import pyarrow as pa
 from farout.errors import InputError, did_you_mean
 
 
+def folded(name: str) -> str:
+    """Return a name without the letter case and the spacing in which people differ."""
+    return " ".join(name.casefold().split())
+
+
 def match_column(name: str, columns: Sequence[str], setting: str) -> str:
     """The column that `name` means, despite letter case and stray spaces. `setting` is where it was named."""
     if name in columns:
         return name
-    near = [column for column in columns if column.casefold().split() == name.casefold().split()]
+    near = [column for column in columns if folded(column) == folded(name)]
     if len(near) == 1:
         return near[0]
     if near:

@@ -60,6 +60,10 @@ class Snapshot:
     """Differs whenever the source's content does."""
     details: dict[str, Any] = field(default_factory=dict)
     """How the source was read, for the manifest."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about the reading, such as lines that were skipped."""
+    inexact: tuple[str, ...] = ()
+    """Columns that were converted from text which their values do not give back, such as `1.10` or `3-`."""
     in_place: bool = False
     """`content` is the source's own files."""
     digests: tuple[str, ...] = ()

@@ -133,16 +133,21 @@ def _read(run: RunContext) -> tuple[Snapshot, tuple[str, ...]]:
     if run.stage:
         run.stage.amend({"fingerprint": source.fingerprint})
     if not (unused := better_as_text(run.job, source)):
-        return source, ()
+        return source, source.notices
     types = table.source.types | dict.fromkeys(unused, "text")
     notice = (
-        f"Kept as text, since the run does not use it and some cells do not parse: {listing(unused)}. "
-        "To quarantine those rows instead, set `types` in `source`."
+        f"Kept as text, since the run does not use it and converting it would change or reject cells: "
+        f"{listing(unused)}. To convert it anyway, set `types` in `source`."
     )
-    return _snapshot(run, table.source.model_copy(update={"types": types})), (notice,)
+    del source  # it may be held in memory
+    source = _snapshot(run, table.source.model_copy(update={"types": types}))
+    return source, (*source.notices, notice)
 
 
 def _snapshot(run: RunContext, source: Source) -> Snapshot:
     table, work = run.job.table, run.work
-    read = partial(sources.extract, labels=table.group_by, in_place=bool(table.partition_by))
+    measures = None if table.columns is None else list(table.columns)
+    read = partial(
+        sources.extract, labels=table.group_by, in_place=bool(table.partition_by), measures=measures
+    )
     return work.run_on_worker(read, source, run.job.base, table.key, work)

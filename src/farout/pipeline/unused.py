@@ -1,39 +1,30 @@
-"""Find the columns whose stray text would cost rows, though nothing needs their numbers or dates."""
+"""Find the columns of a text file that a run has no use for, and that their values would not give back."""
 
 from __future__ import annotations
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from farout.analysis.models import bind_models
 from farout.cleaning.plan import make_plan
 from farout.contract.checks import Checker
+from farout.engine.expressions import Expressions
 from farout.engine.names import is_numeric, match_column
 from farout.engine.snapshot import Snapshot
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
-from farout.sources.text.cells import FAULTS
 
 
 def better_as_text(job: Job, snapshot: Snapshot) -> list[str]:
-    table, rejects = job.table, snapshot.rejects
-    # One stray cell must not retype a column in the warehouse, or restate every partition.
-    if rejects is None or table.publish or table.partition_by:
-        return []
-    used = _used(job, snapshot)
-    unused = {f"{name} {why}": name for name in snapshot.schema.names if name not in used for why in FAULTS}
-    needless = pc.is_in(rejects["reason"], pa.array(list(unused), pa.string()))
-    # A row of units, or a second header, goes anyway.
-    lost = pc.is_in(rejects["row"], rejects["row"].filter(pc.invert(needless)))
-    reasons = rejects["reason"].filter(pc.invert(lost)).unique().to_pylist()
-    return list(dict.fromkeys(unused[reason] for reason in reasons))
+    """Return the columns to read again as text, because conversion changes their cells or costs rows."""
+    used = _used(job, snapshot) if snapshot.inexact and snapshot.rows else snapshot.inexact
+    return [name for name in snapshot.inexact if name not in used]
 
 
 def _used(job: Job, snapshot: Snapshot) -> set[str]:
     table, schema = job.table, snapshot.schema
     plan = make_plan(table, snapshot)
     names = [*schema.names, *plan.expressions.schema.names]
-    used = {*plan.measures, *plan.expressions.needs.names}
+    used = {*plan.measures, *plan.key, *plan.group_by, *plan.expressions.needs.names}
+    if table.source.where:
+        used.update(Expressions.bind({"_farout_where": table.source.where}, schema).needs.names)
     for detector in plan.detectors:
         used.update(detector.method.reads(detector.columns, names))
     for model in bind_models(table.models, snapshot, plan):
@@ -46,6 +37,7 @@ def _used(job: Job, snapshot: Snapshot) -> set[str]:
     named = {
         "order_by": table.order_by,
         "age_column": table.gates.age_column,
+        "partition_by": table.partition_by and table.partition_by.column,
         "baseline": table.baseline and table.baseline.column,
     }
     used.update(match_column(name, names, setting) for setting, name in named.items() if name)

@@ -56,10 +56,11 @@ def extract(
     labels: Sequence[str] = (),
     *,
     in_place: bool = False,
+    measures: Sequence[str] | None = None,
 ) -> Snapshot:
     """Read the source. A table with no order of its own is sorted by `key`. `labels` are its groups."""
     with _explained():
-        return _read(Request(source, work, key, [*key, *labels], in_place), base)
+        return _read(Request(source, work, key, [*key, *labels], in_place, measures), base)
 
 
 def _read(request: Request, base: Path) -> Snapshot:
@@ -88,10 +89,14 @@ def _read_database(request: Request, base: Path) -> Snapshot:
 
 
 def _read_query(request: Request, base: Path) -> Snapshot:
-    def read(location: str) -> Snapshot:
-        return _read(replace(request, source=_mentioned(request.source, location), key=()), base)
+    notices: list[str] = []
 
-    snapshot = query.read(request, base, read)
+    def read(location: str) -> Snapshot:
+        mentioned = _read(replace(request, source=_mentioned(request.source, location), key=()), base)
+        notices.extend(mentioned.notices)
+        return mentioned
+
+    snapshot = replace(query.read(request, base, read), notices=tuple(notices))
     places = [place_of(each, base, request.source.options) for each in locations(request.source, base)]
     paths = [Path(name) for place in places for name in glob.glob(str(place), recursive=True)]  # noqa: PTH207
     return _described(snapshot, "query", None if Bucket in map(type, places) else paths, request)

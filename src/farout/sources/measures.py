@@ -161,7 +161,7 @@ def _are_serial_numbers(values: np.ndarray) -> bool:
 
 def _numbers_as_text(name: str, column: pa.ChunkedArray) -> str | None:
     cells = Cells.of(column.cast(pa.string()).combine_chunks())
-    counts, present = cells.counts(), ~cells.among(MISSING)
+    counts, present = cells.counts, ~cells.like(MISSING)
     numbers, values = counts[cells.like(NUMBER) & present].sum(), counts[present].sum()
     if 2 * numbers <= values:
         return None

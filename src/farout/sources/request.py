@@ -33,6 +33,8 @@ class Request:
     """Columns that name rows or groups. Text among their numbers is a name too, not a fault."""
     in_place: bool = False
     """Leave even many tiny Parquet files where they are, because only some of them will be read."""
+    measures: Sequence[str] | None = None
+    """The columns that the config names as measures. None if farout chooses them."""
 
     @property
     def duckdb_memory(self) -> int:

@@ -33,6 +33,9 @@ _WORD_IN_ID = re.compile(
 """Ordinary words that end as an id's name does."""
 _CONTACTS = ("zip", "zipcode", "postcode", "pincode", "postal", "plz", "fips", "phone", "fax", "ssn")
 _SIZES = _set("price fare cost count distance duration weight height length age speed")
+_QUANTITIES = _SIZES | _set(
+    "amount value total sales revenue profit income balance fee tax rate quantity qty volume temperature temp"
+)
 _LATITUDES, _LONGITUDES = _set("lat latitude northing"), _set("lon long lng longitude easting")
 
 
@@ -83,3 +86,8 @@ def names_a_coordinate(name: str, columns: Collection[str]) -> bool:
 def names_a_size(name: str) -> bool:
     """Tell by its name something that cannot be negative, unlike a temperature that has not been so far."""
     return (words(name) or [""])[-1] in _SIZES
+
+
+def names_a_quantity(name: str) -> bool:
+    """Tell by its name something that is measured or counted, as opposed to a code."""
+    return not _QUANTITIES.isdisjoint(words(name)) and not names_an_identifier(name)

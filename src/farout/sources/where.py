@@ -49,7 +49,7 @@ def filtered(whole: Snapshot, where: str, work: Workspace) -> Snapshot:
     # A condition such as `day < current_date` picks other rows from the same files tomorrow.
     digest = hashlib.sha256(whole.fingerprint.encode() + np.packbits(np.concatenate(masks)).tobytes())
     kept = whole if all(mask.all() for mask in masks) else subset(whole, work, lambda p: masks[p.index])
-    return replace(kept, fingerprint=digest.hexdigest())
+    return replace(kept, fingerprint=digest.hexdigest(), notices=whole.notices, inexact=whole.inexact)
 
 
 def possible(where: str, partitions: Mapping[str, pa.Array], files: int) -> Bools:

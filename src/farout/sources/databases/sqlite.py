@@ -15,8 +15,9 @@ from farout.errors import InputError
 from farout.sources.connection import Database
 from farout.sources.databases.rows import sorted_snapshot, statement
 from farout.sources.request import Request, batch_rows, check_names
+from farout.sources.text.batches import TextBatch
+from farout.sources.text.conversion import convert
 from farout.sources.text.inference import Hints
-from farout.sources.text.typed import Block, read_blocks
 
 _EXAMPLES = {"integer": "0", "real": "0.5", "text": "''", "blob": "x'00'"}
 _EXACT_IN_A_FLOAT = 2**53
@@ -47,11 +48,11 @@ def read(database: Database, request: Request) -> Snapshot:
     if len(only_text) == len(texts) and not request.source.types:
         return snapshot
 
-    def blocks() -> Iterator[Block]:
+    def text_batches() -> Iterator[TextBatch]:
         for piece in snapshot.pieces:
-            yield from map(Block, decoded(snapshot.read(piece), schema).to_batches())
+            yield from map(TextBatch, decoded(snapshot.read(piece), schema).to_batches())
 
-    typed = read_blocks(schema, blocks, request, Hints(types=only_text, pointed=names))
+    typed = convert(schema, text_batches, request, Hints(types=only_text, pointed=names))
     return replace(typed, fingerprint=snapshot.fingerprint)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zipfile
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import islice
@@ -11,48 +12,121 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farout.engine.names import folded
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError, did_you_mean
 from farout.sources.extras import require
+from farout.sources.formats.sheet_xml import unsaved_formulas
 from farout.sources.request import DataFile, Request, batch_rows
+from farout.sources.roles import names_an_identifier
+from farout.sources.text.batches import FileTable, TextBatch
+from farout.sources.text.body import data_rows
+from farout.sources.text.cells import empty_as_null
+from farout.sources.text.counts import STRAY_SHARE
+from farout.sources.text.files import read_files
+from farout.sources.text.header import YEAR, Header, find_header, sample_size
 from farout.sources.text.inference import Hints
-from farout.sources.text.layout import SAMPLE_ROWS, find_layout, is_number, tidied
-from farout.sources.text.typed import Block, Part, read_parts
+from farout.sources.text.numbers import is_number
 
 MAX_UNPACKED_BYTES = 2 << 30
 
-_KEEP = {"preserve_errors": True, "empty_as_none": True}
 _EXACT_WHOLE = 2.0**53
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
     pointed: set[str] = set()
     # Of several workbooks, one is held in memory at a time.
-    parts = [_part(file, request, pointed, keep_open=len(files) == 1) for file in files]
-    return read_parts(parts, request, Hints(pointed=pointed))
+    tables = [_table(file, request, pointed, keep_open=len(files) == 1) for file in files]
+    return read_files(tables, request, Hints(pointed=pointed), totals=True)
 
 
-def _part(file: DataFile, request: Request, pointed: set[str], keep_open: bool) -> Part:
-    """The sheet as text. Columns whose numbers it writes with a decimal point are added to `pointed`."""
+def _table(file: DataFile, request: Request, pointed: set[str], keep_open: bool) -> FileTable:
+    """Read the sheet as text. Columns whose numbers get a decimal point are added to `pointed`."""
     mark = request.source.decimal or "."
     sheet = _open_sheet(file, request)
     where = f"the sheet {sheet.name!r} of {file.name}"
-    sample = _top(sheet, SAMPLE_ROWS + request.source.header)
-    layout = find_layout(sample, request.source.header, where, whole_rows=True)
-    details = {"sheet": sheet.name} | layout.details
+    header = find_header(_top(sheet, sample_size(request.source.header)), request.source.header, where)
+    details = {"sheet": sheet.name} | header.details
     held = sheet if keep_open else None
+    formulas = {
+        at: text for at, text in unsaved_formulas(file.path, sheet.name).items() if at[0] >= header.first_row
+    }
+    _refuse_formula_measures(formulas, header, sheet, request, where)
+    if formulas:
+        details["unsaved_formulas"] = len(formulas)
 
-    def blocks() -> Iterator[Block]:
-        rows = islice(_rows(held or _open_sheet(file, request)), layout.first_row, None)
-        while chunk := list(islice(rows, batch_rows(len(layout.names)))):
+    def batches() -> Iterator[TextBatch]:
+        rows = _body(held or _open_sheet(file, request), header, formulas, request, details)
+        while chunk := list(islice(rows, batch_rows(len(header.names)))):
             columns = []
-            for name, cells in zip(layout.names, zip(*chunk, strict=True), strict=True):
+            for name, cells in zip(header.names, zip(*chunk, strict=True), strict=True):
                 columns.append(_as_text(cells, mark))
                 if mark == "." and name not in pointed and any(type(c) is float and c % 1 for c in cells):
                     pointed.add(name)
-            yield Block(pa.record_batch(columns, names=layout.names))
+            yield TextBatch(pa.record_batch(columns, names=header.names))
 
-    return Part(file, layout.names, lambda: tidied(blocks(), details), details, layout.unnamed)
+    return FileTable(
+        file, header.names, lambda: data_rows(batches(), header, details), details, header.unnamed
+    )
+
+
+def _refuse_formula_measures(
+    formulas: dict[tuple[int, int], str], header: Header, sheet: Any, request: Request, where: str
+) -> None:
+    """Refuse a measure that is mostly formulas with no saved value."""
+    measures = set(map(folded, request.measures or ()))
+    for column, count in Counter(column for _, column in formulas).items():
+        name = dict(enumerate(header.names, sheet.start[1])).get(column, "")
+        if folded(name) in measures and count > max(STRAY_SHARE * sheet.height, 1):
+            raise InputError(
+                f"The column {name!r} of {where} holds formulas with no saved value. Open the workbook in "
+                "Excel or LibreOffice and save it, which calculates them."
+            )
+
+
+def _body(
+    sheet: Any,
+    header: Header,
+    formulas: dict[tuple[int, int], str],
+    request: Request,
+    details: dict[str, Any],
+) -> Iterator[list[Any]]:
+    """Yield the rows below the header, with the text of unsaved formulas, and merged labels filled down."""
+    left, labels = sheet.start[1], set(map(folded, request.labels))
+    formula_rows = {row for row, _ in formulas}
+    merges = defaultdict(list)
+    for (top, column), (bottom, _) in _merged_ranges(sheet):
+        if top < bottom and 0 <= column - left < len(header.names):
+            merges[top].append((column - left, bottom))
+    open_merges: dict[int, tuple[int, Any]] = {}
+    counts = Counter[str]()
+    for number, row in islice(enumerate(_rows(sheet)), header.first_row, None):
+        for place, (bottom, value) in open_merges.items():
+            if number <= bottom and row[place] is None:
+                row[place] = value
+                counts["merged_left_empty" if value is None else "merged_cells"] += 1
+        for place, bottom in merges.get(number, ()):
+            name, value = header.names[place], row[place]
+            is_label = (
+                folded(name) in labels
+                or names_an_identifier(name)
+                or YEAR.fullmatch(_cell_text(value, ".") or "")
+            )
+            # An amount belongs to the merged rows together, and filled down it would count several times.
+            open_merges[place] = bottom, value if is_label or not isinstance(value, int | float) else None
+        if number in formula_rows:
+            row = [formulas.get((number, column), cell) for column, cell in enumerate(row, left)]
+        yield row
+    details.update(counts)
+
+
+def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    import python_calamine
+
+    try:
+        return list(sheet.merged_cell_ranges)
+    except python_calamine.MergedCellsNotSupported:
+        return []
 
 
 def _open_sheet(file: DataFile, request: Request) -> Any:
@@ -82,23 +156,28 @@ def _open_sheet(file: DataFile, request: Request) -> Any:
 
 
 def _load(book: Any, name: str) -> Any:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
+    import python_calamine
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except python_calamine.MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _match_sheet(wanted: str, names: list[str], file: DataFile) -> str:
     # Excel allows no two names that differ only in case.
     for name in sorted(names, key=lambda name: name != wanted):
-        if name.casefold().split() == wanted.casefold().split():
+        if folded(name) == folded(wanted):
             return name
     raise InputError(f"{file.name} has no sheet {wanted!r}. {did_you_mean(wanted, names)}")
 
 
 def _only_table(book: Any, names: list[str], file: DataFile) -> Any:
-    """The one sheet with rows of numbers. A cover or a page of notes has none."""
+    """Return the one sheet with rows of numbers. A cover or a page of notes has none."""
     chosen, filled = None, None
     for sheet in (_load(book, name) for name in names):
         filled = filled if filled and filled.height else sheet
-        if sum(any(map(is_number, row)) for row in _top(sheet, SAMPLE_ROWS)) > 1:
+        if sum(any(map(is_number, row)) for row in _top(sheet, sample_size(True))) > 1:
             if chosen:
                 choices = ", ".join(map(repr, names))
                 raise InputError(
@@ -109,7 +188,7 @@ def _only_table(book: Any, names: list[str], file: DataFile) -> Any:
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
-    return sheet.iter_rows(**_KEEP) if sheet.height else iter(())
+    return sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.height else iter(())
 
 
 def _top(sheet: Any, rows: int) -> list[list[str]]:
@@ -117,11 +196,10 @@ def _top(sheet: Any, rows: int) -> list[list[str]]:
 
 
 def _as_text(cells: Sequence[Any], mark: str) -> pa.Array:
-    """A column as a CSV file would hold it. One that is all numbers, or all text, is converted at once."""
+    """Write a column as a CSV file would hold it. One of only numbers or only text is converted at once."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds <= {str}:
-        text = pa.array(cells, pa.string())
-        return pc.if_else(pc.equal(text, ""), None, text)
+        return empty_as_null(pa.array(cells, pa.string()))
     if kinds == {float}:
         numbers = pa.array(cells, pa.float64())
         whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less_equal(pc.abs(numbers), _EXACT_WHOLE))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 
 import duckdb
 
@@ -15,34 +16,34 @@ from farout.errors import InputError
 from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows, check_width
 from farout.sources.roles import names_a_postcode, names_an_identifier
 from farout.sources.text import streams
+from farout.sources.text.batches import FileTable, TextBatch
+from farout.sources.text.files import read_files
 from farout.sources.text.inference import Hints
-from farout.sources.text.typed import Block, Part, read_parts
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
     with request.duckdb() as connection:
         # With more threads, the order in which keys are first seen would be left to chance.
         connection.execute("set threads = 1")
-        parts, text, pointed = [], dict[str, str](), set[str]()
+        tables, text, pointed = [], dict[str, str](), set[str]()
         for file in files:
-            part, shape = _part(file, request, connection)
-            parts.append(part)
+            table, shape = _table(file, request, connection)
+            tables.append(table)
             # An id in quotes was meant as text. An amount in quotes is how JSON keeps decimals exact.
             quoted = (name for name, kind in shape.items() if kind == "VARCHAR")
             text |= {name: "text" for name in quoted if names_an_identifier(name) or names_a_postcode(name)}
             pointed |= {name for name, kind in shape.items() if kind != "VARCHAR"}
         connection.execute(f"set threads = {request.work.threads}")
-        return read_parts(parts, request, Hints(types=text, pointed=pointed))
+        return read_files(tables, request, Hints(types=text, pointed=pointed), totals=False)
 
 
-def _part(
+def _table(
     file: DataFile, request: Request, connection: duckdb.DuckDBPyConnection
-) -> tuple[Part, dict[str, object]]:
-    with streams.open_text(file, request.source.encoding) as text:
-        start = text.read(1024).lstrip()
+) -> tuple[FileTable, dict[str, object]]:
+    start = next(streams.decoded_text(file, request.source.encoding), "").lstrip()
     if "\0" in start:
         raise streams.wrong_encoding(file, request.source.encoding)
-    path = streams.plain_path(file, request)
+    path = _as_utf8(file, request, start)
     if start.startswith("[") and not _last_bytes(path).endswith(b"]"):  # DuckDB would take the rows so far
         raise InputError(f"{file.name} is not valid JSON: it ends before its closing ]. Export it again.")
     objects = (
@@ -65,11 +66,22 @@ def _part(
     query = f"select {cells} from (select json_extract_string(json, [{pointers}]) as cells from {objects})"
     size = batch_rows(len(shape), path.stat().st_size // rows)
 
-    def blocks() -> Iterator[Block]:
+    def batches() -> Iterator[TextBatch]:
         with _explained(file, request):
-            yield from map(Block, connection.sql(query).to_arrow_reader(size))
+            yield from map(TextBatch, connection.sql(query).to_arrow_reader(size))
 
-    return Part(file, list(shape), blocks, {"encoding": request.source.encoding}), shape
+    return FileTable(file, list(shape), batches, {"encoding": request.source.encoding}), shape
+
+
+def _as_utf8(file: DataFile, request: Request, start: str) -> Path:
+    """Return the path of the text as plain UTF-8, which DuckDB needs. `start` is how the text begins."""
+    with file.path.open("rb") as stored:
+        if request.source.encoding == "utf-8" and stored.read(64).lstrip()[:2] == start.encode()[:2]:
+            return file.path.absolute()
+    path = Path(mkdtemp(dir=request.work.scratch)) / "text"
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        copy.writelines(streams.decoded_text(file, request.source.encoding))
+    return path.absolute()
 
 
 def _last_bytes(path: Path) -> bytes:
@@ -84,16 +96,13 @@ def _explained(file: DataFile, request: Request) -> Iterator[None]:
         yield
     except duckdb.InvalidInputException as error:
         # Python's parser names the line, and tells a wrong encoding from wrong JSON.
-        with streams.open_text(file, request.source.encoding) as text:
-            for number, line in enumerate(streams.lines(text, file), 1):
-                if number == 1 and (line.strip() == "{" or line.startswith("[")):
-                    break
-                try:
-                    json.loads(line.strip() or "{}")
-                except ValueError as fault:
-                    cause = getattr(fault, "msg", fault)
-                    raise InputError(
-                        f"{file.name}, line {number}: not JSON: {cause}. Fix that line."
-                    ) from None
+        for number, line in enumerate(streams.lines(file, request.source.encoding), 1):
+            if number == 1 and (line.strip() == "{" or line.startswith("[")):
+                break
+            try:
+                json.loads(line.strip() or "{}")
+            except ValueError as fault:
+                cause = getattr(fault, "msg", fault)
+                raise InputError(f"{file.name}, line {number}: not JSON: {cause}. Fix that line.") from None
         cause = re.sub(r'.*in file ".*?", ', "", str(error).split("\n")[0]).split(". ")[0]
         raise InputError(f"{file.name} is not valid JSON: {cause}. Fix it, or export it again.") from None

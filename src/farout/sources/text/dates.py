@@ -1,4 +1,4 @@
-"""Dates and times as people write them: 2024-01-31T09:00Z, 31/01/2024 09:00, Jan 31, 2024."""
+"""Parse dates and times as people write them: 2024-01-31T09:00Z, 31/01/2024 09:00, Jan 31, 2024."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import NO_DATE, Cells
+from farout.schemas.source import FIRST_YEAR
+from farout.sources.text.cells import Cells
+from farout.stats.arrays import Ints
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_MONTH = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
 # A short year needs slashes, a month's name or two digits throughout: 1.2.10 is a version, 12-03-04 a code.
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
@@ -25,28 +30,30 @@ _TIME = (
 
 DATE = rf"^(?:{_DAY})(?:{_TIME})?$"
 YEAR_FIRST = r"^\d{4}"
+SHORT_YEAR = r"^(?:\d\d?[/.]\d\d?[/.]|\d\d?[- /][A-Za-z]+[- /])\d\d(?:$|[T, ])"
 TIMED = ":"
 ZONED = r":\d\d.*(Z|UTC|[-+]\d\d:?(\d\d)?)$"
 NANOSECONDS = r"\.\d{7}"
 
 _FIELDS = rf"^(?P<a>\w+)[-/. ](?P<b>\w+),?[-/. ](?P<c>\d+)(?:{_TIME})?$"
-_CENTURY_TURN = 69  # POSIX: 69 is 1969, and 68 is 2068
 
 
 @dataclass(frozen=True)
-class Dates:
+class DateParser:
     type: pa.DataType
     order: str = "ymd"
     """Of day, month and year, in a date that does not show it by a long year in front or a month's name."""
+    first_year: int = FIRST_YEAR
+    """Two-digit years are read as this year or one of the next 99."""
 
     def describe(self) -> dict[str, str]:
         return {"date_order": self.order}
 
     def convert(self, cells: Cells) -> pa.Array:
-        """Null where a cell is not such a date."""
-        if self not in cells.readings:
-            cells.readings[self] = self._convert(cells)
-        return cells.readings[self]
+        """Return the values, with null where a cell is not such a date."""
+        if self not in cells.converted:
+            cells.converted[self] = self._convert(cells)
+        return cells.converted[self]
 
     def _convert(self, cells: Cells) -> pa.Array:
         shapes = cells.like(DATE)
@@ -60,8 +67,8 @@ class Dates:
         coded = pc.dictionary_encode(text)
         return self._parse(coded.dictionary).take(coded.indices)
 
-    def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
-        return np.full(len(unread), NO_DATE)
+    def reasons(self, cells: Cells, unread: Ints) -> list[str]:
+        return ["is not a date"] * len(unread)
 
     def _parse(self, text: pa.Array) -> pa.Array:
         fields = pc.extract_regex(text, _FIELDS)
@@ -81,7 +88,7 @@ class Dates:
         return pa.array(seconds * 10**digits + fraction, self.type, mask=~valid)
 
     def _days(self, fields: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
-        """Days since 1970, and whether the calendar has such a day."""
+        """Return the days since 1970, and whether the calendar has such a day."""
         parts = [fields.field(name) for name in "abc"]
         a, b, c = map(_integers, parts)
         named_a, named_b = (~pc.utf8_is_digit(part).to_numpy(zero_copy_only=False) for part in parts[:2])
@@ -90,18 +97,19 @@ class Dates:
         year_first = long_a | ((self.order == "ymd") & ~(long_c | named_a | named_b))
         month_first = named_a | ((self.order == "mdy") & ~(year_first | named_b))
         year = np.where(year_first, a, c)
-        year = np.where(long_a | long_c, year, year + np.where(year < _CENTURY_TURN, 2000, 1900))
+        year = np.where(long_a | long_c, year, self.first_year + (year - self.first_year) % 100)
         month, day = np.where(month_first, a, b), np.select([year_first, month_first], [c, b], a)
         start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         first, following = ((start + step).astype("datetime64[D]").astype(np.int64) for step in _MONTH_STEPS)
-        return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+        valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+        return first + day - 1, valid
 
 
 _MONTH_STEPS = np.arange(2).astype("timedelta64[M]")
 
 
 def _integers(text: pa.Array) -> np.ndarray:
-    """A number as itself, a month's name as its number, and nothing as 0."""
+    """Convert digits to their number, a month's name to its number, and nothing to 0."""
     digits = pc.utf8_is_digit(text)
     values = pc.if_else(digits, text, None).cast(pa.int64())
     if values.null_count:

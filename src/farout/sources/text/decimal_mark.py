@@ -1,4 +1,4 @@
-"""Whether 1.200 is a little over one, or twelve hundred.
+"""Decide whether 1.200 is a little over one, or twelve hundred.
 
 A wrong answer is off by a factor of a thousand, so one mistyped cell never decides it.
 """
@@ -8,15 +8,15 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from farout.errors import InputError
+from farout.sources.text.counts import STRAY_SHARE, CellCounts, reads_two_ways
 from farout.sources.text.numbers import spelling
-from farout.sources.text.tally import STRAY_SHARE, Tally, reads_two_ways
 
 _USUAL = {",": ".", ";": ","}
 """The decimal mark that goes with a delimiter."""
 
 
 class Evidence(NamedTuple):
-    """What the cells of a column that can be read only one way say."""
+    """The decimal mark shown by those cells of a column that can be read only one way."""
 
     mark: str
     stray: bool
@@ -25,17 +25,17 @@ class Evidence(NamedTuple):
     """They also make it safe to take the other mark for a thousands mark."""
 
 
-def evidence(tally: Tally, delimiter: str) -> Evidence | None:
+def evidence(counts: CellCounts, delimiter: str) -> Evidence | None:
     only: dict[str, Counter[str]] = {".": Counter(), ",": Counter()}
     unclear = 0
-    for shape, count in tally.numbers.items():
+    for shape, count in counts.numbers.items():
         marks = [mark for mark in only if spelling(shape, mark)]
         if len(marks) == 1:
             only[marks[0]][shape] = count
         unclear += count * reads_two_ways(shape)
     mark = max(only, key=lambda mark: only[mark].total())
     count = only[mark].total()
-    if count == min(own.total() for own in only.values()) or 2 * tally.numbers.total() < tally.values:
+    if count == min(shapes.total() for shapes in only.values()) or 2 * counts.numbers.total() < counts.values:
         return None
     other = "," if mark == "." else "."
     if _USUAL.get(delimiter) == mark or any(other in shape for shape in only[mark]):
@@ -45,26 +45,26 @@ def evidence(tally: Tally, delimiter: str) -> Evidence | None:
 
 
 def decimal_mark(
-    tally: Tally, own: Evidence | None, file: Collection[Evidence], delimiter: str
+    counts: CellCounts, column: Evidence | None, file: Collection[Evidence], delimiter: str
 ) -> str | None:
-    """From the column's own evidence, or else that of the file's other columns. None if it is ambiguous."""
-    unclear = list(filter(reads_two_ways, tally.numbers))
+    """Choose the mark by the column's evidence, or else by the file's. Return None if it is ambiguous."""
+    unclear = list(filter(reads_two_ways, counts.numbers))
     if not unclear:
-        return own.mark if own else "."
-    witnesses = [own] if own and not own.stray else [found for found in file if not found.stray]
-    marks = {witness.mark for witness in witnesses}
+        return column.mark if column else "."
+    reliable = [column] if column and not column.stray else [found for found in file if not found.stray]
+    marks = {found.mark for found in reliable}
     if len(marks) == 1:
         mark = marks.pop()
-        sure = all(mark in shape for shape in unclear) or any(witness.groups for witness in witnesses)
+        sure = all(mark in shape for shape in unclear) or any(found.groups for found in reliable)
         return mark if sure else None
     # Commas between fields mean a decimal point. Semicolons, and a comma beside tabs, leave it open.
     if any("," in shape for shape in unclear):
-        return "." if delimiter == "," and not marks and not own else None
+        return "." if delimiter == "," and not marks and not column else None
     return None if delimiter == ";" else "."
 
 
-def ambiguous(name: str, tally: Tally) -> InputError:
-    example = tally.examples[next(filter(reads_two_ways, tally.numbers))]
+def ambiguous(name: str, counts: CellCounts) -> InputError:
+    example = counts.examples[next(filter(reads_two_ways, counts.numbers))]
     return InputError(
         f"In the column {name!r}, {example!r} could hold a decimal mark or a thousands mark, and the file's "
         "other numbers do not settle which. Set `decimal` in `source` to '.' or ','."

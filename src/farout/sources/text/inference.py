@@ -1,27 +1,29 @@
-"""Choose each column's type from the tally of all its cells."""
+"""Choose each column's parser from the counts of all its cells."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.errors import InputError
+from farout.schemas.source import Source
 from farout.sources.text.cells import Cells
-from farout.sources.text.dates import Dates
+from farout.sources.text.counts import BOOLEAN, STRAY_SHARE, CellCounts
+from farout.sources.text.dates import DateParser
 from farout.sources.text.decimal_mark import ambiguous, decimal_mark, evidence
-from farout.sources.text.numbers import Numbers, Spelling, spelling
-from farout.sources.text.tally import BOOLEANS, STRAY_SHARE, Tally
+from farout.sources.text.numbers import DECIMAL_DIGITS, NumberParser, Spelling, spelling
+from farout.sources.text.units import is_unit
 
 _CODES_ARE_MEANT = 3
 
 
 @dataclass(frozen=True)
-class Text:
+class TextParser:
     type = pa.string()
 
     def describe(self) -> dict[str, str]:
@@ -32,144 +34,195 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Booleans(Text):
+class BooleanParser(TextParser):
     type = pa.bool_()
 
     def convert(self, cells: Cells) -> pa.Array:
-        return pc.cast(cells.only(cells.among(BOOLEANS)), self.type)
+        return pc.cast(cells.only(cells.like(BOOLEAN)), self.type)
 
 
-Reading = Text | Numbers | Dates
+Parser = TextParser | NumberParser | DateParser
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the config and the file's format say about the columns."""
+    """What a file's format says about its columns."""
 
     types: Mapping[str, str] = field(default_factory=dict)
-    labels: Collection[str] = ()
     pointed: Collection[str] = ()
-    """Columns in which the format's own numbers have been written out with a decimal point."""
-    decimal: str | None = None
-    date_order: str | None = None
+    """Columns in which the format's native numbers have been written out with a decimal point."""
     delimiter: str = ","
 
 
-def infer(tallies: Mapping[str, Tally], hints: Hints, *, final: bool) -> dict[str, Reading]:
-    """How to read each column. Until the tallies are `final`, what is ambiguous is guessed."""
-    shown = {name: evidence(tally, hints.delimiter) for name, tally in tallies.items()}
-    file_marks = {found for found in shown.values() if found}
-    orders = {name: _order_shown(tally) for name, tally in tallies.items()}
+def choose_parsers(
+    columns: Mapping[str, CellCounts], hints: Hints, source: Source, *, final: bool
+) -> dict[str, Parser]:
+    """Choose how to read each column. Until the counts are `final`, what is ambiguous is guessed."""
+    marks = {name: evidence(counts, hints.delimiter) for name, counts in columns.items()}
+    orders = {name: _date_order(counts) for name, counts in columns.items()}
     # A column that does not show its convention follows the others, if they agree.
-    file_order = _agreed(orders.values())
-    readings: dict[str, Reading] = {}
-    for name, tally in tallies.items():
+    file_marks, file_orders = set(filter(None, marks.values())), set(filter(None, orders.values()))
+    file_order = file_orders.pop() if len(file_orders) == 1 else None
+    parsers: dict[str, Parser] = {}
+    for name, counts in columns.items():
         wanted = hints.types.get(name)
-        mark = "." if name in hints.pointed else hints.decimal
-        mark = mark or decimal_mark(tally, shown[name], file_marks, hints.delimiter)
-        order = hints.date_order or orders[name] or file_order
-        reading: Reading | None = None
+        parser: Parser | None = None
         if wanted in (None, "number"):
-            options = (
-                _as_numbers(tally, own, tally.label and not wanted, forced=bool(wanted))
-                for own in mark or ".,"
+            known = "." if name in hints.pointed else source.decimal
+            mark = known or decimal_mark(counts, marks[name], file_marks, hints.delimiter)
+            parser = next(filter(None, (_as_numbers(counts, m, bool(wanted)) for m in mark or ".,")), None)
+            if parser and final and not mark:
+                raise ambiguous(name, counts)
+            if isinstance(parser, NumberParser) and final and not wanted:
+                _refuse_unclear_percentages(name, counts, parser)
+        if parser is None and wanted in (None, "date"):
+            order = source.date_order or orders[name] or file_order
+            usual = "ymd" if counts.dates["ymd"] == counts.dates["dmy"] else "dmy"
+            parser = _as_dates(counts, order or usual, source.first_year, bool(wanted))
+            if parser and final and not order:
+                _refuse_unclear_date(name, counts)
+        if not wanted and 0 < counts.booleans == counts.values and not counts.withheld:
+            parser = BooleanParser()
+        parsers[name] = parser or TextParser()
+    return parsers
+
+
+def writes_back(counts: CellCounts, parser: Parser) -> bool:
+    """Tell whether one ordinary format gives back the text of every cell that was parsed."""
+    if isinstance(parser, TextParser):
+        return True
+    if isinstance(parser, DateParser):
+        return not (counts.withheld or counts.doubtful_century)
+    lost_digits = counts.rounded and pa.types.is_floating(parser.type)
+    return not (counts.withheld or lost_digits) and _one_format(_spellings(counts, parser.decimal))
+
+
+def assumptions(name: str, counts: CellCounts, parser: Parser) -> Iterator[str]:
+    """Yield a notice for each thing that the parser assumes and the cells do not show."""
+    if isinstance(parser, TextParser):
+        return
+    if counts.withheld:
+        marks = ", ".join(repr(mark) for mark, _ in counts.marks.most_common(3))
+        yield f"In {name!r}, marks such as {marks} are read as missing values ({counts.withheld:,} in all)."
+    if isinstance(parser, DateParser):
+        if counts.dates["short_year"]:
+            first = parser.first_year
+            yield (
+                f"In {name!r}, two-digit years are read as {first} to {first + 99}. "
+                "To change that, set `first_year` in `source`."
             )
-            reading = next(filter(None, options), None)
-            if reading and not mark and final:
-                raise ambiguous(name, tally)
-            if isinstance(reading, Numbers) and final and not wanted:
-                _refuse_unclear_shares(name, tally, reading)
-        if reading is None and wanted in (None, "date"):
-            usual = "ymd" if tally.dates["ymd"] == tally.dates["dmy"] else "dmy"
-            reading = _as_dates(tally, order or usual, name in hints.labels, forced=bool(wanted))
-            if reading and not order and final:
-                _refuse_unclear_date(name, tally)
-        if not wanted and 0 < tally.booleans == tally.values:
-            reading = Booleans()
-        readings[name] = reading or Text()
-    return readings
+    elif parser.unit and any(not s.unit and not s.special for s in _spellings(counts, parser.decimal)):
+        yield f"In {name!r}, only some numbers carry {parser.unit!r}. The others are taken to be in it too."
 
 
-def nearly_all(good: int, total: int) -> bool:
+def _nearly_all(good: int, total: int) -> bool:
     return good > 0 and (total - good <= STRAY_SHARE * total or (total - good == 1 and good > 2))
 
 
-def _spellings(tally: Tally, decimal: str) -> Counter[Spelling]:
+def _spellings(counts: CellCounts, decimal: str) -> Counter[Spelling]:
     found: Counter[Spelling] = Counter()
-    for shape, count in tally.numbers.items():
+    for shape, count in counts.numbers.items():
         if spelled := spelling(shape, decimal):
             found[spelled] += count
     return found
 
 
-def _order_shown(tally: Tally) -> str | None:
-    day, month = tally.dates["dmy"], tally.dates["mdy"]
-    if day == month or not nearly_all(max(day, month), tally.values):
+def _one_format(found: Collection[Spelling]) -> bool:
+    """Tell whether bare numbers all have the same decimal places, or all as few as they need.
+
+    Python writes a whole float as 3.0, which counts as the latter unless 3 occurs too.
+    """
+    if any(s.decorated or s.leading_zero for s in found):
+        return False
+    places = {s.places for s in found if not (s.special or s.exponent)}
+    padded = {s.places for s in found if s.trailing_zero}
+    return len(places) <= 1 or not padded or (padded == {1} and 0 not in places)
+
+
+def _date_order(counts: CellCounts) -> str | None:
+    day, month = counts.dates["dmy"], counts.dates["mdy"]
+    if day == month or not _nearly_all(max(day, month), counts.values):
         return None
     return "dmy" if day > month else "mdy"
 
 
-def _agreed(shown: Collection[str | None]) -> str | None:
-    distinct = set(shown) - {None}
-    return distinct.pop() if len(distinct) == 1 else None
+def _unit(found: Counter[Spelling], counts: CellCounts, forced: bool) -> str:
+    """Return the word that may be dropped from the column's numbers, or "" if there is none.
 
-
-def _as_numbers(tally: Tally, decimal: str, label: bool, *, forced: bool) -> Numbers | None:
-    if not tally.written:
-        return None if label else Numbers(pa.float64())
-    found = _spellings(tally, decimal)
+    A known unit may be left out in some cells. Any other word may change a number's meaning, as `K` and
+    `DR` do, so it is dropped only where a measure has it throughout. `m` may be metres or millions.
+    """
     units: Counter[str] = Counter()
     for spelled, count in found.items():
-        units[spelled.unit] += count
-    unit = max(units, key=lambda unit: (units[unit], not unit), default="")
+        units[spelled.unit] += count * (not spelled.special)
+    bare = units.pop("", 0)
+    unit = max(sorted(units), key=units.__getitem__, default="")
+    known = all(map(is_unit, unit.split()))
+    if (known and unit != "m") or (not bare and (known or counts.role.measure)):
+        return unit
+    return unit if forced and units[unit] > bare else ""
+
+
+def _as_numbers(counts: CellCounts, decimal: str, forced: bool) -> NumberParser | None:
+    if not counts.filled:
+        return None if counts.role.label and not forced else NumberParser(pa.float64())
+    found = _spellings(counts, decimal)
+    unit = _unit(found, counts, forced)
     found = Counter({spelled: count for spelled, count in found.items() if spelled.unit in ("", unit)})
-    whole, digits = all(s.whole for s in found), max((s.digits for s in found), default=0)
-    if not forced:
-        if not nearly_all(found.total(), tally.values) or any(s.zero_led for s in found if whole or label):
-            return None
-        if whole and (tally.codes >= _CODES_ARE_MEANT or digits > 38):
-            return None
-        if all(re.fullmatch(r"\+\d{7,}", shape) for shape in tally.numbers):  # telephone numbers
-            return None
-        exact = not tally.overflows if whole else digits <= 15 and not _would_merge(tally)
-        if label and not (exact and found.total() == tally.values and all(s.plain for s in found)):
-            return None
-    if not whole or digits > 38:
-        return Numbers(pa.float64(), decimal, unit)
-    return Numbers(pa.decimal128(38) if tally.overflows else pa.int64(), decimal, unit)
-
-
-def _would_merge(tally: Tally) -> bool:
-    """Whether names that differ may be one number, as versions 1.1 and 1.10 or codes 1E2 and 100 are."""
-    uneven = len({len(shape.partition(".")[2]) for shape in tally.numbers}) > 1
-    return (uneven and tally.padded) or any(re.search(r"\d[eE]", shape) for shape in tally.numbers)
-
-
-def _as_dates(tally: Tally, order: str, label: bool, *, forced: bool) -> Dates | None:
-    counts = tally.dates
-    good = counts[order]
-    if not forced and not (nearly_all(good, tally.values) and (good == tally.values or not label)):
+    if not forced and not (_nearly_all(found.total(), counts.values) and _are_quantities(counts, found)):
         return None
-    if 0 < counts["zoned"] < good and not forced:
-        return None  # the times without a zone could be in any
-    if not counts["timed"]:
-        return Dates(pa.date32(), order)
-    return Dates(
-        pa.timestamp("ns" if counts["nanoseconds"] else "us", "UTC" if counts["zoned"] else None), order
-    )
+    places = max((s.places for s in found), default=0)
+    fits = max((s.digits - s.places for s in found), default=0) + places <= DECIMAL_DIGITS
+    if fits and all(s.whole for s in found):
+        kind = pa.decimal128(DECIMAL_DIGITS) if counts.overflows else pa.int64()
+    elif fits and counts.too_precise and all((s.whole or s.places) and not s.exponent for s in found):
+        kind = pa.decimal128(DECIMAL_DIGITS, places)
+    else:
+        kind = pa.float64()
+    return NumberParser(kind, decimal, unit)
 
 
-def _refuse_unclear_date(name: str, tally: Tally) -> None:
-    """Where dates have dots, the day comes first."""
-    if (example := tally.examples.get("date")) and "." not in example[:3]:
+def _are_quantities(counts: CellCounts, found: Counter[Spelling]) -> bool:
+    """Tell cells that are meant as numbers from codes and names that are made of digits."""
+    role, whole, digits = counts.role, all(s.whole for s in found), max(s.digits for s in found)
+    if role.measure:
+        return True
+    if role.label:  # every cell must be a number that reads as it was written
+        padded = not role.quantity and any(s.trailing_zero and s.places > 1 for s in found)
+        exact = not counts.overflows if whole else _one_format(found) and not (padded or counts.rounded)
+        plain = all(s.plain and not (s.leading_zero or s.exponent) for s in found)
+        return exact and plain and found.total() == counts.values + counts.withheld
+    if counts.withheld > found.total() and not role.quantity:
+        return False
+    if whole:
+        phones = all(re.fullmatch(r"\+[\d ]{7,}", shape) for shape in counts.numbers)
+        coded = counts.codes >= _CODES_ARE_MEANT or any(s.leading_zero for s in found)
+        return not (phones or coded or digits > DECIMAL_DIGITS)
+    return role.quantity or not (any(s.leading_zero for s in found) or counts.has_twin_codes())
+
+
+def _as_dates(counts: CellCounts, order: str, first_year: int, forced: bool) -> DateParser | None:
+    dates, good = counts.dates, counts.dates[order]
+    if not forced:
+        if not _nearly_all(good, counts.values) or (counts.role.label and good < counts.values):
+            return None
+        if 0 < dates["zoned"] < good:  # the times without a zone could be in any
+            return None
+    kind = pa.timestamp("ns" if dates["nanoseconds"] else "us", "UTC" if dates["zoned"] else None)
+    return DateParser(kind if dates["timed"] else pa.date32(), order, first_year)
+
+
+def _refuse_unclear_date(name: str, counts: CellCounts) -> None:
+    # Where dates have dots, the day comes first.
+    if (example := counts.examples.get("date")) and "." not in example[:3]:
         raise InputError(
             f"In the column {name!r}, {example!r} could have the day or the month first, and no other date "
             "in the file shows which. Set `date_order` in `source` to dmy, mdy or ymd."
         )
 
 
-def _refuse_unclear_shares(name: str, tally: Tally, reading: Numbers) -> None:
-    if reading.unit == "%" and any(not s.unit and not s.whole for s in _spellings(tally, reading.decimal)):
+def _refuse_unclear_percentages(name: str, counts: CellCounts, parser: NumberParser) -> None:
+    if parser.unit == "%" and any(not s.unit and s.places for s in _spellings(counts, parser.decimal)):
         raise InputError(
             f"The column {name!r} mixes percentages with bare fractions, and 0.07 could mean 7% or 0.07%. "
             f"Write them alike, or set `types: {{{name}: number}}` in `source` to read the digits alone."

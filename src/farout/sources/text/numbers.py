@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,200.50, 1.200,50, (12.00), $5, 12 kg."""
+"""Parse numbers as people write them: 1,200.50, 1.200,50, $(12.00), 12 kg."""
 
 from __future__ import annotations
 
@@ -12,27 +12,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import NO_NUMBER, TOO_LONG, Cells
+from farout.sources.text.cells import Cells, as_mask
+from farout.sources.text.units import CURRENCY, SPACES, SUFFIX
+from farout.stats.arrays import Bools, Ints
+
+FLOAT_DIGITS = 15
+"""A float holds any number of this many significant digits. Two more suffice to write any float."""
+DECIMAL_DIGITS = 38
 
 _EVERY_INTEGER_UP_TO = 2**53
-_FLOAT_DIGITS = 15
 _POINTS = bytes.maketrans(b",", b".")
-_MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
-_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
-_GAPS = f"{_SPACES}'\N{RIGHT SINGLE QUOTATION MARK}"
-_CURRENCY = rf"[A-Z]{{0,2}}[$€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)[{_SPACES}]"
-# Any word after a space is a unit. Without one only the common units are, since 12A may be a seat.
-_UNIT = (
-    rf"[{_SPACES}](?:[A-Za-zµ°][A-Za-złč/²³]{{0,9}}|[%$€£¥₹₩₽₺℃])"
-    r"|[%$€£¥₹₩₽₺℃]|°[CF]?|[kmc]?[gm]|lbs?|m[ls]|kWh?"
-)
+_DASHES = "-\N{MINUS SIGN}\N{EN DASH}"
+_GAPS = f"{SPACES}'\N{RIGHT SINGLE QUOTATION MARK}"
+_SIGNS = rf"(?:[{_DASHES}+(][{SPACES}]*){{0,2}}"
 
 NUMBER = (
-    rf"^(?:(?P<open>\()?(?P<sign>[{_MINUS}+])?(?:(?P<currency>{_CURRENCY})[{_SPACES}]?(?P<inner>[{_MINUS}])?)?"
-    rf"(?P<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?(?P<trail>-)?"
-    rf"(?P<unit>{_UNIT})?(?P<close>\))?|(?P<special>[-+]?(?i:inf|infinity)|(?i:nan)))$"
+    rf"^(?:(?P<outer>{_SIGNS})(?:(?P<currency>{CURRENCY})[{SPACES}]*(?P<inner>{_SIGNS}))?"
+    rf"(?P<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    rf"(?P<trail>[-)]?)(?P<unit>{SUFFIX})?(?P<close>[-)]?)"
+    rf"|(?P<nil>(?:{CURRENCY})[{SPACES}]*[{_DASHES}]|[{_DASHES}][{SPACES}]*(?:{CURRENCY}))"
+    r"|(?P<special>[-+]?(?i:inf|infinity)|(?i:nan)))$"
 )
-"""What may be a number, in the syntax that both Python and Arrow read."""
+"""What may be a number, in the syntax that Python and Arrow share. `nil` is the accountant's zero, `$ -`."""
 
 
 def _body(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -49,42 +50,61 @@ class Spelling:
     """How a number is written, given the decimal mark."""
 
     whole: bool
-    digits: int
-    negative: bool
-    unit: str
-    plain: bool
-    """Arrow reads it as it stands."""
-    zero_led: bool
+    digits: int = 0
+    places: int = 0
+    """Digits after the decimal mark."""
+    negative: bool = False
+    unit: str = ""
+    plain: bool = False
+    """Arrow parses it as it stands."""
+    decorated: bool = False
+    """It holds more than digits, separators and a leading minus: `3-`, `+44`, `(1)`, `1E2`, `20 794`."""
+    leading_zero: bool = False
+    trailing_zero: bool = False
+    """Its fraction ends in a zero."""
     exponent: bool = False
+    nil: bool = False
+    special: bool = False
+    """NaN or infinity."""
 
 
 @lru_cache(maxsize=1 << 16)
 def spelling(shape: str, decimal: str) -> Spelling | None:
-    """None unless the shape is a number when `decimal` is the decimal mark."""
-    found = re.match(NUMBER, shape, re.ASCII)
-    if found is None or bool(found["open"]) != bool(found["close"]):
+    """Describe a shape, or return None if it is no number when `decimal` is the decimal mark."""
+    if (found := re.match(NUMBER, shape, re.ASCII)) is None:
         return None
     if found["special"]:
-        return Spelling(False, 0, False, "", True, False)
-    body, signs = found["body"], [found[part] for part in ("open", "sign", "inner", "trail") if found[part]]
-    if len(signs) > 1 or not _BODIES[decimal].fullmatch(body):
+        return Spelling(whole=False, plain=True, special=True)
+    if found["nil"]:
+        return Spelling(whole=True, unit=shape.strip(_DASHES + SPACES), decorated=True, nil=True)
+    signs = "".join("".join(found[part] or "" for part in ("outer", "inner", "trail", "close")).split())
+    body, exponent = found["body"], found["exponent"] or ""
+    if signs not in ("", "+", "()", *_DASHES) or not _BODIES[decimal].fullmatch(body):
         return None
-    whole = decimal not in body and not found["exponent"]
-    plain = re.fullmatch(r"-?\d*(\.\d*)?([eE][-+]?\d+)?" if decimal == "." else r"-?\d+", shape) is not None
+    whole, fraction = decimal not in body and not exponent, body.partition(decimal)[2]
+    bare = shape.lstrip(_DASHES) == body + exponent and not body.endswith(".")
     return Spelling(
         whole=whole,
         digits=sum(map(str.isdigit, body)),
-        negative=signs not in ([], ["+"]),
+        places=len(fraction),
+        negative=signs not in ("", "+"),
         unit=" ".join(found[part].strip() for part in ("currency", "unit") if found[part]),
-        plain=plain,
-        zero_led=whole and re.match(r"0\d", body) is not None,
-        exponent=bool(found["exponent"]),
+        plain=bool(re.fullmatch(r"-?\d*(\.\d*)?([eE][-+]?\d+)?" if decimal == "." else r"-?\d+", shape)),
+        # Programs write an exponent with its sign. Without one it may be a code.
+        decorated=not bare or exponent[1:2].isdigit() or (whole and " " in body),
+        leading_zero=re.match(r"0\d", body) is not None,
+        trailing_zero=fraction.endswith("0"),
+        exponent=bool(exponent),
     )
 
 
+def is_number(cell: str) -> bool:
+    return re.match(NUMBER, cell, re.ASCII) is not None and cell.lower() != "nan"
+
+
 def overflows(cells: Cells) -> bool:
-    """Whether a whole number may be past 64 bits. Only its value tells, when it has 19 digits."""
-    longest = cells.like(r"^\D*(\d\D?){19,}\D*$") & ~cells.like(r"^-?\d*[.,]\d+$")
+    """Tell whether a whole number may be past 64 bits. With 19 digits, only its value tells."""
+    longest = cells.like(r"^\D*(\d\D?){19,}\D*$") & ~cells.like(r"^-?\d*[.,]\d+$") & cells.like(NUMBER)
     try:
         if longest.any():
             cells.only(longest).cast(pa.int64())
@@ -93,8 +113,26 @@ def overflows(cells: Cells) -> bool:
     return False
 
 
+def long_fractions(cells: Cells) -> tuple[pa.Array, pa.Array]:
+    """Return the fractions with more significant digits than a float is sure to hold, and those digits."""
+    shapes = cells.like(rf"^-?[\d.,]{{{FLOAT_DIGITS + 2},}}$") & cells.like(r"^-?\d+[.,]\d+$")
+    text = _with_points(cells.only(shapes).drop_null() if shapes.any() else pa.array([], pa.string()))
+    digits = _significant(text)
+    long = pc.greater(pc.binary_length(digits), FLOAT_DIGITS)
+    return text.filter(long), digits.filter(long)
+
+
+def survive_as_floats(text: pa.Array, digits: pa.Array) -> bool:
+    """Tell whether fractions, as `long_fractions` gives them, are each the shortest text of a float."""
+    return bool(_significant(text.cast(pa.float64()).cast(pa.string())).equals(digits))
+
+
+def _significant(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.ascii_trim(text, "-0."), ".", "")
+
+
 @dataclass(frozen=True)
-class Numbers:
+class NumberParser:
     type: pa.DataType
     decimal: str = "."
     unit: str = ""
@@ -103,57 +141,68 @@ class Numbers:
         return {"decimal": self.decimal} | ({"unit": self.unit} if self.unit else {})
 
     def convert(self, cells: Cells) -> pa.Array:
-        """Null where a cell is not such a number."""
-        fitting, plain, negative, long = np.zeros((4, len(cells.shapes)), bool)
+        """Return the values, with null where a cell is not such a number."""
+        fitting, plain, negative, nil, risky = np.zeros((5, len(cells.shapes)), bool)
         for index, found in self._fitting(cells):
             fitting[index], plain[index], negative[index] = True, found.plain, found.negative
-            long[index] = found.digits > _FLOAT_DIGITS and not found.exponent
+            nil[index], risky[index] = found.nil, found.digits > FLOAT_DIGITS or found.exponent
         text = cells.only(fitting)
         if (fitting & ~plain).any():
             bare = self._magnitudes(text, cells.shapes.filter(fitting).to_pylist())
             if negative.any():
                 bare = pc.if_else(negative[cells.codes], pc.binary_replace_slice(bare, 0, 0, "-"), bare)
+            if nil.any():
+                bare = pc.if_else(nil[cells.codes], "0", bare)
             text = pc.if_else(plain[cells.codes], text, bare) if plain.any() else bare
         values = text.cast(self.type)
-        if pa.types.is_floating(self.type) and long.any():
-            return _unrounded(values, text, long[cells.codes])
+        if pa.types.is_floating(self.type) and risky.any():
+            return _without_rounded(values, text, risky[cells.codes])
         return values
 
-    def faults(self, cells: Cells, unread: np.ndarray) -> np.ndarray:
-        """Why `convert` left each of these cells null."""
+    def reasons(self, cells: Cells, unread: Ints) -> list[str]:
+        """Say why `convert` left each of these cells null."""
         rounded = np.isin(cells.codes[unread], [index for index, _ in self._fitting(cells)])
-        return np.where(rounded, TOO_LONG, NO_NUMBER)
+        return list(np.where(rounded, "has more digits than a float holds", "is not a number"))
 
     def _fitting(self, cells: Cells) -> Iterator[tuple[int, Spelling]]:
-        most_digits = 38 if pa.types.is_decimal(self.type) else 18 if overflows(cells) else 19
+        """Yield the shapes that this parser reads, by their index."""
+        is_decimal, places = pa.types.is_decimal(self.type), getattr(self.type, "scale", 0)
+        whole_digits = DECIMAL_DIGITS - places if is_decimal else 18 if overflows(cells) else 19
         for index in np.flatnonzero(cells.like(NUMBER)).tolist():
             found = spelling(cells.shapes[index].as_py(), self.decimal)
             if found is None or found.unit not in ("", self.unit):
                 continue
-            if pa.types.is_floating(self.type) or (found.whole and found.digits <= most_digits):
+            exact = (found.whole or 0 < found.places <= places) and not found.exponent
+            if pa.types.is_floating(self.type) or (exact and found.digits - found.places <= whole_digits):
                 yield index, found
 
     def _magnitudes(self, text: pa.Array, shapes: list[str]) -> pa.Array:
-        """The numbers without sign, unit and thousands marks."""
+        """Strip the sign, the unit and the thousands marks."""
         marks = set("".join(shapes)) - set("0123456789") - {self.decimal}
+        # `inf` and `nan` are plain, and taken from the original text.
         text = pc.utf8_trim(text, "".join(marks)) if marks else text
         for mark in marks & set(f".,{_GAPS}"):
             text = pc.replace_substring(text, mark, "")
-        return _pointed(text) if self.decimal == "," else text
+        return _with_points(text) if self.decimal == "," else text
 
 
-def _pointed(text: pa.Array) -> pa.Array:
-    """With points for commas. The lengths stay, so the bytes can be swapped all at once."""
+def _with_points(text: pa.Array) -> pa.Array:
+    """Replace commas by points. No length changes, so the bytes are swapped all at once."""
     validity, offsets, data = text.buffers()
     buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(_POINTS))]
     return pa.Array.from_buffers(pa.string(), len(text), buffers, offset=text.offset)
 
 
-def _unrounded(values: pa.Array, text: pa.Array, long: np.ndarray) -> pa.Array:
-    """Null where a float would lose digits before the decimal mark, so that the row keeps its text."""
+def _without_rounded(values: pa.Array, text: pa.Array, risky: Bools) -> pa.Array:
+    """Set to null the floats that overflowed, or that lost digits before the decimal mark."""
     floats = values.to_numpy(zero_copy_only=False)
-    lost = long & (np.abs(floats) >= _EVERY_INTEGER_UP_TO)
+    lost = risky & (np.abs(floats) >= _EVERY_INTEGER_UP_TO)
+    if not lost.any():
+        return values
+    large = lost & np.isfinite(floats)
+    lost[large] = False
+    large &= ~as_mask(pc.match_substring(text, "e", ignore_case=True))
     # Programs write a large float in full, or as its shortest digits and then zeros. Neither loses any.
-    large = zip(text.filter(lost).to_pylist(), floats[lost].tolist(), strict=True)
-    lost[lost] = [Decimal(written) not in (Decimal(held), Decimal(repr(held))) for written, held in large]
+    pairs = zip(text.filter(large).to_pylist(), floats[large].tolist(), strict=True)
+    lost[large] = [Decimal(written) not in (Decimal(held), Decimal(repr(held))) for written, held in pairs]
     return pc.if_else(lost, None, values)

@@ -1,30 +1,30 @@
-"""Open a text file, whatever its compression and encoding."""
+"""Read a file as text, whatever its compression and encoding."""
 
 import codecs
 import io
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import mkdtemp
-from typing import TextIO
+from functools import partial
 
 import pyarrow as pa
+import webencodings
 
 from farout.errors import InputError
 from farout.sources.registry import COMPRESSIONS
-from farout.sources.request import MAX_LINE_BYTES, DataFile, Request
+from farout.sources.request import MAX_LINE_BYTES, DataFile
 
 
-@contextmanager
-def open_text(file: DataFile, encoding: str) -> Iterator[TextIO]:
+def decoded_text(file: DataFile, encoding: str, size: int = 1 << 16) -> Iterator[str]:
+    """Yield the text, `size` bytes at a time. A byte-order mark takes precedence over `encoding`."""
     compression = COMPRESSIONS.get(file.path.suffix.lower())
-    codec = "utf-8-sig" if encoding == "utf-8" else encoding
     with file.path.open("rb") as stored:
         try:
             raw = pa.CompressedInputStream(stored, compression) if compression else stored
-            with io.TextIOWrapper(raw, codec, newline="") as text:
-                yield text
+            data = iter(partial(raw.read, size), b"")
+            if encoding.startswith("utf-32"):  # its mark begins like that of UTF-16
+                yield from codecs.iterdecode(data, encoding)
+            else:
+                codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+                yield from webencodings.iter_decode(data, codec, errors="strict")[0]
         except UnicodeError:
             raise wrong_encoding(file, encoding) from None
         except OSError as error:
@@ -33,17 +33,43 @@ def open_text(file: DataFile, encoding: str) -> Iterator[TextIO]:
             raise InputError(f"Cannot decompress {file.name}: {error}. Copy or export it again.") from None
 
 
-def lines(text: TextIO, file: DataFile) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_BYTES + 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise too_long(file)
-        yield line
+def whole_lines(file: DataFile, encoding: str, size: int = 1 << 16) -> Iterator[str]:
+    """Yield the text in parts of about `size` bytes, each of which ends with a line."""
+    rest = ""
+    for text in decoded_text(file, encoding, size):
+        text = rest + text
+        for middle in range(0, len(text), MAX_LINE_BYTES):
+            if _line_length(text, middle) > MAX_LINE_BYTES:
+                raise too_long(file)
+        # A CR at the very end may be the first half of a CRLF.
+        end = (text.rfind("\n") + 1) or (text.rfind("\r", 0, -1) + 1)
+        text, rest = text[:end], text[end:]
+        if text:
+            yield text
+    if rest:
+        yield rest
+
+
+def lines(file: DataFile, encoding: str) -> Iterator[str]:
+    for text in whole_lines(file, encoding):
+        yield from split_lines(text)
+
+
+def split_lines(text: str) -> list[str]:
+    """Split at LF, CR and CRLF, and keep them. `str.splitlines` would split at form feeds and more."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def _line_length(text: str, position: int) -> int:
+    mark = "\n" if "\n" in text else "\r"
+    end = text.find(mark, position)
+    return (len(text) if end < 0 else end) - text.rfind(mark, 0, position)
 
 
 def wrong_encoding(file: DataFile, encoding: str) -> InputError:
     return InputError(
         f"{file.name} is not {encoding} text. Set `encoding` in `source`: cp1252 for most Windows exports, "
-        "utf-16 for Excel's Unicode text. If it is not text at all, set `format`."
+        "utf-16-le for UTF-16 without a byte-order mark. If it is not text at all, set `format`."
     )
 
 
@@ -52,15 +78,3 @@ def too_long(file: DataFile) -> InputError:
         f"{file.name} has a row of over {MAX_LINE_BYTES >> 20} MB, which is the limit. "
         "Look for a quote that is never closed, or export it as Parquet."
     )
-
-
-def plain_path(file: DataFile, request: Request, *, skips_mark: bool = False) -> Path:
-    """The file as plain UTF-8, copied if need be. `skips_mark`: the reader copes with a byte-order mark."""
-    path, encoding = file.path, request.source.encoding
-    with path.open("rb") as stored:
-        marked = stored.read(3) == codecs.BOM_UTF8 and not skips_mark
-    if marked or encoding != "utf-8" or path.suffix.lower() in COMPRESSIONS:
-        path = Path(mkdtemp(dir=request.work.scratch)) / "text"
-        with open_text(file, encoding) as text, path.open("w", encoding="utf-8", newline="") as copy:
-            shutil.copyfileobj(text, copy, 1 << 20)
-    return path.absolute()

@@ -1,0 +1,58 @@
+"""What a reader of text hands over: batches of cells, and the table in each file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from farout.sources.request import DataFile
+from farout.stats.arrays import Bools
+
+
+class BadRow(NamedTuple):
+    """A row to quarantine whole."""
+
+    reason: str
+    text: str
+
+
+@dataclass(frozen=True)
+class TextBatch:
+    """Consecutive rows. Columns of text will be given a type, and any others pass through."""
+
+    cells: pa.RecordBatch
+    bad_rows: dict[int, BadRow] = field(default_factory=dict)
+    """By position in the batch."""
+
+    def good(self) -> Bools:
+        good = np.ones(self.cells.num_rows, bool)
+        good[list(self.bad_rows)] = False
+        return good
+
+    def row(self, position: int) -> list[str]:
+        return [column[position].as_py() or "" for column in self.cells.columns]
+
+    def filter(self, kept: Bools) -> TextBatch:
+        if kept.all():
+            return self
+        moved = np.cumsum(kept) - 1
+        bad_rows = {int(moved[old]): row for old, row in self.bad_rows.items() if kept[old]}
+        return TextBatch(self.cells.filter(kept), bad_rows)
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """The table in one file."""
+
+    file: DataFile
+    names: Sequence[str]
+    batches: Callable[[], Iterator[TextBatch]]
+    """Reads the file from its start, and may be called several times."""
+    details: dict[str, Any]
+    """How the file was read. It is complete once `batches` has been read to its end."""
+    unnamed: Collection[str] = ()
+    """Columns that had no name. They are left out if they are empty as well."""

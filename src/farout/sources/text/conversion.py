@@ -1,0 +1,202 @@
+"""Convert batches of text into a typed snapshot, usually in one pass.
+
+The first batch suggests the types, and every batch is counted as it is converted. If the final counts
+call for other types, the text is read once more. So a type never depends on where in the file a value is.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farout.engine.names import folded, match_column
+from farout.engine.snapshot import REJECTS, Snapshot
+from farout.sources import roles
+from farout.sources.request import Request
+from farout.sources.text.batches import TextBatch
+from farout.sources.text.cells import MISSING, WITHHELD, Cells, as_mask
+from farout.sources.text.counts import CellCounts, Role
+from farout.sources.text.inference import Hints, Parser, TextParser, assumptions, choose_parsers, writes_back
+
+T = TypeVar("T")
+_Examined = tuple[TextBatch, dict[str, Cells]]
+
+_BATCHES_AHEAD = 2
+
+
+def convert(
+    schema: pa.Schema,
+    batches: Callable[[], Iterator[TextBatch]],
+    request: Request,
+    hints: Hints,
+    unnamed: Collection[str] = (),
+) -> Snapshot:
+    """Give each text column of `schema` a type. `unnamed` columns are left out if they are empty."""
+    types = {match_column(name, schema.names, "types"): kind for name, kind in request.source.types.items()}
+    hints = replace(hints, types={**hints.types, **types})
+    folder = Path(mkdtemp(dir=request.work.scratch))
+    with ThreadPoolExecutor(request.work.threads) as pool:
+        converter = _Converter(schema, request, hints, unnamed, pool)
+        with closing(_read_ahead(batches())) as text:
+            counted = map(converter.count, text)
+            first = [batch] if (batch := next(counted, None)) else []
+            guess = converter.parsers(final=False)
+            snapshot = converter.write(chain(first, counted), guess, folder)
+            deque(counted, maxlen=0)
+        parsers = converter.parsers(final=True)
+        if snapshot is None or parsers != guess:
+            shutil.rmtree(folder)
+            folder.mkdir()
+            with closing(_read_ahead(batches())) as text:
+                snapshot = converter.write(map(converter.examine, text), parsers, folder)
+    assert snapshot is not None
+    return snapshot
+
+
+def _roles(names: list[str], request: Request) -> dict[str, Role]:
+    labels, measures = set(map(folded, request.labels)), set(map(folded, request.measures or ()))
+    found = {}
+    for name in names:
+        label = folded(name) in labels or roles.names_an_identifier(name) or roles.names_a_postcode(name)
+        measure = folded(name) in measures and folded(name) not in labels
+        by_default = request.measures is None and not (label or roles.names_a_coordinate(name, ()))
+        found[name] = Role(label, measure, roles.names_a_quantity(name), not (measure or by_default))
+    return found
+
+
+class _Converter:
+    def __init__(
+        self,
+        schema: pa.Schema,
+        request: Request,
+        hints: Hints,
+        unnamed: Collection[str],
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        self._schema, self._request, self._hints, self._pool = schema, request, hints, pool
+        self._unnamed = unnamed
+        self._nulls = pa.array(request.source.null_values, pa.string())
+        text = [field.name for field in schema if field.type == pa.string()]
+        self._counts = {name: CellCounts(role) for name, role in _roles(text, request).items()}
+
+    def examine(self, batch: TextBatch) -> _Examined:
+        def cells(name: str) -> Cells:
+            text = batch.cells[name]
+            if len(self._nulls):
+                text = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), self._nulls), None, text)
+            return Cells.of(text)
+
+        return batch, dict(zip(self._counts, self._pool.map(cells, self._counts), strict=True))
+
+    def count(self, batch: TextBatch) -> _Examined:
+        _, columns = self.examine(batch)
+
+        def add(name: str) -> None:
+            cells = Cells.of(columns[name].written.filter(batch.good())) if batch.bad_rows else columns[name]
+            self._counts[name].add(cells, self._request.source.date_order)
+
+        list(self._pool.map(add, columns))
+        return batch, columns
+
+    def parsers(self, *, final: bool) -> dict[str, Parser]:
+        kept = {name: c for name, c in self._counts.items() if c.filled or name not in self._unnamed}
+        return choose_parsers(kept, self._hints, self._request.source, final=final)
+
+    def write(
+        self, examined: Iterator[_Examined], parsers: dict[str, Parser], folder: Path
+    ) -> Snapshot | None:
+        """Convert and store the batches. Return None as soon as the counts call for other parsers."""
+        kept = (f for f in self._schema if f.name in parsers or f.name not in self._counts)
+        schema = pa.schema(f.with_type(parsers[f.name].type) if f.name in parsers else f for f in kept)
+        rejects: list[pa.Table] = []
+        with_strays: set[str] = set()
+        abandoned = False
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            nonlocal abandoned
+            first_row = 1
+            for batch, columns in examined:
+                values = self._pool.map(
+                    lambda p, cells: p.convert(cells), parsers.values(), map(columns.get, parsers)
+                )
+                typed = dict(zip(parsers, values, strict=True))
+                found, names = _rejects(batch, columns, typed, parsers, first_row)
+                if abandoned := bool(found) and self.parsers(final=False) != parsers:
+                    return
+                rejects.extend(found)
+                with_strays.update(names)
+                first_row += batch.cells.num_rows
+                arrays = [typed[name] if name in typed else batch.cells[name] for name in schema.names]
+                yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+        with closing(_read_ahead(batches())) as typed_batches:
+            snapshot = Snapshot.write(schema, typed_batches, folder)
+        if abandoned:
+            return None
+        columns = [(name, self._counts[name], parser) for name, parser in parsers.items()]
+        return replace(
+            snapshot,
+            rejects=pa.concat_tables(rejects).sort_by("row") if rejects else None,
+            details={"columns": {name: _describe(counts, parser) for name, counts, parser in columns}},
+            notices=tuple(notice for column in columns for notice in assumptions(*column)),
+            inexact=tuple(
+                name for name, c, parser in columns if name in with_strays or not writes_back(c, parser)
+            ),
+        )
+
+
+def _describe(counts: CellCounts, parser: Parser) -> dict[str, Any]:
+    marks = {} if isinstance(parser, TextParser) or not counts.marks else {"withheld": dict(counts.marks)}
+    return {"type": str(parser.type), **parser.describe(), **marks}
+
+
+def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Yield the same items, while another thread makes the next few."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = deque(maker.submit(next, items, None) for _ in range(_BATCHES_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(maker.submit(next, items, None))
+            yield item
+
+
+def _rejects(
+    batch: TextBatch,
+    columns: dict[str, Cells],
+    typed: dict[str, pa.Array],
+    parsers: dict[str, Parser],
+    first_row: int,
+) -> tuple[list[pa.Table], list[str]]:
+    """Return what a batch must quarantine, and the columns whose stray text costs a row of data."""
+    rejects, strays = [], {}
+    if batch.bad_rows:
+        reasons, texts = zip(*batch.bad_rows.values(), strict=True)
+        rejects.append(pa.table([[first_row + at for at in batch.bad_rows], reasons, texts], schema=REJECTS))
+    parsed = {name: parser for name, parser in parsers.items() if not isinstance(parser, TextParser)}
+    for name, parser in parsed.items():
+        cells = columns[name]
+        if typed[name].null_count == cells.text.null_count:
+            continue
+        stated = ~(cells.like(MISSING) | cells.like(WITHHELD))
+        if len(at := np.flatnonzero(as_mask(typed[name].is_null()) & stated[cells.codes] & batch.good())):
+            why = [f"{name} {reason}" for reason in parser.reasons(cells, at)]
+            rejects.append(pa.table([first_row + at, why, cells.written.take(at)], schema=REJECTS))
+            strays[name] = at
+    if not strays:
+        return rejects, []
+    # A row with several strays and no value, such as a row of units, is no data.
+    is_data = np.bincount(np.concatenate(list(strays.values())), minlength=batch.cells.num_rows) < 2
+    for name in parsed:
+        is_data |= as_mask(typed[name].is_valid())
+    return rejects, [name for name, at in strays.items() if is_data[at].any()]

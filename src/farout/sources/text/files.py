@@ -1,0 +1,93 @@
+"""Join the tables of several text files into one snapshot, and say what was not read as rows."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from farout.engine.names import folded
+from farout.engine.snapshot import Snapshot
+from farout.sources.column_union import ColumnUnion
+from farout.sources.request import Request, check_width
+from farout.sources.text.batches import BadRow, FileTable, TextBatch
+from farout.sources.text.conversion import convert
+from farout.sources.text.inference import Hints
+from farout.sources.text.totals import find_totals
+
+TOTAL = "a row of totals"
+"""The reason under which totals and subtotals are quarantined."""
+
+_SKIPPED = {
+    "skipped_above": "above the data",
+    "skipped_below": "below the data",
+}
+_COUNTED = {
+    "repeated_headers": "Rows that repeat the header were skipped",
+    "joined_lines": "Lines that continue a quoted field, and so are no rows of their own",
+    "merged_cells": "Empty cells that took the label of the merged cell which covers them",
+    "merged_left_empty": "Cells that stay empty although they are merged with the cell above",
+    "unsaved_formulas": "Formulas with no saved value, read as text (open the workbook in Excel and save it)",
+}
+
+
+def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, totals: bool) -> Snapshot:
+    """Read files as one table, with every column of any of them. `totals`: the format may have such rows."""
+    named = {table.file.name: [name for name in table.names if name not in table.unnamed] for table in tables}
+    union = ColumnUnion.of(named)
+    names = list(dict.fromkeys(union.name(name) for table in tables for name in table.names))
+    folders = list(dict.fromkeys(name for t in tables for name in t.file.partition if name not in names))
+    check_width(len(names), tables[0].file.name)
+    schema = pa.schema(dict.fromkeys(names + folders, pa.string()))
+    request = replace(request, labels=[*request.labels, *folders])
+    unnamed = {name for table in tables for name in table.unnamed}
+    file_rows, total_rows = [0] * len(tables), list[int]()
+
+    def batches() -> Iterator[TextBatch]:
+        first = 0
+        for index, table in enumerate(tables):
+            file_rows[index] = 0
+            for batch in table.batches():
+                rows = batch.cells.num_rows
+                columns = dict(zip(map(union.name, table.names), batch.cells.columns, strict=True))
+                for name in set(schema.names) - set(columns):
+                    columns[name] = pa.repeat(pa.scalar(table.file.partition.get(name), pa.string()), rows)
+                here = total_rows[bisect_left(total_rows, first) : bisect_left(total_rows, first + rows)]
+                marked = {row - first: BadRow(TOTAL, ",".join(batch.row(row - first))) for row in here}
+                first, file_rows[index] = first + rows, file_rows[index] + rows
+                yield TextBatch(pa.record_batch(columns).select(schema.names), marked | batch.bad_rows)
+
+    snapshot = convert(schema, batches, request, hints, unnamed)
+    if totals and not request.source.keep_totals:
+        labels = set(map(folded, request.labels))
+        total_rows += find_totals(snapshot, file_rows, [name for name in names if folded(name) in labels])
+    if total_rows:  # their labels and blanks must not count towards the columns' types
+        del snapshot
+        snapshot = convert(schema, batches, request, hints, unnamed)
+    details = dict(tables[0].details)
+    # Files that were read like the first need no entry.
+    if others := {table.file.name: table.details for table in tables if table.details != details}:
+        details["other_files"] = others
+    notices = (*_notices(tables, len(total_rows)), *union.notices, *snapshot.notices)
+    return replace(snapshot, details=details | snapshot.details, notices=notices)
+
+
+def _notices(tables: Sequence[FileTable], totals: int) -> Iterator[str]:
+    """Account for the lines that are not rows of the table."""
+    for key, place in _SKIPPED.items():
+        if lines := [(table.file.name, text) for table in tables for text in table.details.get(key, ())]:
+            file, text = lines[0]
+            more = f", and {len(lines) - 1:,} more" if len(lines) > 1 else ""
+            advice = (
+                " If the header is elsewhere, set `header` in `source`." if key == "skipped_above" else ""
+            )
+            yield f"Skipped {place} in {file}: {text[:60]!r}{more}.{advice}"
+    if stacked := next((table for table in tables if isinstance(table.details.get("header"), list)), None):
+        yield f"The header of {stacked.file.name} was read from rows {stacked.details['header']}."
+    for key, what in _COUNTED.items():
+        if count := sum(table.details.get(key, 0) for table in tables):
+            yield f"{what}: {count:,}."
+    if totals:
+        yield f"Rows of totals, quarantined: {totals:,}. To keep them, set `keep_totals` in `source`."
