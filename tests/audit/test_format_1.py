@@ -22,10 +22,11 @@ def test_every_command_reads_it(project):
     assert "sales: passed" in project.text("show", "sales")
     assert "corrected to 26.5 by finance" in project.text("explain", "sales", "--row", 38)
     assert "The fences are the same." in project.text("diff", "sales", "sales")
-    # A later release may well name causes or judge regressions better, but must clean the rows alike.
+    # A later release may well name causes better, but must clean the rows alike.
     replayed = json.loads(project.cli("replay", "sales", "--json")[1])
     assert "treated.parquet" in replayed["compared"]
-    assert not [line for line in replayed["differences"] if not line.startswith(("flagged", "regression"))]
+    assert not [line for line in replayed["differences"] if not line.startswith("flagged")]
+    assert "regression.json" in replayed["compared"]
     project.text("restore", "sales", "source.parquet")
     assert pq.read_table("source.parquet")["revenue"].to_pylist() == [*map(float, REVENUE[:-1]), None]
 

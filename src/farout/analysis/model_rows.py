@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,62 +17,89 @@ from farout.engine.snapshot import Piece
 from farout.engine.workspace import PerPiece
 from farout.formulas.columns import columns_of
 from farout.formulas.design import Design
+from farout.formulas.formula import Formula
 from farout.methods.batch import Batch
 from farout.methods.formulas import counted_rows
 from farout.regression.rows import CHANGED, EXOGENOUS, FLAGGED, NEW, UNUSABLE, ModelBatch, SpecialRows
+from farout.schemas.model import Model
 from farout.stats.arrays import Bools, Ints
 
 _BATCH_CELLS, _BATCH_ROWS = 4_000_000, 1 << 18
 
 
 @dataclass(frozen=True)
-class ModelRows:
-    data: Dataset
-    findings: PerPiece[Findings]
-    edits: PerPiece[Edits]
-    design: Design
+class BoundModel:
+    """A model, matched to the table's columns."""
+
+    model: Model
+    formula: Formula
+    by: tuple[str, ...]
     split: Expressions | None
-    blind_columns: frozenset[str]
-    """The variables whose flags owe nothing to the response."""
-    blind: bool
-    groups: int = 1
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    """A model with its terms and groups, which depend on the table's rows but not on the flags."""
+
+    bound: BoundModel
+    design: Design
+    exogenous_columns: frozenset[str]
+    """The variables whose methods do not look at the response."""
+    exogenous_split: bool
+    """Whether it has a `split` that does not depend on the response."""
+    keys: Sequence[dict[str, Any] | None]
+    """Each `by` group's values: one None without `by`, and nothing if the model has no usable row."""
     numbers: PerPiece[Ints] | None = None
     """Each row's `by` group."""
 
+
+@dataclass(frozen=True)
+class ModelRows:
+    """Implements `ModelSource`."""
+
+    model: PreparedModel
+    data: Dataset
+    findings: PerPiece[Findings]
+    edits: PerPiece[Edits]
+    reviewed: frozenset[str]
+    """The columns with reviews. A reviewer may have looked at the response."""
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
+    def groups(self) -> int:
+        return len(self.model.keys)
+
     @property
     def exogenous_split(self) -> bool:
-        return self.blind and self.split is not None
+        return self.model.exogenous_split
 
-    def batches(self, piece: Piece, flagged_only: bool = False) -> Iterator[ModelBatch]:
-        """Read a piece. With `flagged_only`, read only its flagged rows, and ignore their treatment."""
-        formula, kind = self.design.formula, self._picked(piece)
-        if flagged_only and not kind.any():
-            return
-        batch = self.data.batch(piece, formula.variables, grouped=False)
-        group = self.numbers[piece.index] if self.numbers and self.groups > 1 else None
-        touched = np.empty(0, np.intp) if flagged_only else self._touched(piece)
+    def batches(self, piece: Piece, batch: Batch | None = None) -> Iterator[ModelBatch]:
+        formula, numbers = self.design.formula, self.model.numbers
+        batch = self.data.batch(piece, formula.variables, grouped=False) if batch is None else batch
+        table, counted = batch.table.select(formula.variables), counted_rows(batch, formula.variables)
+        group = numbers[piece.index] if numbers and self.groups > 1 else None
+        kind, touched = self._picked(piece), self._touched(piece)
         kind[touched] |= CHANGED
-        new, new_counted = self._treated(piece, batch, touched) if len(touched) else (None, np.empty(0, bool))
-        if flagged_only:
-            picked = np.flatnonzero(kind)
-            batch, kind, group = batch.take(picked), kind[picked], None if group is None else group[picked]
-        counted = counted_rows(batch)
+        new, new_counted = self._treated(piece, table, touched)
         step = max(min(_BATCH_CELLS // (len(self.design.terms) + 1), _BATCH_ROWS), 1)
-        for first in range(0, len(batch), step):
+        for first in range(0, piece.rows, step):
             rows = slice(first, first + step)
-            columns = columns_of(formula, batch.table[rows])
+            columns = columns_of(formula, table[rows])
             matrix, usable = self.design.matrix(columns, None if counted is None else counted[rows])
             kind[rows][~usable] = UNUSABLE
             position = absent = np.flatnonzero(kind[rows] != 0)
             if batch.valid is not None:
                 position = absent[batch.valid[rows][absent]]
-            lines, kinds = matrix.take(position, 1), kind[rows][position]
-            for line in matrix:
-                line[absent] = 0
+            special, kinds = matrix.take(position, 1), kind[rows][position]
+            for term in matrix:
+                term[absent] = 0
             after = slice(*np.searchsorted(touched, [first, first + step]))
-            if new is not None and new_counted[after].any():
+            if new_counted[after].any():
                 treated, kept = self.design.matrix(columns_of(formula, new[after]), new_counted[after])
-                lines = np.hstack([lines, treated[:, kept]])
+                special = np.hstack([special, treated[:, kept]])
                 position = np.concatenate([position, touched[after][kept] - first])
                 kinds = np.concatenate([kinds, np.full(np.count_nonzero(kept), NEW, kinds.dtype)])
             groups = (
@@ -81,42 +109,45 @@ class ModelRows:
                 piece.first_row + first,
                 matrix,
                 None if group is None else group[rows],
-                SpecialRows(lines, position, groups, kinds),
+                SpecialRows(special, position, groups, kinds),
                 absent,
                 [columns[name] for name in self.design.quantities],
             )
 
     def _picked(self, piece: Piece) -> Ints:
+        """Give each row's kind, as far as the flags or the split decide it."""
         kind = np.zeros(piece.rows, np.int8)
-        if self.split:
-            inputs = self.data.read(piece, self.split.needs.names)
-            picked = self.split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()
-            kind[picked] = FLAGGED | EXOGENOUS if self.blind else FLAGGED
+        if split := self.model.bound.split:
+            inputs = self.data.read(piece, split.needs.names)
+            picked = split.evaluate(inputs, self.data.valid(piece))[0].fill_null(False).to_numpy()
+            kind[picked] = FLAGGED | EXOGENOUS if self.exogenous_split else FLAGGED
             return kind
-        found = self.findings[piece.index].found
+        found, exogenous = self.findings[piece.index].found, self.model.exogenous_columns - self.reviewed
         for name in found.keys() & set(self.design.formula.variables):
-            kind[found[name].flags.position] |= FLAGGED | EXOGENOUS if name in self.blind_columns else FLAGGED
+            kind[found[name].flags.position] |= FLAGGED | EXOGENOUS if name in exogenous else FLAGGED
         return kind
 
     def _touched(self, piece: Piece) -> Ints:
-        """The rows that a treatment dropped, or changed in a column that the model may depend on."""
-        own, variables = self.edits[piece.index], self.design.formula.variables
+        """Find the rows that a treatment dropped, or changed in a column that the model may depend on."""
+        edits, variables = self.edits[piece.index], self.design.formula.variables
         read = {*variables, *(self.data.expressions.needs.names if self._derived else ())}
-        touched = np.zeros(piece.rows, bool) if own.kept is None else ~own.kept
-        for change in own.changes:
+        touched = np.zeros(piece.rows, bool) if edits.kept is None else ~edits.kept
+        for change in edits.changes:
             if change.column in read:
                 touched[change.position] = True
         return np.flatnonzero(touched)
 
-    def _treated(self, piece: Piece, batch: Batch, touched: Ints) -> tuple[pa.Table, Bools]:
-        """The touched rows after treatment, and which of them count."""
-        own, variables = self.edits[piece.index], self.design.formula.variables
-        if self._derived and len(touched):
-            table = treated_columns(self.data, piece, variables, own).take(touched)
+    def _treated(self, piece: Piece, read: pa.Table, touched: Ints) -> tuple[pa.Table, Bools]:
+        """Give the touched rows after treatment, and which of them count."""
+        edits, variables = self.edits[piece.index], self.design.formula.variables
+        if not len(touched):
+            return read[:0], np.empty(0, bool)
+        if self._derived:
+            table = treated_columns(self.data, piece, variables, edits).take(touched)
         else:
-            changes = [replace(c, position=np.searchsorted(touched, c.position)) for c in own.changes]
-            table = changed(batch.table.take(touched), changes)
-        counted = np.ones(len(touched), bool) if own.kept is None else own.kept[touched]
+            changes = [replace(c, position=np.searchsorted(touched, c.position)) for c in edits.changes]
+            table = changed(read.take(touched), changes)
+        counted = np.ones(len(touched), bool) if edits.kept is None else edits.kept[touched]
         for name in variables:
             for exempt in self.data.exempt(piece, name).values():
                 counted &= ~exempt[touched]

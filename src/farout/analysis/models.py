@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
-from farout.analysis.model_rows import ModelRows
+from farout.analysis.model_rows import BoundModel, ModelRows, PreparedModel
 from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.plan import Plan
+from farout.engine.dataset import Dataset
 from farout.engine.expressions import Expressions
 from farout.engine.groups import number_groups
 from farout.engine.keys import KeyCodes
@@ -32,16 +32,6 @@ from farout.schemas.regression import Regression
 MAX_GROUPS = 20_000
 MAX_CELLS = 2_000_000
 """Groups times the square of the columns (the terms and the response): the size of a model's triangles."""
-
-
-@dataclass(frozen=True)
-class BoundModel:
-    """A model, matched to the table's columns."""
-
-    model: Model
-    formula: Formula
-    by: tuple[str, ...]
-    split: Expressions | None
 
 
 def bind_models(models: Sequence[Model], snapshot: Snapshot, plan: Plan) -> list[BoundModel]:
@@ -64,6 +54,29 @@ def bind_models(models: Sequence[Model], snapshot: Snapshot, plan: Plan) -> list
     return bound
 
 
+def prepare_model(bound: BoundModel, data: Dataset, plan: Plan) -> PreparedModel:
+    """Learn a model's terms and number its `by` groups. Refuse one that has too many of either."""
+    formula, design = bound.formula, design_of(data, bound.formula)
+    if (terms := len(design.terms)) > MAX_TERMS:
+        raise InputError(f"{formula.text!r} has {terms:,} terms; the limit is {MAX_TERMS}. Use fewer.")
+    exogenous = frozenset(name for name in formula.variables if _is_exogenous(data, plan, formula, name))
+    split = bound.split is not None and not _follows_response(data, formula, bound.split.needs.names)
+    if not (terms and data.group_sizes.any()):
+        return PreparedModel(bound, design, exogenous, split, keys=[])
+    if not bound.by:
+        return PreparedModel(bound, design, exogenous, split, keys=[None])
+    codes = KeyCodes.empty(data.work, bound.by, data.passed)
+    dictionaries = data.work.map(partial(data.encode_keys, codes), data.snapshot.pieces)
+    groups, membership = number_groups(data.work, codes, dictionaries)
+    membership.slot.clear()
+    if len(groups) > (limit := min(MAX_GROUPS, MAX_CELLS // (terms + 1) ** 2)):
+        raise InputError(
+            f"`by` gives {len(groups):,} groups for {formula.text!r}; with {terms} terms the limit is "
+            f"{limit:,}. Use coarser groups or fewer terms."
+        )
+    return PreparedModel(bound, design, exogenous, split, plain(groups.keys.to_pylist()), membership.number)
+
+
 @dataclass(frozen=True)
 class Regressions:
     models: Sequence[BoundModel]
@@ -73,13 +86,19 @@ class Regressions:
     """By formula."""
 
 
-def regress(cleaned: Cleaned, models: Sequence[BoundModel]) -> Regressions:
+def regress(cleaned: Cleaned, models: Sequence[PreparedModel]) -> Regressions:
     """Fit each model with the flagged rows, without them, and treated."""
-    found, designs = [], {}
-    for bound in models:
-        design = designs[bound.model.formula] = design_of(cleaned.data, bound.formula)
-        found += _compare(cleaned, bound, design)
-    return Regressions(models, found, designs)
+    data, found = cleaned.data, []
+    valid = int(data.group_sizes.sum())
+    for model, factors in zip(models, cleaned.factors, strict=True):
+        if model.keys:
+            rows = ModelRows(model, data, cleaned.findings, cleaned.edits, cleaned.reviewed)
+            comparison = Comparison.of(rows, factors, data.work, data.snapshot.pieces)
+            found += entries(model.bound.model, comparison, model.keys, data.snapshot.rows - valid)
+        else:
+            found.append(unassessed(model.bound.model, data.snapshot.rows - valid, valid))
+    designs = {model.bound.formula.text: model.design for model in models}
+    return Regressions([model.bound for model in models], found, designs)
 
 
 def not_fitted(models: Sequence[Model]) -> Regressions:
@@ -87,62 +106,20 @@ def not_fitted(models: Sequence[Model]) -> Regressions:
     return Regressions((), [unassessed(model, 0) for model in models], {})
 
 
-def _compare(cleaned: Cleaned, bound: BoundModel, design: Design) -> list[Regression]:
-    data, model, formula = cleaned.data, bound.model, bound.formula
-    valid = int(data.group_sizes.sum())
-    quarantined = data.snapshot.rows - valid
-    if not (valid and design.terms):
-        return [unassessed(model, quarantined, valid)]
-    if (terms := len(design.terms)) > MAX_TERMS:
-        raise InputError(f"{model.formula!r} has {terms:,} terms; the limit is {MAX_TERMS}. Use fewer.")
-    if bound.split:
-        blind_columns = frozenset[str]()
-        blind = not _follows_response(cleaned, formula, bound.split.needs.names)
-    else:
-        assessed = [name for name in formula.variables if name in cleaned.plan.measures]
-        blind_columns = frozenset(
-            name
-            for name in assessed
-            if name not in cleaned.reviewed and _flagged_blind(cleaned, formula, name)
-        )
-        blind = len(blind_columns) == len(assessed)
-    source = ModelRows(data, cleaned.findings, cleaned.edits, design, bound.split, blind_columns, blind)
-    keys: list[Any] = [None]
-    if bound.by:
-        codes = KeyCodes.empty(data.work, bound.by, data.passed)
-        dictionaries = data.work.map(partial(data.encode_keys, codes), data.snapshot.pieces)
-        groups, membership = number_groups(data.work, codes, dictionaries)
-        membership.slot.clear()
-        if len(groups) > (limit := min(MAX_GROUPS, MAX_CELLS // (terms + 1) ** 2)):
-            raise InputError(
-                f"`by` gives {len(groups):,} groups for {model.formula!r}; with {terms} terms the limit is "
-                f"{limit:,}. Use coarser groups or fewer terms."
-            )
-        source, keys = (
-            replace(source, groups=len(groups), numbers=membership.number),
-            plain(groups.keys.to_pylist()),
-        )
-    comparison = Comparison.of(source, data.work, data.snapshot.pieces)
-    if source.numbers:
-        source.numbers.clear()
-    return entries(model, comparison, keys, quarantined)
+def _is_exogenous(data: Dataset, plan: Plan, formula: Formula, column: str) -> bool:
+    """Whether a column's flags rest on nothing but its values and groups, and those not on the response."""
+    methods = [d.method for d in plan.detectors if column in d.columns]
+    alone = all(isinstance(method, FenceMethod) or method.ordered for method in methods)
+    return alone and not _follows_response(data, formula, [column, *plan.group_by])
 
 
-def _flagged_blind(cleaned: Cleaned, formula: Formula, column: str) -> bool:
-    """Whether a column's flags rest on nothing but its own values and the groups."""
-    methods = [d.method for d in cleaned.plan.detectors if column in d.columns]
-    return all(
-        isinstance(method, FenceMethod) or method.ordered for method in methods
-    ) and not _follows_response(cleaned, formula, [column, *cleaned.plan.group_by])
-
-
-def _follows_response(cleaned: Cleaned, formula: Formula, columns: list[str]) -> bool:
+def _follows_response(data: Dataset, formula: Formula, columns: list[str]) -> bool:
     """Whether any of the columns may be the response, an input to it, or derived from it."""
-    expressions = cleaned.plan.expressions
+    expressions = data.expressions
 
     def sources(names: set[str]) -> set[str]:
         texts = " ".join(expressions.texts[name] for name in names & expressions.texts.keys()).casefold()
-        more = names | {n for n in cleaned.data.schema.names if texts and re.search(_word(n), texts)}
+        more = names | {n for n in data.schema.names if texts and re.search(_word(n), texts)}
         return names if more == names else sources(more)
 
     known = set(formula.predictors) - set(formula.responses) - expressions.texts.keys()

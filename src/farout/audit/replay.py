@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from farout import version
-from farout.analysis.models import bind_models, not_fitted, regress
+from farout.analysis.models import not_fitted, regress
 from farout.audit.formula_safety import is_arithmetic
-from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
+from farout.cleaning.plan import make_plan
 from farout.cleaning.reviews import with_decisions
 from farout.context import Options, RunContext
 from farout.engine.outputs import Outputs
@@ -35,6 +35,7 @@ from farout.schemas.delivery import DeliveryKeys
 from farout.schemas.documents import Document
 from farout.schemas.loading import parse
 from farout.schemas.model import Model
+from farout.schemas.regression import Regression
 from farout.schemas.reprocessing import ReprocessingKeys
 from farout.schemas.scheduling import SchedulingKeys
 from farout.schemas.table import Table
@@ -60,8 +61,7 @@ def replay(folder: RunFolder) -> Replay:
         result.notes.append(f"The run was made by farout {made_by}, and this is {version.VERSION}.")
     with TemporaryDirectory(prefix="farout-") as scratch:
         again, table = Path(scratch), _table(folder)
-        # Binding a model evaluates its formula, so the models wait until they are known to be safe.
-        job = Job(manifest["table"], table.model_copy(update={"models": []}), folder.path / "inputs", None)
+        job = Job(manifest["table"], table, folder.path / "inputs", None)
         started, work = datetime.fromisoformat(manifest["started"]), Workspace(again / "scratch")
         run = RunContext(job, Options(), manifest["run_id"], started, work, Outputs(again))
         names = ["fences", "flagged", "quarantine", "changes", "treated"]
@@ -74,15 +74,17 @@ def replay(folder: RunFolder) -> Replay:
             if any("contract" in why for own in manifest["columns"].values() for why in own["not_changed"]):
                 result.notes.append("It also held back some changes, so treated values are not compared.")
                 del names[3:]
-        validated = validate_rows(job, work, source, None)
+        models = _safe_models(table, source, result) if "treated" in names else []
+        validated = validate_rows(job, work, source, None, models)
         _check_methods(validated)
         fitted = Fitted(_fit(validated, folder, result), with_decisions(validated.data, folder.reviews))
         cleaned = apply(run, validated, fitted)
         for name in names:
             result.compared.append(f"{name}.parquet")
             result.differences += _differences(name, folder[name], Stored(again, name))
-        if "treated" in names and table.models:
-            _compare_models(table.models, cleaned, folder, result)
+        if models:
+            regressions = regress(cleaned, validated.models) if source.rows else not_fitted(models)
+            _compare_models(regressions.entries, folder, result)
     return result
 
 
@@ -135,15 +137,24 @@ def _fit(validated: Validated, folder: RunFolder, result: Replay) -> tuple[Fitte
     )
 
 
-def _compare_models(models: Sequence[Model], cleaned: Cleaned, folder: RunFolder, result: Replay) -> None:
-    if not all(is_arithmetic(model.formula, cleaned.data.schema) for model in models):
-        result.notes.append("A formula may call Python code, so the regressions are not run or compared.")
-        return
-    bound = bind_models(models, cleaned.data.snapshot, cleaned.plan)
-    regressions = regress(cleaned, bound) if bound else not_fitted(models)
+def _safe_models(table: Table, source: Snapshot, result: Replay) -> Sequence[Model]:
+    """Return the table's models, or none if a formula could run code."""
+    if table.models:
+        schema = pa.schema([*source.schema, *make_plan(table, source, None).expressions.schema])
+        if not all(is_arithmetic(model.formula, schema) for model in table.models):
+            result.notes.append("A formula may call Python code, so the regressions are not run or compared.")
+            return []
+    return table.models
+
+
+def _compare_models(entries: list[Regression], folder: RunFolder, result: Replay) -> None:
     result.compared.append("regression.json")
     recorded = json.loads((folder.path / "regression.json").read_bytes())
-    if where := next(_unlike(recorded, plain(regressions.entries), ""), None):
+    if any("changes" not in entry for entry in recorded):
+        result.notes.append("The run's verdicts came from an earlier test, so only its fits are compared.")
+        for entry in recorded:
+            del entry["verdict"], entry["reason"], entry["warnings"], entry["chow"]["p_adjusted"]
+    if where := next(_unlike(recorded, plain(entries), ""), None):
         result.differences.append(f"regression.json differs at {where}")
 
 

@@ -8,6 +8,7 @@ from farout.cleaning.flag import Findings
 from farout.cleaning.plan import Plan
 from farout.engine.dataset import Dataset
 from farout.engine.workspace import PerPiece
+from farout.regression.factors import Factors
 from farout.schemas.manifest import CellCounts, FlagCounts, RowCounts, Total
 
 
@@ -23,6 +24,8 @@ class Cleaned:
     edits: PerPiece[Edits]
     edited_values: dict[str, PerPiece[EditedValues]]
     """By measure."""
+    factors: tuple[PerPiece[Factors], ...]
+    """By model, the QR factors of its rows."""
     rows: RowCounts
     columns: dict[str, CellCounts]
     impact: Total | None

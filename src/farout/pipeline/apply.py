@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from farout.analysis.model_rows import ModelRows
 from farout.cleaning import output_rows
 from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.edits import EditedValues, Edits, changed, edited_values, treated_columns
@@ -26,6 +27,8 @@ from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.pipeline.fit import Fitted
 from farout.pipeline.validate import Rejected, Validated
+from farout.regression.comparison import factorise
+from farout.regression.factors import Factors
 from farout.schemas import outputs
 from farout.schemas.manifest import CellCounts, RowCounts, Total
 from farout.stats.arrays import Bools
@@ -49,6 +52,8 @@ class _Pass:
     edits: PerPiece[Edits]
     edited_values: dict[str, PerPiece[EditedValues]]
     target: Outputs
+    readers: Sequence[Callable[[Piece, Batch], None]]
+    """Work for later steps that shares this pass. Each gets a piece once it is flagged and treated."""
 
 
 @step
@@ -63,7 +68,13 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
     tallies = work.map(flag, data.snapshot.pieces) if early else []
     treater = Treater.prepare(data, plan, validated.checker, decisions, findings)
     parts = _parts(data.snapshot.pieces)
-    shared = _Pass(treater, None if early else flag, validated.rejected, edits, edited, run.outputs)
+    factors = tuple(PerPiece[Factors](work) for _ in validated.models)
+    readers = [
+        partial(factorise, ModelRows(model, data, findings, edits, frozenset(decisions)), store)
+        for model, store in zip(validated.models, factors, strict=True)
+        if model.keys
+    ]
+    shared = _Pass(treater, None if early else flag, validated.rejected, edits, edited, run.outputs, readers)
     written, _ = work.together(
         partial(work.map, partial(_write_part, shared, parts), range(len(parts))),
         partial(write_fences, run.outputs, data, fitted.detectors),
@@ -91,6 +102,7 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
         findings,
         edits,
         edited,
+        factors,
         rows,
         _cell_counts(tally, {name: totals[name] for name in plan.measures}),
         totals.get(IMPACT),
@@ -145,6 +157,8 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
             edits, drops = treater.decide(piece, batch, tally)
             size = piece.rows + sum(16 * len(change.new) for change in edits.changes)
             shared.edits.put(piece.index, edits, size)
+            for read in shared.readers:
+                read(piece, batch)
             findings = treater.findings[piece.index]
             original = batch.table.select(source.names)
             treated = changed(original, edits.changes)

@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from farout.analysis.models import BoundModel, bind_models
+from farout.analysis.model_rows import PreparedModel
+from farout.analysis.models import bind_models, prepare_model
 from farout.cleaning.edits import Change, changed
 from farout.cleaning.plan import Plan, SettledColumns, make_plan
 from farout.context import RunContext, step
@@ -25,6 +26,7 @@ from farout.methods.batch import Batch
 from farout.pipeline.extract import Extracted
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
+from farout.schemas.model import Model
 from farout.stats import precision
 from farout.stats.arrays import Bools, Floats, Ints
 
@@ -43,7 +45,7 @@ class Validated:
     data: Dataset
     """The rows to clean, with which of them are valid and the group of each."""
     plan: Plan
-    models: Sequence[BoundModel]
+    models: Sequence[PreparedModel]
     checker: Checker | None
     """The contract, to check treated rows against."""
     rejected: PerPiece[Rejected]
@@ -54,14 +56,21 @@ class Validated:
 @step
 def validate(run: RunContext, extracted: Extracted) -> Validated:
     """Match the config to the table's columns, check each row against the contract, and number the groups."""
-    return validate_rows(run.job, run.work, extracted.scope.snapshot, extracted.settled_columns)
+    snapshot, models = extracted.scope.snapshot, run.job.table.models
+    return validate_rows(run.job, run.work, snapshot, extracted.settled_columns, models)
 
 
-def validate_rows(job: Job, work: Workspace, snapshot: Snapshot, settled: SettledColumns | None) -> Validated:
+def validate_rows(
+    job: Job,
+    work: Workspace,
+    snapshot: Snapshot,
+    settled: SettledColumns | None,
+    models: Sequence[Model] = (),
+) -> Validated:
     """Validate any rows under a job's config, such as those of a baseline."""
     table, snapshot = job.table, snapshot.lengthened(work.worker_bytes)
     plan = make_plan(table, snapshot, settled)
-    models = bind_models(table.models, snapshot, plan)
+    bound = bind_models(models, snapshot, plan)
     contract = None if table.contract is None else load_contract(table.contract, job.base)
     checker = Checker.bind(contract, snapshot.schema) if contract and snapshot.rows else None
     data = Dataset(
@@ -90,7 +99,9 @@ def validate_rows(job: Job, work: Workspace, snapshot: Snapshot, settled: Settle
         data = replace(data, groups=groups, membership=membership)
     else:
         data = replace(data, groups=Groups.single(sum(valid for valid, _ in counts)))
-    return Validated(replace(data, places=_places(data)), plan, models, checker, rejected, failures)
+    data = replace(data, places=_places(data))
+    prepared = [prepare_model(model, data, plan) for model in bound]
+    return Validated(data, plan, prepared, checker, rejected, failures)
 
 
 def _prepare_piece(

@@ -1,4 +1,4 @@
-"""The third pass, over the flagged rows: `p_adjusted`, which allows for selection and unequal variance."""
+"""`p_adjusted`: a test of the flagged rows that allows for their selection and for unequal variance."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.regression.chow import Chow, Contrast, Covariance
-from farout.regression.ends import tested_rows
+from farout.regression.ends import FlaggedRows
 from farout.regression.factors import Factors
 from farout.regression.influence import Influence
 from farout.regression.noise import NoiseModel
 from farout.regression.residual_test import SD_PER_SCALE, ResidualTest, noise_scale
-from farout.regression.rows import ModelBatch
 from farout.regression.solution import Solution
 from farout.regression.stacks import WhitenedRows, stacks, unless_single
 from farout.stats.arrays import Bools, Floats
@@ -42,7 +41,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class AdjustedTest:
-    """Two tests that share the level: Chow's on the `tested_rows`, and one of all flagged rows' residuals."""
+    """Two tests that share the level: Chow's on the tested rows, and one of all flagged rows' residuals."""
 
     factors: Factors
     fits: Mapping[str, Solution]
@@ -61,16 +60,17 @@ class AdjustedTest:
         noise = NoiseModel.of(influence.noise, unflagged)
         return cls(factors, fits, influence, noise, contrast, noise_scale(every, unflagged), exogenous_split)
 
-    def evidence(self, batch: ModelBatch) -> Evidence:
+    def evidence(self, flagged: FlaggedRows) -> Evidence:
         """Summarise a batch's flagged rows."""
         unflagged, noise, contrast = self.fits["without"], self.noise, self.contrast
-        flagged = batch.special.in_fit("flagged")
-        tested = tested_rows(self.factors, batch, flagged)
         sd = unflagged.sd if self.exogenous_split else self.scale * SD_PER_SCALE
         covariances, residuals = [], []
-        for chosen, fit, loadings in zip((~tested, tested), contrast.fits, contrast.loadings, strict=True):
+        for chosen, fit, loadings in zip(
+            (~flagged.tested, flagged.tested), contrast.fits, contrast.loadings, strict=True
+        ):
             covariances.append(Covariance.empty(*fit.beta.shape))
-            for stack in stacks(flagged.matrix[:, chosen], unless_single(flagged.group[chosen], len(fit.n))):
+            group = unless_single(flagged.group[chosen], len(fit.n))
+            for stack in stacks(flagged.matrix.compress(chosen, 1), group):
                 modelled_sd = noise.relative_size(stack) * sd[stack.group, None]
                 covariances[-1].add(stack, WhitenedRows.of(fit, stack), loadings, modelled_sd)
                 residuals.append(

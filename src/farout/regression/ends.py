@@ -9,9 +9,23 @@ import numpy as np
 
 from farout.regression.factors import Factors
 from farout.regression.qr import Triangles, triangle
-from farout.regression.rows import EXOGENOUS, ModelBatch, SpecialRows
+from farout.regression.rows import EXOGENOUS, ModelBatch
 from farout.regression.solution import Solution
 from farout.stats.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class FlaggedRows:
+    """A batch's flagged rows."""
+
+    matrix: Floats
+    group: Ints
+    tested: Bools
+    """The exogenous rows or, in a group that has none, the rows beyond the unflagged rows' range."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes + self.group.nbytes + self.tested.nbytes
 
 
 @dataclass(frozen=True)
@@ -23,24 +37,27 @@ class Ends:
     limits: Floats
     """By predictor, side and group: the least and the greatest value among all rows."""
     tested: Ints
-    """By group, the number of `tested_rows`."""
+    """By group, the number of tested rows."""
     triangles: Triangles
     """The flagged rows of group g: in cell 2 g + 1 if they are tested, and else in cell 2 g."""
 
     @classmethod
-    def of(cls, factors: Factors, batch: ModelBatch) -> Ends:
+    def of(cls, factors: Factors, batch: ModelBatch) -> tuple[Ends, FlaggedRows]:
+        """Summarise a batch's flagged rows, and return those too."""
         flagged = batch.special.in_fit("flagged")
         limits, groups = np.stack([factors.low, factors.high], 1), len(factors.counts)
-        beyond = np.zeros(limits.shape, np.int64)
+        beyond, outside = np.zeros(limits.shape, np.int64), np.zeros(len(flagged.group), bool)
         for i, predictor in enumerate(batch.predictors):
             values = predictor[flagged.position]
             for side, (is_past, extreme) in enumerate(((np.less, np.fmin), (np.greater, np.fmax))):
                 past = np.flatnonzero(is_past(values, limits[i, side].take(flagged.group)))
+                outside[past] = True
                 beyond[i, side] = np.bincount(flagged.group[past], minlength=groups)
                 extreme.at(limits[i, side], flagged.group[past], values[past])
-        tested = tested_rows(factors, batch, flagged)
+        tested = np.where(factors.has_exogenous[flagged.group], (flagged.kind & EXOGENOUS) > 0, outside)
         triangles = Triangles.of(flagged.matrix, 2 * flagged.group + tested)
-        return cls(beyond, limits, np.bincount(flagged.group[tested], minlength=groups), triangles)
+        ends = cls(beyond, limits, np.bincount(flagged.group[tested], minlength=groups), triangles)
+        return ends, FlaggedRows(flagged.matrix, flagged.group.astype(np.min_scalar_type(groups)), tested)
 
     @classmethod
     def merged(cls, found: Sequence[Ends]) -> Ends:
@@ -69,12 +86,3 @@ class Ends:
         ends, j = 2 * len(self.beyond), self.beyond.sum((0, 1)).astype(float)
         tests: Floats = binom(j + ends - 1, j) * j * (j + 1)
         return tests
-
-
-def tested_rows(factors: Factors, batch: ModelBatch, flagged: SpecialRows) -> Bools:
-    """Pick the exogenous rows or, in a group that has none, the rows beyond the unflagged rows' range."""
-    outside = np.zeros(len(flagged.group), bool)
-    for predictor, low, high in zip(batch.predictors, factors.low, factors.high, strict=True):
-        values = predictor[flagged.position]
-        outside |= (values < low[flagged.group]) | (values > high[flagged.group])
-    return np.where(factors.has_exogenous[flagged.group], (flagged.kind & EXOGENOUS) > 0, outside)

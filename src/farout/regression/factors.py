@@ -49,6 +49,10 @@ class Factors:
             np.fmax.reduce([factors.high for factors in found]),
         )
 
+    @property
+    def nbytes(self) -> int:
+        return self.triangles.matrix.nbytes + self.counts.nbytes + 2 * self.low.nbytes
+
     @cached_property
     def has_exogenous(self) -> Bools:
         return self.count([kind for kind in KINDS_IN["flagged"] if kind & EXOGENOUS]) > 0

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.regression.ends import Ends
-from farout.regression.factors import Factors
 from farout.regression.noise import NoiseSums
 from farout.regression.rows import FITS, FLAGGED, ModelBatch, SpecialRows
 from farout.regression.solution import Solution
-from farout.regression.stacks import Stack, WhitenedRows, stacks, unless_single
+from farout.regression.stacks import PINNED, Stack, WhitenedRows, stacks, unless_single
 from farout.stats.arrays import Floats
 
 INFLUENTIAL = 5
@@ -33,7 +32,8 @@ class Sandwich:
     def add(self, fit: Solution, stack: Stack, rows: WhitenedRows) -> Floats:
         """Add some rows, and return their leave-one-out residuals. It overwrites `rows.terms`."""
         z, left_out = rows.terms, rows.residual / (1 - rows.leverage)
-        if (pinned := rows.pinned).any():
+        if not rows.leverage.max() < PINNED:
+            pinned = rows.pinned
             left_out[pinned] = 0
             whiten = fit.whiten[stack.group]
             share = (whiten / np.hypot.reduce(whiten, 2, keepdims=True)) @ (z * pinned[:, None])
@@ -62,7 +62,7 @@ class Influence:
     ends: Ends
 
     @classmethod
-    def of(cls, fits: Mapping[str, Solution], factors: Factors, batch: ModelBatch) -> Influence:
+    def of(cls, fits: Mapping[str, Solution], batch: ModelBatch, ends: Ends) -> Influence:
         groups, terms = fits["with"].beta.shape
         same_as = {name: next(first for first in FITS if fits[first] is fits[name]) for name in FITS}
         sandwiches = {
@@ -89,7 +89,7 @@ class Influence:
                 add(name, stack, None)
         rows = _top_of_each_group(np.concatenate(found))
         rows["row"] += batch.first_row
-        return cls({name: sandwiches[same_as[name]] for name in FITS}, rows, noise, Ends.of(factors, batch))
+        return cls({name: sandwiches[same_as[name]] for name in FITS}, rows, noise, ends)
 
     @classmethod
     def merged(cls, found: Sequence[Influence]) -> Influence:

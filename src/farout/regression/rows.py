@@ -28,6 +28,7 @@ KINDS_IN = {
     "flagged": [kind for kind in range(NEW) if kind & FLAGGED],
 }
 """The kinds of row in each least-squares fit."""
+_IS_IN = {name: np.isin(np.arange(KINDS), kinds) for name, kinds in KINDS_IN.items()}
 FITS = ("with", "without", "treated")
 
 
@@ -42,7 +43,7 @@ class SpecialRows:
 
     def in_fit(self, name: str) -> SpecialRows:
         """Select the rows that belong to one of the fits in `KINDS_IN`."""
-        chosen = np.flatnonzero(np.isin(self.kind, KINDS_IN[name]))
+        chosen = np.flatnonzero(_IS_IN[name].take(self.kind))
         return SpecialRows(
             self.matrix.take(chosen, 1), self.position[chosen], self.group[chosen], self.kind[chosen]
         )

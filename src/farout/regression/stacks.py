@@ -44,7 +44,11 @@ class WhitenedRows:
 
     @classmethod
     def of(cls, fit: Solution, stack: Stack) -> WhitenedRows:
-        transformed = fit.transform[stack.group[:1] if stack.order is None else stack.group] @ stack.values
+        if stack.order is None:  # one product for all matrices, since they are of one group and adjacent
+            flat = stack.values.swapaxes(0, 1)
+            transformed = (fit.transform[0] @ flat.reshape(len(flat), -1)).reshape(flat.shape).swapaxes(0, 1)
+        else:
+            transformed = fit.transform[stack.group] @ stack.values
         terms = transformed[:, :-1]
         return cls(terms, transformed[:, -1], np.einsum("mtr,mtr->mr", terms, terms))
 

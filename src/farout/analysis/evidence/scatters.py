@@ -9,7 +9,8 @@ import numpy as np
 
 from farout.analysis.evidence.flags import Leaders, largest, stored
 from farout.analysis.evidence.rows import by_piece, fetch
-from farout.analysis.models import BoundModel, Regressions
+from farout.analysis.model_rows import BoundModel
+from farout.analysis.models import Regressions
 from farout.analysis.sensitivity import Sensitivity
 from farout.analysis.sensitivity.sample import Sample
 from farout.cleaning.cleaned import Cleaned
