@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext
 from prefect.states import Cancelled
+
+from farout.flows.listings import due_runs
 
 _SUPERSEDED = "Superseded"
 
@@ -28,10 +28,10 @@ def standing_in_for_waiting_runs() -> Iterator[None]:
         yield
         return
     with get_client(sync_client=True) as client:
-        due = {run.id for run in _waiting(client, own) if _asks(run) == _asks(own)}
+        due = {run.id for run in due_runs(client, own.deployment_id) if _asks(run) == _asks(own)}
         yield
         state: Any = Cancelled(name=_SUPERSEDED, message=f"Flow run {own.name} did this work: {own.id}")
-        for run in _waiting(client, own) if due else ():
+        for run in due_runs(client, own.deployment_id) if due else ():
             if run.id in due:
                 client.set_flow_run_state(run.id, state)
 
@@ -39,15 +39,6 @@ def standing_in_for_waiting_runs() -> Iterator[None]:
 def stand_in(state: State[Any]) -> UUID | None:
     """The flow run that did the work of one which ended in this state, if another did."""
     return UUID(str(state.message).rpartition(" ")[2]) if state.name == _SUPERSEDED else None
-
-
-def _waiting(client: SyncPrefectClient, own: FlowRun) -> list[FlowRun]:
-    wanted = {
-        "deployment_id": {"any_": [own.deployment_id]},
-        "state": {"type": {"any_": ["SCHEDULED"]}},
-        "expected_start_time": {"before_": datetime.now(UTC)},
-    }
-    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
 
 
 def _asks(run: FlowRun) -> dict[str, Any]:

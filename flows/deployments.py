@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from prefect import schedules
 from prefect.client.orchestration import get_client
@@ -18,6 +16,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from farout.errors import InputError
 from farout.flows.cleaning import clean_tables
+from farout.flows.listings import every_page
 from farout.schemas.config import Job
 from farout.schemas.duration import as_timedelta
 from farout.schemas.scheduling import Schedule
@@ -75,20 +74,15 @@ def deployment(
 def _schedule(setting: Schedule) -> schedules.Schedule:
     parameters = {"trigger": f"schedule: {setting.cron or setting.interval} ({setting.timezone})"}
     if setting.interval:
-        # Counted from a Monday's midnight, so that a restart does not put the next run off.
-        anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(setting.timezone))
-        every = as_timedelta(setting.interval)
+        every, anchor = as_timedelta(setting.interval), setting.anchor
         return schedules.Interval(every, anchor_date=anchor, timezone=setting.timezone, parameters=parameters)
     return schedules.Cron(setting.cron or "", timezone=setting.timezone, parameters=parameters)
 
 
 def deployed() -> list[DeploymentResponse]:
-    found: list[DeploymentResponse] = []
     ours = FlowFilter(name=FlowFilterName(any_=[clean_tables.name]))
     with get_client(sync_client=True) as client:
-        while page := client.read_deployments(flow_filter=ours, offset=len(found)):
-            found += page
-    return found
+        return every_page(client.read_deployments, flow_filter=ours)
 
 
 def make_room(config: Path, jobs: Sequence[Job], take_over: bool) -> None:

@@ -7,14 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.client.schemas.sorting import FlowRunSort
 from prefect.events import Event, Resource
 
 from farout.errors import FaroutError, InputError, did_you_mean
 from farout.flows.bursts import stand_in
 from farout.flows.deployments import deployed
+from farout.flows.listings import flow_runs
 from farout.secrets import scrub
 from farout.tasks.announce import event_name, resource
 
@@ -31,18 +30,14 @@ def request_run(table: str, reason: str, partition: str | None = None) -> FlowRu
     payload = {"reason": scrub(reason), "partition": partition}
     event = Event(event=event_name("requested"), resource=Resource(resource(table)), payload=payload)
     around = {"after_": event.occurred - _CLOCKS_DIFFER, "before_": event.occurred + _CLOCKS_DIFFER}
-    recent = FlowRunFilter.model_validate(
-        {"deployment_id": {"any_": [known[table].id]}, "expected_start_time": around}
-    )
+    own = {"any_": [known[table].id]}
     deadline = time.monotonic() + _HEARING_SECONDS
     with get_client(sync_client=True) as client:
         # Not `emit_event`, which drops the event in silence when the server is down.
         client.request("POST", "/events", json=[event.model_dump(mode="json")])
         while time.monotonic() < deadline:
             time.sleep(0.2)
-            for run in client.read_flow_runs(
-                flow_run_filter=recent, sort=FlowRunSort.EXPECTED_START_TIME_DESC
-            ):
+            for run in flow_runs(client, deployment_id=own, expected_start_time=around):
                 if str(event.id) in str(run.parameters.get("trigger")):
                     return run
     raise FaroutError(

@@ -46,21 +46,26 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
         from prefect.runner import Runner
 
         from farout.flows.deployments import deployment, make_room
-        from farout.flows.recovery import requeue_interrupted_runs, requeue_runs_stopped_since
+        from farout.flows.recovery import (
+            make_up_missed_ticks,
+            requeue_interrupted_runs,
+            requeue_runs_stopped_since,
+        )
 
         if server:
             server.wait_until_ready()
             stack.callback(flush)
-            requeue_interrupted_runs()
         require_server()
         make_room(config, jobs, take_over)
+        requeue_interrupted_runs(config, jobs)
         parallel = min(parallel, len(jobs))
         share = (memory_limit or default_memory_limit()) // parallel
         runner = Runner("farout", query_seconds=0.5 if server else 1, prefetch_seconds=0, limit=parallel)
         logging.getLogger("prefect.runner").setLevel(logging.WARNING)  # it remarks on each run that waits
         for job in jobs:
             runner.add_deployment(deployment(config, job, share))
-        stack.enter_context(_in_background(watching))
+        make_up_missed_ticks(config, jobs)
+        stack.enter_context(_in_background(config, watching))
         _say(f"Serving {', '.join(job.name for job in jobs)}. Ctrl-C stops it.")
         if server:
             directory.announce_address(server.address, [job.name for job in jobs])
@@ -105,7 +110,7 @@ def deploy(config: Path, work_pool: str, memory_limit: int, take_over: bool, wat
         _say(f"Deployed {', '.join(job.name for job in jobs)} to the work pool {work_pool}.")
         if watch:
             _say("Watching sources and reviews. Ctrl-C stops it.")
-            with _in_background(watching), suppress(KeyboardInterrupt):
+            with _in_background(config, watching), suppress(KeyboardInterrupt):
                 threading.Event().wait()
         elif any(job.table.watch for job in jobs):
             _say("`watch` needs a process that stays up: add --watch.")
@@ -148,14 +153,13 @@ def _find_server(table: str, config: Path | None) -> Address:
 
 
 @contextmanager
-def _in_background(watching: Sequence[Watcher]) -> Iterator[None]:
+def _in_background(config: Path, watching: Sequence[Watcher]) -> Iterator[None]:
+    from farout.flows.recovery import keep_slots_free
     from farout.flows.requests import request_run
 
     stopping = threading.Event()
-    for watcher in watching:
-        threading.Thread(
-            target=copy_context().run, args=(watcher.run, request_run, stopping), daemon=True
-        ).start()
+    for loop in ((keep_slots_free, config), *((watcher.run, request_run) for watcher in watching)):
+        threading.Thread(target=copy_context().run, args=(*loop, stopping), daemon=True).start()
     try:
         yield
     finally:

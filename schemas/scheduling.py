@@ -12,7 +12,8 @@ from farout.errors import did_you_mean
 from farout.schemas.duration import Duration, as_timedelta
 from farout.settings import Names, Settings, listed
 
-_CRON_NAMES = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+_CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
+_CRON_NAMES |= {"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
 
 
 def _valid_cron(text: str) -> str:
@@ -26,7 +27,17 @@ def _valid_cron(text: str) -> str:
             CronSim(text, datetime.now(UTC))
         except CronSimError as error:
             raise ValueError(f"{text!r} is not a cron expression: {str(error).lower()}. {advice}") from None
+        _check_prefect_takes(text)
     return text
+
+
+def _check_prefect_takes(cron: str) -> None:
+    """Refuse the forms that cronsim reads and Prefect's scheduler does not."""
+    _, _, days, _, weekdays = (field.split(",") for field in cron.upper().split())
+    if any("L" in day and day != "L" for day in days) or any(day.endswith("L") for day in weekdays):
+        raise ValueError(f"Prefect cannot schedule {cron!r}. Use `L` only alone, as the day of the month.")
+    if len({"#" in day for day in weekdays}) > 1:
+        raise ValueError(f"Prefect cannot schedule {cron!r}. Put weekdays with `#` in a second schedule.")
 
 
 def _known_zone(name: str) -> str:
@@ -52,6 +63,23 @@ class Schedule(Settings):
         if self.interval and as_timedelta(self.interval) < timedelta(seconds=1):
             raise ValueError("the shortest interval is one second.")
         return self
+
+    @property
+    def anchor(self) -> datetime:
+        """Intervals count from a Monday's midnight, so that a restart does not put the next run off."""
+        return datetime(2024, 1, 1, tzinfo=ZoneInfo(self.timezone))
+
+    def next_after(self, moment: datetime) -> datetime:
+        from cronsim import CronSim
+
+        moment = moment.astimezone(ZoneInfo(self.timezone))
+        if self.interval:
+            every = as_timedelta(self.interval)
+            # As in Prefect, whole days follow the local clock, and shorter intervals the time elapsed.
+            anchor = self.anchor if every.days else self.anchor.astimezone(UTC)
+            return anchor + ((moment - anchor) // every + 1) * every
+        assert self.cron
+        return next(CronSim(_CRON_NAMES.get(self.cron, self.cron), moment), datetime.max.replace(tzinfo=UTC))
 
 
 def _schedule_alone(given: Any) -> Any:

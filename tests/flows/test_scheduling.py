@@ -33,6 +33,9 @@ def test_a_schedule_may_be_cron_an_interval_or_several(tmp_path):
     [
         ({"schedule": "0 25 * * *"}, "bad hour"),
         ({"schedule": "0 2 * *"}, "five fields"),
+        ({"schedule": "0 2 LW * *"}, "Prefect cannot schedule"),
+        ({"schedule": "0 2 * * 5L"}, "Prefect cannot schedule"),
+        ({"schedule": "0 2 * * 1,5#2"}, "Prefect cannot schedule"),
         ({"schedule": 3600}, "not a length of time"),
         ({"schedule": "0s"}, "shortest interval"),
         ({"schedule": {"cron": "@daily", "interval": "1h"}}, "either `cron` or `interval`"),

@@ -135,3 +135,30 @@ def test_a_process_worker_runs_a_deployed_table(server, cli, tmp_path):
         done.stdout + done.stderr
     )
     assert Record(tmp_path / "farout-runs").entries("pooled", "run")[0]["status"] == "passed"
+
+
+def test_downtime_costs_no_tick_and_strands_no_slot(server, cli, tmp_path):
+    from farout.flows import recovery
+    from farout.pipeline.request import Request
+
+    config = write_config(tmp_path, missed={"schedule": "1s"}, early={"schedule": "0 2 29 2 *"})
+    server.api("POST", "/work_pools/", {"name": "idle", "type": "process"})
+    assert cli("deploy", "--work-pool", "idle")[0] == 0
+    missed = server.api("GET", "/deployments/name/farout/missed")
+    server.api("DELETE", f"/deployments/{missed['id']}/schedules/{missed['schedules'][0]['id']}")
+
+    def made_up(table):
+        recovery.make_up_missed_ticks(config, Request(str(config)).jobs())
+        return [run for run in server.flow_runs(table) if "missed at" in run["parameters"]["trigger"]]
+
+    assert len(eventually(lambda: made_up("missed"))) == len(made_up("missed")) == 1
+    assert not made_up("early")
+
+    limit = f"/v2/concurrency_limits/{missed['global_concurrency_limit']['id']}"
+    server.api("PATCH", limit, {"active_slots": 1})
+    suspects = recovery.free_stranded_slots(config, set())
+    assert server.api("GET", limit)["active_slots"] == 1
+    recovery.free_stranded_slots(config, suspects)
+    assert server.api("GET", limit)["active_slots"] == 0
+    for table in ("missed", "early"):
+        server.api("DELETE", f"/deployments/{server.api('GET', f'/deployments/name/farout/{table}')['id']}")
