@@ -48,6 +48,8 @@ class RunFields(TypedDict, total=False):
     fingerprint: str | None
     rows: RowCounts
     flags: FlagCounts
+    publishes: bool
+    """Whether the table had a target, and so the default gates."""
     fences: TypicalFences
     failed_gates: list[str]
     model: FitOrigin

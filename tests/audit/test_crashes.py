@@ -18,7 +18,7 @@ main(["run", "--direct"])
 
 @pytest.mark.parametrize(
     ("moment", "statuses"),
-    [("Record.append", ["passed", "failed"]), ("Stage._move", ["skipped", "passed"])],
+    [("Record.append", ["passed", "failed"]), ("Stage.move", ["skipped", "passed"])],
 )
 def test_a_run_killed_on_either_side_of_its_commit_is_settled_by_the_next(
     project, tmp_path, moment, statuses
@@ -26,6 +26,8 @@ def test_a_run_killed_on_either_side_of_its_commit_is_settled_by_the_next(
     trial = Trial(tmp_path)
     assert subprocess.run([sys.executable, "-c", KILLED_AT, moment], check=False).returncode == -9
     assert (trial.problems(), list(trial.output.glob("sales/*")), len(trial.staged())) == ([], [], 1)
+    if moment == "Stage.move":
+        assert project.json("show", "sales")["status"] == "passed"
     project.run()
     assert [run["status"] for run in project.json("runs", "--all")["runs"]] == statuses
     assert (trial.problems(), trial.leftovers(), project.json("verify")["runs"]) == ([], [], 1)

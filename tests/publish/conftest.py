@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from farout.store.ledger import read_ledger
 from farout.store.record import Record
 
 
@@ -46,6 +47,9 @@ class Project:
         (line,) = [line for line in outcome["stderr"].splitlines() if line.startswith("farout:")]
         assert "Traceback" not in outcome["stderr"]
         return line
+
+    def ledger(self):
+        return read_ledger(Record(self.folder / "farout-runs"), "sales")
 
     def entries(self, *kinds):
         return Record(self.folder / "farout-runs").entries(None, *kinds)

@@ -20,7 +20,7 @@ WATCHED = tuple(f"{os.sep}{name}.py" for name in ("database", "parquet", "duckdb
 
 
 def run(fatal):
-    lines, switch = 0, Publisher._switch
+    lines, switch = 0, Publisher._write
 
     def trace(frame, event, _):
         nonlocal lines
@@ -30,14 +30,14 @@ def run(fatal):
                 os.kill(os.getpid(), signal.SIGKILL)
             return trace
 
-    def traced(*arguments):
+    def traced(*arguments, **keys):
         sys.settrace(trace)
         try:
-            return switch(*arguments)
+            return switch(*arguments, **keys)
         finally:
             sys.settrace(None)
 
-    Publisher._switch = traced
+    Publisher._write = traced
     answer, sys.stdout = sys.stdout, sys.stderr
     status = main(sys.argv[1:])
     print(lines, end=" ", file=answer, flush=True)

@@ -1,12 +1,9 @@
 """A partitioned run replaces only its own partitions, and a rollback brings the earlier map back."""
 
-import shutil
 from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pytest
-
-from farout.publish.history import needed_runs
 
 STATE = "select part, max(version), count(*) from clean.sales group by 1 order by 1"
 BOUNDS = {"name": "bounds", "upper": 100}
@@ -38,8 +35,9 @@ def test_only_the_changed_partitions_are_replaced_and_rollback_restores_the_map(
     second = project.passes()
     assert target.rows(STATE) == [(1, 1, 19), (2, 2, 19), (3, 1, 19), (4, 2, 19)]
     supplied = {"a": first, "b": second, "(null)": first, "it's": second}
-    assert project.entries("publish")[-1]["partitions"] == supplied
-    assert needed_runs(project.entries()) == {first, second}
+    assert project.ledger().current.suppliers == supplied
+    assert project.entries("publish")[-1]["changes"] == {"b": second, "it's": second}
+    assert project.ledger().needed_runs == {first, second}
     sides = [f"select _partition, _run_id from clean.sales_{name}" for name in ("flags", "quarantine")]
     assert [sorted(target.rows(query)) for query in sides] == [sorted(supplied.items())] * 2
 
@@ -108,13 +106,10 @@ def test_the_partitions_of_a_failed_publish_go_out_with_the_next(project, duck):
     assert duck.rows(STATE) == [(1, 1, 20), (2, 1, 20), (3, 1, 20)]
 
 
-@pytest.mark.parametrize("before", ["whole", "forgotten"])
-def test_one_partition_never_replaces_a_whole_table(project, parquet, before):
-    configure(project, None if before == "whole" else "p")
+def test_one_partition_never_replaces_a_whole_table(project, parquet):
+    configure(project, None)
     write(project, {"a": 1, "b": 1})
     project.passes()
-    if before == "forgotten":
-        shutil.rmtree(project.folder / "farout-runs")
     configure(project)
     write(project, {"a": 2, "b": 2})
     assert "without --partition" in project.refuses("--partition", "b")

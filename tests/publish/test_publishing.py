@@ -8,7 +8,6 @@ import pytest
 
 import farout
 from farout.errors import InputError
-from farout.publish.history import needed_runs
 
 VERSION = "select min(version), max(version), count(*) from clean.sales"
 
@@ -86,7 +85,7 @@ def test_rollback_goes_back_one_good_run_at_a_time_and_sticks(project, target):
     status, out, _ = project.cli("rollback", "sales")
     assert status == 0 and second in out and target.rows(VERSION) == [(2, 2, 40)]
     assert target.rows("select run_id from clean.sales_runs where rolled_back_at is not null") == [(third,)]
-    assert needed_runs(project.entries()) == {first, second}
+    assert project.ledger().needed_runs == {first, second}
     assert project.run()["status"] == "skipped" and target.rows(VERSION) == [(2, 2, 40)]
     assert json.loads(project.cli("rollback", "sales", "--json")[1])["run_id"] == first
     status, _, err = project.cli("rollback", "sales")

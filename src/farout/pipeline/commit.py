@@ -38,6 +38,7 @@ def commit(
             **extracted.record_fields,
             **(fitted.baseline.record_fields if fitted.baseline else RunFields()),
             "status": manifest["status"],
+            "publishes": bool(run.job.table.publish),
             "fingerprint": manifest["source"]["fingerprint"],
             "rows": manifest["rows"],
             "flags": manifest["flags"],

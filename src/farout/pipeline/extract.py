@@ -26,6 +26,7 @@ from farout.schemas.record import RunEntry, RunFields
 from farout.schemas.source import Source
 from farout.sources import extract as sources
 from farout.store.history import committed_runs
+from farout.store.ledger import read_ledger
 from farout.store.reviews import Review, standing
 
 
@@ -84,6 +85,10 @@ def _changed_partitions(
     """Take the partitions that are new or have changed. Skip the run if there are none."""
     source, notices = _read(run)
     partitions = Partitions.of(run, source, earlier, digests.cleaning)
+    assert run.record
+    current = read_ledger(run.record, run.job.name).current
+    if run.options.partition and current and current.by != partitions.by:
+        raise InputError("`partition_by` has changed, so every row is due. Run once without --partition.")
     skip_notices = (*notices, *vanished_notices(partitions.vanished))
     due = partitions.due(run.options.partition, everything=run.options.force)
     passed = next((entry for entry in reversed(earlier) if entry["status"] == "passed"), None)

@@ -1,4 +1,4 @@
-"""Step 9: hand a passed run's table to its target."""
+"""Step 9: write the accepted partitions to the target."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from farout.schemas.config import Job
 from farout.store.record import Record
 
 if TYPE_CHECKING:
-    from farout.publish.publisher import Publisher
+    from farout.publish.publisher import Published, Publisher
 
 R = TypeVar("R")
 
@@ -22,27 +22,23 @@ R = TypeVar("R")
 def check_target(run: RunContext) -> None:
     """Refuse a target that cannot be published to, before the work is done."""
     if run.job.table.publish:
-        _with_publisher(run, lambda publisher: publisher.target.inspect())
-
-
-def is_published(run: RunContext) -> bool:
-    """Whether the target holds all that the record says it should."""
-    return not run.job.table.publish or _with_publisher(run, lambda publisher: publisher.is_current())
+        _with_publisher(run, lambda publisher: publisher.check())
 
 
 @step
 def publish(run: RunContext, committed: Outcome) -> Outcome:
-    """Copy the committed run's `treated` table to the target, if the run passed."""
-    if committed.status != "passed" or not run.job.table.publish:
+    """Copy to the target what the committed run has had accepted, and repair what differs from the record."""
+    if not (published := update_target(run)):
         return committed
-    run_id, scratch, memory = run.run_id, run.work.scratch, run.work.memory_limit
-    backfill = bool(run.options.partition)
+    return replace(committed, published=published.target, notices=(*committed.notices, *published.notices))
 
-    def deliver(publisher: Publisher) -> str:
-        publisher.publish(run_id, scratch, memory, backfill=backfill)
-        return publisher.target.label()
 
-    return replace(committed, published=_with_publisher(run, deliver))
+def update_target(run: RunContext) -> Published | None:
+    """Make the target hold what the record says. Return None if it did already."""
+    if not run.job.table.publish:
+        return None
+    scratch, memory, checked = run.work.scratch, run.work.memory_limit, [run.run_id]
+    return _with_publisher(run, lambda publisher: publisher.publish(scratch, memory, checked))
 
 
 def _with_publisher(run: RunContext, use: Callable[[Publisher], R]) -> R:

@@ -1,4 +1,4 @@
-"""How a column of a run gets into a database without losing a value or its type."""
+"""Send a column to a database without losing a value or its type."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SHARED = {"uuid": "uuid", "json": "json", "jsonb": "json", "interval": "interva
 
 
 @dataclass(frozen=True)
-class Column:
+class TargetColumn:
     name: str
     sent: pa.DataType
     """The type in which it is handed to the driver."""
@@ -37,7 +37,7 @@ class Column:
 
 
 def recorded_type(field: pa.Field, dialect: str) -> str | None:
-    """The type that a column had in its source, if this dialect has it.
+    """Return the type that a column had in its source, if this dialect has it.
 
     It comes with the data, so the caller must have the database parse it before it goes into SQL.
     """
@@ -48,7 +48,7 @@ def recorded_type(field: pa.Field, dialect: str) -> str | None:
 
 
 def plain(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that both drivers take."""
+    """Return the nearest type that both drivers take."""
     if pa.types.is_dictionary(kind):
         return plain(kind.value_type)
     if pa.types.is_null(kind):

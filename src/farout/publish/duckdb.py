@@ -16,8 +16,9 @@ import pyarrow as pa
 
 from farout.access import restrict
 from farout.errors import InputError
-from farout.publish.columns import Column, plain, recorded_type
+from farout.publish.columns import TargetColumn, plain, recorded_type
 from farout.publish.database import DatabaseTarget, Name, Session, Types
+from farout.publish.mark import Mark
 from farout.publish.places import check_file, same_file, source_database
 from farout.sources.connection import name_parts
 from farout.sources.databases.rows import statement
@@ -31,7 +32,7 @@ _VIEWS = "select schema_name, view_name from duckdb_views() where not internal"
 
 
 class DuckDB(DatabaseTarget):
-    def inspect(self) -> list[str | None]:
+    def inspect(self) -> list[Mark | None]:
         path = Path(self.database.location)
         check_file(self, "", path, is_database=True)
         if format_of(path.name):
@@ -48,7 +49,7 @@ class DuckDB(DatabaseTarget):
                 for suffix in self.suffixes:
                     if session.resolved(self.name(suffix)) in read:
                         raise self.is_the_source(suffix)
-            return [self.holds(session, suffix) for suffix in self.suffixes]
+            return [self.mark_of(session, suffix) for suffix in self.suffixes]
 
     @contextmanager
     def session(self, scratch: Path | None = None, memory: int = 0) -> Iterator[_Session]:
@@ -60,7 +61,7 @@ class DuckDB(DatabaseTarget):
             connection.commit()
 
     def _create(self) -> None:
-        """Made aside, since a file whose header was cut short could never be opened again."""
+        """Create the file under another name first: one whose header is cut short can never be opened."""
         path = Path(self.database.location)
         new = path.with_name(f".{path.name}.{self.job.name}.new")
         try:
@@ -99,13 +100,13 @@ class _Session(Session):
             return None
 
     def resolved(self, table: Name) -> tuple[str, str]:
-        """The schema and the table, in lower case. The file's own name may stand in front of either."""
+        """Return the schema and the table, in lower case. The file's name may come before either."""
         *above, name = (part.lower() for part in table.parts)
         ((catalog,),) = self.query("select lower(current_database())")
         return "main" if above in ([], [catalog]) else above[-1], name
 
     def tables_read(self, query: str) -> set[tuple[str, str]]:
-        """What a query reads, through any views and macros."""
+        """Return the tables that a query reads, through any views and macros."""
         self.execute("pragma disable_optimizer")  # which would leave out a table that is empty
         if [parsed.type.name for parsed in self.connection.extract_statements(query)] != ["SELECT"]:
             return set()  # reading the source refuses it
@@ -121,7 +122,7 @@ class _Session(Session):
     def types(self, table: Name) -> Types:
         return {name: kind for name, kind, *_ in self.query(f"describe {table}")}
 
-    def columns(self, schema: pa.Schema) -> list[Column]:
+    def columns(self, schema: pa.Schema) -> list[TargetColumn]:
         for name, times in Counter(name.encode().lower() for name in schema.names).items():
             if times > 1:
                 raise InputError(
@@ -146,16 +147,22 @@ class _Session(Session):
             name: f"the constraint {text}" for text, names in found if text != "NOT NULL" for name in names
         }
 
+    def computed(self, table: Name) -> dict[str, bool]:
+        facts = self._listed("columns", "column_name, column_default, is_generated", table)
+        return {name: generated for name, default, generated in facts if default}
+
     def alter(self, table: Name, old: Types, new: Types) -> None:
-        """The table is made anew, since DuckDB can change few columns of one that has had an index."""
+        """Create the table again, since DuckDB can change few columns of one that has had an index."""
         views = self._working_views()
         indexes = self._listed("indexes", "sql", table)
         constraints = [text for (text,) in self._listed("constraints", "constraint_text", table)]
         columns = {name: f"{identifier(name)} {kind}" for name, kind in new.items()}
         comments: dict[str, str] = {}
         facts = self._listed("columns", "column_name, is_nullable, column_default, comment", table)
+        computed = self.computed(table)
         for name, nullable, default, comment in (each for each in facts if each[0] in new):
-            columns[name] += " not null" * (not nullable) + (f" default {default}" if default else "")
+            filled = f" as ({default})" if computed.get(name) else f" default {default}" if default else ""
+            columns[name] += " not null" * (not nullable) + filled
             comments |= {name: comment} if comment else {}
         parts = [*columns.values(), *(text for text in constraints if text != "NOT NULL")]
         self.execute(f"create or replace table {table} ({', '.join(parts)})")
@@ -183,7 +190,7 @@ class _Session(Session):
                     working.append(Name(parts))
         return working
 
-    def _column(self, field: pa.Field) -> Column:
+    def _column(self, field: pa.Field) -> TargetColumn:
         import duckdb
 
         sent, declared = plain(field.type), recorded_type(field, "duckdb")
@@ -191,8 +198,8 @@ class _Session(Session):
             sent = pa.string()
         if declared and declared != '"NULL"':
             with suppress(duckdb.Error), self.connection.cursor() as apart:
-                return Column(field.name, sent, str(apart.sqltype(declared)))
-        return Column(field.name, sent)
+                return TargetColumn(field.name, sent, str(apart.sqltype(declared)))
+        return TargetColumn(field.name, sent)
 
     def _listed(self, what: str, columns: str, table: Name, key: str = "table_name") -> list[tuple[Any, ...]]:
         schema, name = map(literal, self.resolved(table))

@@ -5,51 +5,61 @@ from __future__ import annotations
 import errno
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout import secrets
 from farout.access import restrict
 from farout.engine.parquet import Writer
 from farout.errors import FaroutError, InputError
-from farout.publish.content import among, filtered, row_groups
 from farout.publish.file_access import copy_access
+from farout.publish.mark import Mark
 from farout.publish.places import check_file, refuse_opened
-from farout.publish.target import Delivery, Patch, Rows, Tally, Target
+from farout.publish.target import Counts, Patch, Rows, Target, Update
+from farout.schemas.source import Source
+from farout.store.column_types import conform
 from farout.store.files import sync
-from farout.store.partitions import labels
+from farout.store.ledger import WHOLE
+from farout.store.partition_rows import filtered, joined, read_batches
+from farout.store.partitions import Partitioning
 
 _MARK = b"farout:published"
-_GROUP_ROWS, _GROUP_BYTES = 100_000, 32 << 20
 
 
 class Parquet(Target):
     def label(self, suffix: str = "") -> str:
         return secrets.scrub(str(self._path(suffix)))
 
-    def inspect(self) -> list[str | None]:
+    def inspect(self) -> list[Mark | None]:
         with self._explained():
             return [self._inspect(suffix) for suffix in self.suffixes]
 
-    def deliver(self, run_id: str, deliveries: Sequence[Delivery], scratch: Path, memory: int) -> None:
+    def count(self, by: Partitioning) -> Mapping[str, int]:
+        with self._explained():
+            if not by.column:
+                return {WHOLE: pq.read_metadata(self._path("")).num_rows}
+            present = by.column in pq.read_schema(self._path("")).names
+            return by.count(read_batches([self._path("")], by.columns)) if present else {}
+
+    def as_source(self) -> Source:
+        return Source(path=self.settings.path, format="parquet")
+
+    def write(self, mark: Mark, updates: Sequence[Update], scratch: Path, memory: int) -> None:
         staged: dict[Path, Path] = {}
         with self._explained():
             try:
-                for delivery in deliveries:
-                    rows, path = self._rows(delivery), self._path(delivery.suffix).resolve()
+                for update in updates:
+                    rows, path = self._rows(update), self._path(update.suffix).resolve()
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    for left in path.parent.glob(
-                        f".{glob.escape(path.name)}.*.staged"
-                    ):  # by a killed process
-                        left.unlink(missing_ok=True)
+                    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.staged"):
+                        leftover.unlink(missing_ok=True)
                     staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}.staged")
-                    self._stage(rows, run_id, staged[path], path)
+                    self._stage(rows, mark, staged[path], path)
                 # The treated table goes last: once it is the new one, so are the others.
                 for path, copy in reversed(staged.items()):
                     copy.replace(path)
@@ -68,7 +78,7 @@ class Parquet(Target):
         path = self.job.base / Path(text).expanduser()
         return path.with_stem(path.stem + suffix)
 
-    def _inspect(self, suffix: str) -> str | None:
+    def _inspect(self, suffix: str) -> Mark | None:
         path = self._path(suffix)
         check_file(self, suffix, path)
         if not path.exists():
@@ -79,30 +89,44 @@ class Parquet(Target):
             metadata = pq.read_metadata(path).metadata or {}
         except pa.ArrowInvalid:
             metadata = {}
-        if (run_id := self.held(suffix, metadata.get(_MARK, b"").decode(errors="replace"))) is None:
+        if (mark := self.read_mark(suffix, metadata.get(_MARK, b"").decode(errors="replace"))) is None:
             refuse_opened(self, suffix, path)
-        return run_id
+        return mark
 
-    def _rows(self, delivery: Delivery) -> Rows:
-        held, path = self._inspect(delivery.suffix), self._path(delivery.suffix)
-        patch = delivery.since(held) if held else None
-        if patch is None or not pq.read_schema(path).equals(patch.rows.schema):
-            return delivery.whole()
-        return Rows(patch.rows.schema, lambda: _regrouped(chain(_untouched(path, patch), patch.rows.read())))
+    def _rows(self, update: Update) -> Rows:
+        mark, path = self._inspect(update.suffix), self._path(update.suffix)
+        if mark is None:
+            return update.rows()
+        patch, old = update.patch(mark), pq.read_schema(path)
+        if patch and old.equals(patch.rows.schema):
+            # Small tables are joined, or each publish would add a row group of its own.
+            return Rows(patch.rows.schema, lambda: joined(chain(_untouched(path, patch), patch.rows.read())))
+        rows = update.rows()
+        others = [name for name in old.names if name not in rows.schema.names]
+        if (
+            others
+            and (known := update.old_columns(mark))
+            and (added := [n for n in others if n not in known])
+        ):
+            raise InputError(
+                f"{self.label(update.suffix)} has a column {added[0]!r} that farout did not write, and "
+                "would lose it. Move it to a file of its own."
+            )
+        return rows
 
-    def _stage(self, rows: Rows, run_id: str, copy: Path, path: Path) -> None:
+    def _stage(self, rows: Rows, mark: Mark, copy: Path, path: Path) -> None:
         copy.touch(0o600 if path.exists() else 0o666)
         restrict(copy, self.access)
-        schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {_MARK: self.marked("", run_id)})
-        tally = Tally(schema)
+        schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {_MARK: mark.added_to("")})
+        sent = Counts(schema)
         with Writer(copy, schema) as writer:
             for table in rows.read():
-                writer.write(tally.add(table))
+                writer.write(sent.add(table))
         sync(copy)
-        found = Tally(schema)
-        for table in row_groups([copy]):
+        found = Counts(schema)
+        for table in read_batches([copy]):
             found.add(table)
-        tally.check(str(path), found.rows, found.values)
+        sent.check(str(path), found.rows, found.values)
         if path.exists():
             copy_access(path, copy)
 
@@ -120,19 +144,6 @@ class Parquet(Target):
 
 
 def _untouched(path: Path, patch: Patch) -> Iterator[pa.Table]:
-    for table in row_groups([path]):
-        yield filtered(table, pc.invert(among(labels(table[patch.column], patch.every), patch.labels)))
-
-
-def _regrouped(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Join small tables, or each day's publish would add a row group of its own."""
-    held: list[pa.Table] = []
-    rows = size = 0
-    for table in tables:
-        held.append(table)
-        rows, size = rows + table.num_rows, size + table.nbytes
-        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
-            yield pa.concat_tables(held)
-            held, rows, size = [], 0, 0
-    if held:
-        yield pa.concat_tables(held)
+    replaced = set(patch.labels)
+    for table in read_batches([path]):
+        yield conform(filtered(table, ~patch.by.within(table, replaced)), patch.rows.schema)

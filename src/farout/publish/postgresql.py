@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,9 @@ import pyarrow as pa
 
 from farout.errors import InputError
 from farout.publish import postgresql_guards as guards
-from farout.publish.columns import Column, plain, recorded_type
+from farout.publish.columns import TargetColumn, plain, recorded_type
 from farout.publish.database import DatabaseTarget, Name, Session, Types
+from farout.publish.mark import Mark
 from farout.publish.places import source_database
 from farout.sources.databases.rows import statement
 from farout.sql import identifier, literal
@@ -34,19 +36,49 @@ _TYPES = """
 select attname::text, format_type(atttypid, atttypmod) from pg_attribute
 where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum
 """
+_COMPUTED = """
+select attname::text, attgenerated <> '' from pg_attribute
+where attrelid = to_regclass({}) and (atthasdef or attidentity <> '') and not attisdropped
+"""
+# PostgreSQL refuses to delete from a replicated table whose rows it has no way to name.
+_WITHOUT_IDENTITY = """
+select c.oid::regclass::text from pg_class c where c.oid in ({}) and relkind = 'r' and relreplident = 'd'
+and not exists (select from pg_index where indrelid = c.oid and indisprimary)
+and exists (select from pg_publication where pubdelete)
+and exists (
+    select from pg_publication_tables where (schemaname, tablename) in (
+        select nspname, relname from pg_class p join pg_namespace n on n.oid = relnamespace
+        where p.oid in ({})
+    )
+)
+"""
+_LARGE_WITHOUT_INDEX = """
+select 1 from pg_attribute where attrelid = to_regclass({0}) and attname = {1}
+and pg_relation_size(attrelid) > 8e6
+and not exists (select from pg_index where indrelid = attrelid and indkey[0] = attnum)
+"""
+# The server's counts of changed rows, with this transaction's. TRUNCATE gives a table a new file instead.
+_STAMP = """
+select string_agg(concat_ws(':', pg_relation_filenode(oid),
+    pg_stat_get_tuples_inserted(oid) + pg_stat_get_xact_tuples_inserted(oid),
+    pg_stat_get_tuples_updated(oid) + pg_stat_get_xact_tuples_updated(oid),
+    pg_stat_get_tuples_deleted(oid) + pg_stat_get_xact_tuples_deleted(oid)), ',' order by oid)
+from pg_class where oid in ({}) and current_setting('track_counts')::boolean
+"""
 
 
 class PostgreSQL(DatabaseTarget):
-    def inspect(self) -> list[str | None]:
+    def inspect(self) -> list[Mark | None]:
         with self.session() as session:
             self._refuse_source(session)
-            return [self.holds(session, suffix) for suffix in self.suffixes]
+            return [self.mark_of(session, suffix) for suffix in self.suffixes]
 
     @contextmanager
     def session(self, scratch: Path | None = None, memory: int = 0) -> Iterator[_Session]:
         with self.database.adbc(read_only=not scratch) as connection, connection.cursor() as cursor:
             session = _Session(cursor)
             session.execute("set local standard_conforming_strings = on")
+            session.execute("set local datestyle = 'ISO'")
             session.execute(f"set local lock_timeout = '{LOCK_TIMEOUT}'")
             if not scratch:
                 yield session
@@ -67,7 +99,7 @@ class PostgreSQL(DatabaseTarget):
             cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": False})  # COPY cannot explain
             query = _Session(cursor).query
             same = guards.same_database(query, session.query)
-            taken = [s for s in self.suffixes if families[s] and self.holds(session, s) is None]
+            taken = [s for s in self.suffixes if families[s] and self.mark_of(session, s) is None]
             if not (same or taken):
                 return
             reads = guards.source_reads(query, statement(self.job.table.source))
@@ -84,6 +116,7 @@ class PostgreSQL(DatabaseTarget):
 @dataclass(frozen=True)
 class _Session(Session):
     cursor: Any
+    INSERT = "insert into {table} ({names}) overriding system value"
 
     def query(self, statement: str) -> list[tuple[Any, ...]]:
         self.cursor.execute(statement)
@@ -121,14 +154,14 @@ class _Session(Session):
     def types(self, table: Name) -> Types:
         return dict(self.about(_TYPES, table))
 
-    def columns(self, schema: pa.Schema) -> list[Column]:
+    def columns(self, schema: pa.Schema) -> list[TargetColumn]:
         recorded = [recorded_type(field, "postgresql") for field in schema]
         known = {kind for kind in set(recorded) if kind and self._has_type(kind)}
         columns = []
         for field, kind in zip(schema, recorded, strict=True):
             _check_length(field.name)
             sent, declared = _mapped(field.type)
-            columns.append(Column(field.name, sent, kind if kind in known else declared))
+            columns.append(TargetColumn(field.name, sent, kind if kind in known else declared))
         return columns
 
     def load(self, temporary: str, table: pa.Table, *, create: bool) -> None:
@@ -138,6 +171,7 @@ class _Session(Session):
         schema = "".join(map(identifier, table.parts[-2:-1]))
         if self.comment(table) is not None:
             self.execute(f"lock table {table} in exclusive mode")  # readers go on
+            self._allow_replicated_deletes(table)
         # `if not exists` would need the right to create schemas even where this one exists.
         elif schema and self.query(f"select to_regnamespace({literal(schema)}) is null") == [(True,)]:
             self.execute(f"create schema {schema}")
@@ -155,15 +189,40 @@ class _Session(Session):
                 changes.append(f"alter {identifier(name)} type {kind} using null")
         self.execute(f"alter table {table} {', '.join(changes)}")
 
+    def computed(self, table: Name) -> dict[str, bool]:
+        return dict(self.about(_COMPUTED, table))
+
+    def tune(self, table: Name, partition_column: str | None) -> None:
+        self._allow_replicated_deletes(table)
+        if partition_column and self.query(
+            _LARGE_WITHOUT_INDEX.format(literal(str(table)), literal(partition_column))
+        ):
+            # A block range index is tiny and quick to build, and suits rows that arrive by partition.
+            column = identifier(partition_column)
+            self.execute(f"create index on {table} using brin ({column}) with (autosummarize = on)")
+            self.execute(f"analyze {table} ({column})")
+
+    def stamp(self, table: Name) -> str | None:
+        ((counts,),) = self.query(_STAMP.format(self._family(table)))
+        return hashlib.sha256(counts.encode()).hexdigest()[:16] if counts else None
+
+    def _allow_replicated_deletes(self, table: Name) -> None:
+        family = self._family(table)
+        for (name,) in self.query(_WITHOUT_IDENTITY.format(family, family)):
+            self.execute(f"alter table {name} replica identity full")
+
+    def _family(self, table: Name) -> str:
+        return ", ".join(map(str, guards.family(self.query, table) or [0]))
+
     def _has_type(self, kind: str) -> bool:
-        """Whether this names one type, and no more than that. A source's own enum may be unknown here."""
+        """Return whether this is the name of a type here, and nothing more. A source's enum may not be."""
         if not _TYPE_NAME.fullmatch(kind):
             return False
         return self.query(f"select to_regtype({literal(kind)}) is not null") == [(True,)]
 
 
 def _mapped(kind: pa.DataType) -> tuple[pa.DataType, str | None]:
-    """The type to send, and the type to declare where the driver's choice would lose something."""
+    """Return the type to send, and the type to declare where the driver's choice would lose something."""
     kind = plain(kind)
     if pa.types.is_uint64(kind):
         kind = pa.decimal128(20, 0)

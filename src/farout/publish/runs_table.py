@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 import pyarrow as pa
 
-from farout.publish.history import History
-from farout.publish.target import Delivery, Patch, Rows
+from farout.publish.target import Patch, Rows, Update
+from farout.store.partitions import Partitioning
+from farout.store.record import Entry
 
 _TEXT, _TIME, _COUNT = pa.string(), pa.timestamp("us", "UTC"), pa.int64()
 _SCHEMA = pa.schema(
@@ -17,29 +20,31 @@ _SCHEMA = pa.schema(
 )
 
 
-def runs_delivery(history: History) -> Delivery:
-    """A row for each run but the skipped. Rows of runs that this record does not know are left in place."""
-    published: dict[str, datetime] = {}
-    undone: dict[str, datetime] = {}
-    for entry in history.of_kind("publish", "rollback"):
-        time, order = datetime.fromisoformat(entry["time"]), list(published)
+def runs_update(entries: Iterable[Entry]) -> Update:
+    """Return a row for each run that was not skipped. Rows of runs that the record lacks stay."""
+    rows, published, undone = [], dict[str, datetime](), dict[str, datetime]()
+    for entry in entries:
+        time = datetime.fromisoformat(entry["time"])
         if entry["kind"] == "publish":
-            for run_id in {entry["run_id"], *(entry["partitions"] or {}).values()} - published.keys():
-                published[run_id] = time
-        else:
-            undone = {run_id: time for run_id in order if run_id > entry["run_id"]} | undone
-    rows = []
-    for entry in history.of_kind("run"):
-        if "same_as" not in entry:
-            run_id, started = entry["run_id"], entry.get("started")
-            row = {"run_id": run_id, "table_name": entry["table"], "trigger": entry.get("trigger")}
-            row |= {"started": started and datetime.fromisoformat(started), "status": entry["status"]}
-            row |= {f"{name}_rows": count for name, count in entry.get("rows", {}).items()}
-            row |= {f"{level}s": count for level, count in entry.get("flags", {}).items()}
-            row["failed_gates"] = ", ".join(entry.get("failed_gates", ())) or None
-            rows.append(row | {"published_at": published.get(run_id), "rolled_back_at": undone.get(run_id)})
+            suppliers = (entry.get("changes") or entry.get("partitions") or {}).values()
+            for run_id in {entry["run_id"], *filter(None, suppliers)}:
+                published.setdefault(run_id, time)
+        elif entry["kind"] == "rollback":
+            undone = {run_id: time for run_id in published if run_id > entry["run_id"]} | undone
+        elif entry["kind"] == "run" and "same_as" not in entry:
+            rows.append(_row(entry))
+    for row in rows:
+        row |= {"published_at": published.get(row["run_id"]), "rolled_back_at": undone.get(row["run_id"])}
     table = pa.Table.from_pylist(rows, _SCHEMA)
-    whole = Rows(_SCHEMA, lambda: iter([table]))
-    return Delivery(
-        "_runs", lambda: whole, lambda _: Patch(whole, "run_id", None, table["run_id"].to_pylist())
-    )
+    every = Rows(_SCHEMA, lambda: iter([table]))
+    patch = Patch(every, Partitioning("run_id"), table["run_id"].to_pylist())
+    return Update("_runs", lambda: every, lambda mark: patch if mark else None)
+
+
+def _row(entry: Entry) -> dict[str, Any]:
+    started = entry.get("started")
+    row = {"run_id": entry["run_id"], "table_name": entry["table"], "trigger": entry.get("trigger")}
+    row |= {"started": started and datetime.fromisoformat(started), "status": entry["status"]}
+    row |= {f"{name}_rows": count for name, count in entry.get("rows", {}).items()}
+    row |= {f"{level}s": count for level, count in entry.get("flags", {}).items()}
+    return row | {"failed_gates": ", ".join(entry.get("failed_gates", ())) or None}

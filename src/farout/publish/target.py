@@ -1,10 +1,9 @@
-"""What every kind of target does, and what it is handed."""
+"""The interface that every kind of target implements, and the rows that it is given."""
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import pyarrow as pa
 
 from farout.access import Access
 from farout.errors import FaroutError, InputError
+from farout.publish.mark import Mark
 from farout.schemas.config import Job
 from farout.schemas.delivery import Publish
-from farout.schemas.manifest import Every
-
-_MARK = re.compile(r"^Published by farout: table (.+), run (\S+)$", re.MULTILINE)
+from farout.schemas.source import Source
+from farout.store.partitions import Partitioning
 
 
 @dataclass(frozen=True)
@@ -29,26 +28,28 @@ class Rows:
 
 @dataclass(frozen=True)
 class Patch:
-    """Rows that replace only those of a target's rows that are in the partitions `labels` of `column`."""
+    """Delete a table's rows in the partitions `labels`, and add `rows`, in the whole table's schema."""
 
     rows: Rows
-    column: str
-    every: Every | None
+    by: Partitioning
     labels: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Delivery:
-    """One of the tables of a publish."""
+class Update:
+    """The new contents of one table of a target."""
 
     suffix: str
-    whole: Callable[[], Rows]
-    since: Callable[[str], Patch | None]
-    """What brings the table up to date from the given run's publication, if less than the whole does."""
+    rows: Callable[[], Rows]
+    """Returns all its rows. Writing these is always right."""
+    patch: Callable[[Mark | None], Patch | None]
+    """Returns a quicker way to the same rows, if there is one, for a table that has this mark."""
+    old_columns: Callable[[Mark], Collection[str]] = lambda _: ()
+    """Returns the columns that farout gave a table with this mark. A user added any others."""
 
 
-class Tally:
-    """Counts what goes into a staged copy, to check the copy by."""
+class Counts:
+    """Counts the rows and values that are written, to check the copy against."""
 
     def __init__(self, schema: pa.Schema) -> None:
         self.names, self.rows, self.values = schema.names, 0, [0] * len(schema)
@@ -59,7 +60,7 @@ class Tally:
         return table
 
     def check(self, place: str, rows: int, values: Sequence[int]) -> None:
-        """`values` are the copy's counts of values that are not NULL, by column."""
+        """Raise unless the copy has as many rows, and as many values that are not NULL in each column."""
         subjects = ("rows", *(f"values in {name!r}" for name in self.names))
         for subject, sent, found in zip(subjects, (self.rows, *self.values), (rows, *values), strict=True):
             if sent != found:
@@ -71,7 +72,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Target(ABC):
-    """A place that holds a table, and beside it the tables named by `suffixes`."""
+    """A place that holds the treated table, and companion tables whose names end in `suffixes`."""
 
     job: Job
     settings: Publish
@@ -84,30 +85,39 @@ class Target(ABC):
 
     @abstractmethod
     def label(self, suffix: str = "") -> str:
-        """A table's name for messages and the record. It holds no secret."""
+        """Return a table's name for messages and the record. It holds no secret."""
 
     @abstractmethod
-    def inspect(self) -> list[str | None]:
-        """The run that each table holds. Writes nothing, and refuses a table that may not be replaced."""
+    def inspect(self) -> list[Mark | None]:
+        """Return `read_mark` of each table, or None if it is absent. Refuse one that the source reads."""
 
     @abstractmethod
-    def deliver(self, run_id: str, deliveries: Sequence[Delivery], scratch: Path, memory: int) -> None:
-        """Stage the tables, check the copies and switch to them, marked as `run_id`'s. All or nothing."""
+    def count(self, by: Partitioning) -> Mapping[str, int]:
+        """Count the rows of each partition of the treated table, which exists."""
 
-    def marked(self, note: str, run_id: str) -> str:
-        """A table's comment, with the line that says whose it is. The mark goes when the table does."""
-        return (
-            f"{_MARK.sub('', note).strip()}\nPublished by farout: table {self.job.name}, run {run_id}".strip()
-        )
+    @abstractmethod
+    def write(self, mark: Mark, updates: Sequence[Update], scratch: Path, memory: int) -> str | None:
+        """Replace each table at once, mark included, and return the new `stamp`.
 
-    def held(self, suffix: str, note: str) -> str | None:
-        """The run that an existing table with this comment holds. None where it is being taken over."""
-        mark = _MARK.search(note)
-        if mark and mark[1] == self.job.name:
-            return mark[2]
+        The first update is the treated table's. Where they cannot all be committed together, it goes last.
+        """
+
+    @abstractmethod
+    def as_source(self) -> Source:
+        """Return the settings that read the treated table back."""
+
+    def stamp(self) -> str | None:
+        """Return a value that changes whenever the treated table does, where that is cheaper than `count`."""
+        return None
+
+    def read_mark(self, suffix: str, comment: str) -> Mark | None:
+        """Return an existing table's mark, or None if it is being taken over. Refuse someone else's table."""
+        mark = Mark.find(comment)
+        if mark and mark.table == self.job.name:
+            return mark
         if self.settings.take_over:
             return None
-        whose = f"is where farout publishes the table {mark[1]!r}" if mark else "was not created by farout"
+        whose = f"is where farout publishes the table {mark.table!r}" if mark else "was not created by farout"
         raise InputError(
             f"{self.label(suffix)} exists and {whose}. "
             "Publish under another name, or set `take_over: true` under `publish` to replace it."

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from farout.errors import InputError, did_you_mean
 from farout.schemas.record import RunEntry
+from farout.store.ledger import Ledger
 from farout.store.record import Entry, Record
-from farout.store.staging import MANIFEST
+from farout.store.staging import MANIFEST, Stage
 
 E = TypeVar("E", bound=Mapping[str, Any])
 FORMAT_VERSION = 1
@@ -63,15 +66,15 @@ def suppliers(entries: Iterable[E]) -> dict[str, E]:
 def runs(record: Record, table: str | None = None, *, skipped: bool = True) -> list[dict[str, Any]]:
     """Every run, newest first. A folder that the record lacks is told from its manifest."""
     entries = record.entries(table, skipped=skipped)
-    pins, failures, pruned, published = pinned(entries), {}, set(), {}
+    pins, failures, pruned, ledgers = pinned(entries), {}, set(), defaultdict[str, Ledger](Ledger)
     for entry in entries:
         if entry["kind"] == "failure":
             failures[entry["run_id"]] = entry["error"]
         elif entry["kind"] == "prune":
             pruned.update(entry["runs"])
         elif entry["kind"] in ("publish", "rollback"):
-            published[entry["table"]] = entry
-    live = {run for e in published.values() for run in (e.get("partitions") or {0: e["run_id"]}).values()}
+            ledgers[entry["table"]].add(entry)
+    live = {run for each in ledgers.values() if each.current for run in each.current.suppliers.values()}
     recorded = {entry["run_id"]: entry for entry in entries if entry["kind"] == "run"}
     strays = [p for p in record.output.glob("[!.]*/[!.]*") if p.name not in recorded]
     others = [_as_entry(p) for p in strays if table in (None, p.parent.name) and (p / MANIFEST).exists()]
@@ -103,6 +106,9 @@ def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any
     if not found:
         hint = did_you_mean(name, [*dict.fromkeys(run["table"] for run in every), every[0]["run_id"]])
         raise InputError(f"There is no run {name!r} in {record.output}; `farout runs` lists them. {hint}")
+    if found[0]["path"] and not Path(found[0]["path"]).exists():
+        with suppress(OSError):  # its process may have died after its entry, and before the rename
+            Stage(record, found[0]["table"], found[0]["run_id"]).move()
     return found[0]
 
 

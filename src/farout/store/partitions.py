@@ -1,16 +1,22 @@
-"""The names of partitions."""
+"""How a table is cut into partitions, and their labels, in Arrow and in SQL."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import date, timedelta
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.errors import InputError
 from farout.schemas.manifest import Every
+from farout.sql import literal
+from farout.stats.arrays import Bools
+from farout.store.ledger import WHOLE, By
 
 NULL = "(null)"
 """The partition of the rows that have no value."""
@@ -18,8 +24,83 @@ NULL = "(null)"
 _LENGTHS = {"day": 10, "month": 7, "year": 4}
 
 
+@dataclass(frozen=True)
+class Partitioning:
+    """How a table is cut. With no `column`, all its rows are in the partition `WHOLE`."""
+
+    column: str | None = None
+    every: Every | None = None
+
+    @classmethod
+    def of(cls, recorded: By) -> Partitioning:
+        return cls(**(recorded or {}))
+
+    @property
+    def recorded(self) -> By:
+        return asdict(self) if self.column else None
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that `labels` reads."""
+        return [self.column] if self.column else []
+
+    def labels(self, table: pa.Table) -> pa.DictionaryArray:
+        if self.column:
+            return labels(table[self.column], self.every)
+        return pa.DictionaryArray.from_arrays(np.zeros(table.num_rows, np.int32), [WHOLE])
+
+    def within(self, table: pa.Table, wanted: Collection[str]) -> Bools:
+        """Return which rows lie in the wanted partitions."""
+        found = self.labels(table)
+        chosen = np.array([label in wanted for label in found.dictionary.to_pylist()], bool)
+        return np.take(chosen, found.indices.to_numpy())
+
+    def count(self, tables: Iterable[pa.Table]) -> Counter[str]:
+        """Count the rows of each partition."""
+        counts = Counter[str]()
+        for found in map(self.labels, tables):
+            rows = np.bincount(found.indices.to_numpy()).tolist()
+            counts.update(dict(zip(found.dictionary.to_pylist(), rows, strict=False)))
+        return counts
+
+    def sql_totals(self, column: str, table: str, *, is_text: bool, addend: str = "1") -> str:
+        """Return a query for each partition's label, rows and sum of `addend`. `column` is quoted.
+
+        The session must write dates in ISO form and keep time in UTC.
+        """
+        # `concat` gives a value's own text: it keeps char(n)'s padding, and tells `a` from `A` in citext.
+        text = f"case when {column} is not null then concat({column}) end"
+        value = text if is_text else f"cast({column} as date)" if self.every else column
+        label = f"substr(concat(v), 1, {_LENGTHS[self.every]})" if self.every else "concat(v)"
+        label = f"case when v is null then {literal(NULL)} else {label} end"
+        if not self.column:
+            value, label = "cast(null as integer)", literal(WHOLE)
+        by_value = f"select {value} as v, count(*) as n, sum({addend}) as s from {table} group by 1"
+        return f"select {label}, sum(n), concat(sum(s)) from ({by_value}) by_value group by 1"
+
+    def sql_filter(self, column: str, wanted: Collection[str], *, is_text: bool, zoned: bool = False) -> str:
+        """Return a condition for the rows of the wanted partitions. `column` is quoted.
+
+        `zoned` writes out that days begin in UTC, for a session that keeps time in another zone.
+        """
+        if not self.column:
+            return "true" if wanted else "false"
+        terms, known = [f"{column} is null"] * (NULL in wanted), sorted(set(wanted) - {NULL})
+        if is_text and wanted:
+            listed = ", ".join(map(literal, sorted(wanted)))
+            terms.append(f"({column} is not null and concat({column}) in ({listed}))")
+        elif self.every:
+            utc = " 00:00:00+00" if zoned else ""
+            for start, end in _spans(known):
+                before = f" and {column} < '{end}{utc}'" if end else ""
+                terms.append(f"({column} >= '{start}{utc}'{before})")
+        elif known:
+            terms.append(f"{column} in ({', '.join(map(literal, known))})")
+        return f"({' or '.join(terms or ['false'])})"
+
+
 def labels(column: pa.ChunkedArray, every: Every | None) -> pa.DictionaryArray:
-    """Each row's partition: its value as text, or its day, month or year in UTC, such as 2024-03."""
+    """Return each row's partition: its value as text, or its day, month or year in UTC, such as 2024-03."""
     if every and pa.types.is_timestamp(column.type):
         column = pc.floor_temporal(column.cast(pa.timestamp(column.type.unit)), unit="day").cast(pa.date32())
     if pa.types.is_dictionary(column.type):
@@ -31,10 +112,23 @@ def labels(column: pa.ChunkedArray, every: Every | None) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(merged.indices.take(coded.indices), merged.dictionary)
 
 
-def period(label: str) -> tuple[datetime, datetime]:
-    """The start of a day, month or year, and the start of the next."""
+def _spans(periods: Sequence[str]) -> list[list[date | None]]:
+    """Return the start and end of each unbroken span of days, months or years."""
+    spans: list[list[date | None]] = []
+    for start, end in map(_period, periods):
+        if spans and spans[-1][1] == start:
+            spans[-1][1] = end
+        else:
+            spans.append([start, end])
+    return spans
+
+
+def _period(label: str) -> tuple[date, date | None]:
+    """Return the start of a day, month or year, and the start of the next."""
     year, month, day = [*map(int, label.split("-")), 1, 1][:3]
-    start = datetime(year, month, day)
+    start = date(year, month, day)
+    if label == "9999-12-31"[: len(label)]:  # the usual stand-in for "never" has no next period
+        return start, None
     if len(label) == _LENGTHS["day"]:
         return start, start + timedelta(days=1)
     if len(label) == _LENGTHS["month"]:
@@ -47,7 +141,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def select(names: Sequence[str], asked: str) -> list[str]:
-    """The partitions that VALUE or FROM..TO means. A month or a year stands for its days too."""
+    """Return the partitions that VALUE or FROM..TO means. A month or a year stands for its days too."""
     if asked in names:
         return [asked]
     first, dots, last = asked.partition("..")
@@ -68,5 +162,5 @@ def select(names: Sequence[str], asked: str) -> list[str]:
 
 
 def _rank(name: str) -> tuple[int, int, str]:
-    """Whole numbers by size, then text, then the rows with no value."""
+    """Order whole numbers by size, then text, then the rows with no value."""
     return (0, int(name), "") if re.fullmatch(r"-?\d{1,20}", name) else (1 + (name == NULL), 0, name)

@@ -61,23 +61,28 @@ class Record:
     def entries(
         self, table: str | None = None, *kinds: str, skipped: bool = True, after: int = 0
     ) -> list[Entry]:
-        """The entries of one table or of all, of some kinds or of all, oldest first.
+        """Return the entries of one table or of all, of some kinds or of all, oldest first.
 
-        `skipped=False` passes over the runs that found nothing changed, of which a busy schedule has many.
-        `after` passes over the entries up to that number, for a reader that has them already.
+        `skipped=False` leaves out the runs that found nothing changed, of which a busy schedule has many.
+        `after` leaves out the entries up to that number, for a reader that has them already.
         """
+        return list(self.stream(table, *kinds, skipped=skipped, after=after))
+
+    def stream(
+        self, table: str | None = None, *kinds: str, skipped: bool = True, after: int = 0
+    ) -> Iterator[Entry]:
+        """Yield the same entries as `entries`, without holding them all."""
         # A line starts with its kind and table, so the others need no parsing.
         starts = tuple(b'{"kind":' + _compact(kind) for kind in kinds) or b""
         named = b"" if table is None else b',"table":' + _compact(table) + b","
-        found = [
-            self._parse(line, number)
-            for number, line in enumerate(islice(self.lines(), after, None), after + 1)
-            if line.startswith(starts) and named in line and (skipped or not _SKIPPED.search(line))
-        ]
-        return [entry for entry in found if table in (None, entry["table"])]
+        for number, line in enumerate(islice(self.lines(), after, None), after + 1):
+            if line.startswith(starts) and named in line and (skipped or not _SKIPPED.search(line)):
+                entry = self._parse(line, number)
+                if table in (None, entry["table"]):
+                    yield entry
 
     def head(self) -> str | None:
-        """The hash of the newest entry, which vouches for all before it."""
+        """Return the hash of the newest entry, which covers all entries before it."""
         if not self.path.exists():
             return None
         with self.path.open("rb") as file:
@@ -87,17 +92,28 @@ class Record:
     def lines(self) -> Iterator[bytes]:
         if self.path.exists():
             with self.path.open("rb") as file:
-                yield from (line.rstrip(b"\r\n") for line in file if not _torn(line))
+                yield from (line.rstrip(b"\r\n") for line in file if not _unfinished(line))
 
     def lock(self, name: str) -> AbstractContextManager[Any]:
-        """Waits for its turn. The system frees it when its process ends, however that comes about."""
+        """Return a lock that waits for its turn. The system frees it when its process ends in any way."""
         from filelock import FileLock
 
         (self.output / ".locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.output / ".locks" / name, thread_local=False)
 
+    def is_locked(self, name: str) -> bool:
+        from filelock import FileLock, Timeout
+
+        if not (self.output / ".locks" / name).exists():
+            return False
+        try:
+            with FileLock(self.output / ".locks" / name, timeout=0):
+                return False
+        except Timeout:
+            return True
+
     def _last(self, file: IO[bytes], *, repair: bool) -> tuple[Entry | None, bytes]:
-        """The newest entry, and what must come between it and the next."""
+        """Return the newest entry, and the line ending that it lacks, if any."""
         end, size = file.seek(0, os.SEEK_END), 1 << 14
         while True:
             file.seek(max(end - size, 0))
@@ -105,10 +121,10 @@ class Record:
             if len(lines) > 2 or size >= end:
                 break
             size *= 8
-        if lines and _torn(lines[-1]):
-            torn = lines.pop()
+        if lines and _unfinished(lines[-1]):
+            partial = lines.pop()
             if repair:
-                file.truncate(end - len(torn))
+                file.truncate(end - len(partial))
         if not lines:
             return None, b""
         return self._parse(lines[-1], "the last"), b"" if lines[-1].endswith(b"\n") else b"\n"
@@ -122,7 +138,7 @@ class Record:
 
 
 def parse(line: bytes) -> Entry | None:
-    """None for a line that is no entry."""
+    """Return a line's entry, or None if it is not one."""
     try:
         entry = json.loads(line)
     except ValueError:
@@ -132,7 +148,7 @@ def parse(line: bytes) -> Entry | None:
 
 
 def line_hash(line: bytes) -> str:
-    """What a line's `hash` must be: the SHA-256 of its bytes before `,"hash":"`."""
+    """Return what a line's `hash` must be: the SHA-256 of its bytes before `,"hash":"`."""
     return hashlib.sha256(line.rpartition(_HASH_KEY)[0]).hexdigest()
 
 
@@ -143,8 +159,8 @@ def user() -> str:
         return "unknown"
 
 
-def _torn(line: bytes) -> bool:
-    """Whether a writer died within this line, or is still at it. Such a line was never an entry."""
+def _unfinished(line: bytes) -> bool:
+    """Return whether a line is unfinished, because its writer died or is still writing. It is no entry."""
     return not line.endswith(b"\n") and parse(line) is None
 
 

@@ -87,7 +87,7 @@ class Stage:
             sync(each)
         self.target.parent.mkdir(exist_ok=True)
         entry = self.record.append("run", self.table, **{**fields, "manifest": sha256(path)})
-        self._move()
+        self.move()
         return entry
 
     def fail(self, error: str) -> None:
@@ -98,8 +98,13 @@ class Stage:
             self.discard()
             self.record.append("run", self.table, **{**self._opening, "status": "failed", "error": error})
 
-    def _move(self) -> None:
-        self.folder.rename(self.target)
+    def move(self) -> None:
+        """Rename a committed folder into place. A command that wants to read it may have done so already."""
+        try:
+            self.folder.rename(self.target)
+        except FileNotFoundError:
+            if not self.target.is_dir():
+                raise
         sync(self.target.parent)
 
     def close(self) -> None:
@@ -124,7 +129,7 @@ class Stage:
                 "run", self.table, **(opening or {"run_id": self.run_id}), status="failed", error=error
             )
         elif "manifest" in entries[0] and self.folder.exists():
-            self._move()
+            self.move()
 
 
 @contextmanager

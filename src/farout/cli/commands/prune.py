@@ -47,10 +47,10 @@ def _duration(text: str) -> str:
 def _prune(arguments: argparse.Namespace) -> int:
     from farout.audit.prune import plan_pruning, prune
     from farout.pipeline.index import write_index
-    from farout.publish.history import needed_runs
     from farout.schemas.duration import as_timedelta
     from farout.schemas.loading import load_config
     from farout.store.history import check_table
+    from farout.store.ledger import read_ledger
     from farout.store.staging import locked
 
     record, config = record_of(arguments), arguments.config or CONFIG
@@ -65,7 +65,7 @@ def _prune(arguments: argparse.Namespace) -> int:
     for name, period in periods.items():
         if period:
             with locked(record.output, name):
-                needed = {"published, or a rollback's target": needed_runs(record.entries(name))}
+                needed = {"published, or a rollback's target": read_ledger(record, name).needed_runs}
                 plans.append(
                     plan_pruning(record, name, as_timedelta(period), needed | {"a baseline": baselines})
                 )
