@@ -43,7 +43,7 @@ class TablesNotCleaned(FaroutError):
         return " ".join(
             f"{outcome.table} failed: {outcome.error}"
             if outcome.error
-            else f"{outcome.table} is blocked by a gate: see {outcome.path}."
+            else f"{outcome.table} is blocked by a gate: see {outcome.url or outcome.path}."
             for outcome in self.outcomes
             if outcome.exit_status
         )

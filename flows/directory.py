@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farout.errors import InputError
 from farout.flows.server.embedded import Address, new_login, private_folder
-from farout.flows.server.environment import home
+from farout.locations import home
 
 
 def state_folder(config: Path) -> Path:

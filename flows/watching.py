@@ -103,7 +103,7 @@ def _review_watcher(job: Job, record: Record, last_run: Entry) -> Watcher:
 
     def newest() -> Entry:
         nonlocal known
-        if known[0] != (state := identity(record.path)):
+        if known[0] != (state := identity(record.current())):
             known = state, [{}, *record.entries(job.name, "review")][-1]
         return known[1]
 

@@ -15,6 +15,7 @@ from farout.locations import output_folder
 from farout.schemas.defaults import with_defaults
 from farout.schemas.documents import DEFAULT_OUTPUT
 from farout.schemas.scheduling import running_order
+from farout.schemas.source import Text
 from farout.schemas.table import Table
 from farout.secrets import mask
 from farout.settings import Name, Settings
@@ -49,7 +50,10 @@ class Job:
 
 
 class Config(Settings):
-    output: str = Field(default=DEFAULT_OUTPUT, description="The folder that runs are written to.")
+    output: str = Field(default=DEFAULT_OUTPUT, description="The folder of runs, on disk or in a bucket.")
+    output_options: dict[str, Text] = Field(
+        default={}, description="That bucket's `options`, as for a source."
+    )
     defaults: dict[str, Any] | None = Field(
         default=None, description="Keys of a table, for every table that does not set them."
     )
@@ -72,6 +76,6 @@ class Config(Settings):
         for name in names:
             if name not in self.tables:
                 raise InputError(f"The config has no table {name!r}. {did_you_mean(name, self.tables)}")
-        output = output_folder(self.output, base)
+        output = output_folder(self.output, base, self.output_options)
         chosen = [name for name in running_order(self.tables) if not names or name in names]
         return [Job(name, self.tables[name], base.resolve(), output) for name in chosen]

@@ -20,6 +20,17 @@ import pytest
 from farout.buckets import Bucket
 
 _numbers = itertools.count(1)
+# One request at a time: moto checks a write's condition and then writes, where S3 does both at once.
+_S3_SERVER = """
+import sys, threading
+from moto.server import create_backend_app
+from werkzeug.serving import run_simple
+app, lock = create_backend_app("s3"), threading.Lock()
+def in_turn(request, respond):
+    with lock:
+        return app(request, respond)
+run_simple("127.0.0.1", int(sys.argv[1]), in_turn, threaded=True)
+"""
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,12 @@ class S3:
     def options(self):
         """The `options` of a source on this server."""
         return {name: getattr(self, name) for name in ("endpoint", "access_key", "secret_key", "region")}
+
+    @property
+    def variables(self):
+        """The environment that leads a client with no options to this server."""
+        names = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION")
+        return dict(zip(names, self.options.values(), strict=True))
 
     def place(self, key):
         return Bucket.at(f"s3://{self.bucket}/{key}", self.options)
@@ -150,7 +167,7 @@ def s3():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        with _serving([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], ready):
+        with _serving([sys.executable, "-c", _S3_SERVER, str(port)], ready):
             server = S3(f"http://127.0.0.1:{port}")
             server.create_bucket()
             yield server

@@ -11,7 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from farout.errors import FaroutError, InputError
-from farout.flows.server.environment import NO_TELEMETRY, home
+from farout.flows.server.environment import NO_TELEMETRY
+from farout.locations import home
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -11,11 +10,6 @@ NO_TELEMETRY = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
-
-
-def home() -> Path:
-    """The folder for the state of farout's own servers."""
-    return Path(os.environ.get("FAROUT_HOME") or "~/.farout").expanduser().absolute()
 
 
 def switch_off_telemetry() -> None:

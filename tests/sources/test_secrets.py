@@ -111,8 +111,8 @@ def test_a_malformed_address_is_refused_and_its_password_goes_nowhere(cli, tmp_p
 
 def test_an_address_is_no_output_folder(cli, tmp_path):
     (tmp_path / "t.csv").write_text("x\n1\n2\n")
-    status, _, err = cli("run", "t.csv", "--direct", "--output", "s3://lake/runs")
-    assert (status, "local or mounted disk" in err) == (2, True)
+    status, _, err = cli("run", "t.csv", "--direct", "--output", "ftp://lake/runs")
+    assert (status, "Give a folder" in err) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 

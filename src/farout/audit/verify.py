@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from farout.store.record import NO_HASH, RECORD, Entry, Record, line_hash, parse
-from farout.store.staging import MANIFEST, Stage, check_folder
+from farout.store.files import MANIFEST, RECORD
+from farout.store.record import NO_HASH, Entry, Record, line_hash, parse
+from farout.store.staging import Stage, check_folder, stored_folders
 
 
 @dataclass
@@ -28,7 +29,7 @@ def damage(record: Record | None, folder: Path) -> list[str]:
 def verify(record: Record, head: str | None = None, only: Path | None = None) -> Verification:
     """`head` is a hash kept elsewhere, which the chain must pass through. `only` is one folder to check."""
     # Listed first: a folder that appears after this has its entry by then.
-    present = [only] if only else list(record.output.glob("[!.]*/[!.]*"))
+    present = [only] if only else stored_folders(record)
     result = Verification()
     entries = _chain(record, result)
     if head and not any(entry["hash"].startswith(head) for entry in entries):
@@ -83,6 +84,9 @@ def _pruned(record: Record, entries: list[Entry]) -> set[Path]:
 def _check_run(record: Record, entry: Entry) -> list[str]:
     stage = Stage(record, entry["table"], entry["run_id"])
     problems = ["the run folder is missing"]
+    if record.mirror:
+        with record.mirror.fresh_copy(stage.target) as copy:
+            return check_folder(copy, entry["manifest"]) if any(copy.iterdir()) else problems
     # A run that was committed a moment ago, or by a process that then died, is still staged.
     for folder in (stage.folder, stage.target):
         try:

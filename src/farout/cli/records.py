@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from farout.buckets import is_remote
 from farout.cli.commands import Commands
 from farout.errors import InputError
 from farout.locations import output_folder
@@ -55,15 +56,16 @@ def positive(text: str) -> int:
 def record_of(arguments: argparse.Namespace) -> Record:
     """That of --output, of the config, of the default folder, or of the current one."""
     from farout.schemas.documents import DEFAULT_OUTPUT, read_document
-    from farout.store.record import RECORD, Record
+    from farout.store.files import RECORD
+    from farout.store.record import Record
 
     output = Path(DEFAULT_OUTPUT)
     if arguments.output:
-        output = arguments.output
+        output = output_folder(arguments.output, Path())
     elif (config := arguments.config or CONFIG).exists() or arguments.config:
         keys = read_document(config).data
-        given = keys.get("output", output) if isinstance(keys, dict) else output
-        output = output_folder(str(given), config.parent)
+        keys = keys if isinstance(keys, dict) else {}
+        output = output_folder(str(keys.get("output", output)), config.parent, keys.get("output_options"))
     elif Path(RECORD).exists():
         output = Path()
     if not output.is_dir():
@@ -73,9 +75,16 @@ def record_of(arguments: argparse.Namespace) -> Record:
 
 def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Path | None]:
     """The record that a RUN belongs to, if any, and the run's folder if RUN is that."""
+    from farout.store.files import MANIFEST
+    from farout.store.history import RUN_ID, find_folder
     from farout.store.record import Record
-    from farout.store.staging import MANIFEST
 
+    if is_remote(name):
+        output, _, run_id = [*name.rstrip("/").rsplit("/", 2), ""][:3]
+        if RUN_ID.fullmatch(run_id):
+            arguments.output = output
+            record = record_of(arguments)
+            return record, find_folder(record, run_id)
     if not (Path(name) / MANIFEST).is_file():
         if Path(name).name != name:
             raise InputError(

@@ -16,8 +16,9 @@ from farout.schemas.record import FitOrigin, RunEntry, RunFields
 from farout.schemas.reprocessing import FIRST
 from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
+from farout.store.files import MANIFEST
 from farout.store.history import find_folder, folder_of, read_manifest
-from farout.store.staging import MANIFEST, check_folder
+from farout.store.staging import check_folder
 
 
 @dataclass(frozen=True)

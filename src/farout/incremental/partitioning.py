@@ -27,6 +27,7 @@ from farout.stats.arrays import Bools
 from farout.store.hashing import mix, row_hashes
 from farout.store.history import folder_of, read_manifest, suppliers
 from farout.store.partitions import in_order, labels, select
+from farout.store.remote.mirror import fetch
 
 MAX_PARTITIONS = 50_000
 SURVEY = "partitions.json"
@@ -58,7 +59,7 @@ class Partitions:
         setting, record = run.job.table.partition_by, run.record
         assert setting and record
         column = _column(run.job.table, whole.schema) if whole.rows else setting.column
-        last = folder_of(record, earlier[-1]) / "inputs" / SURVEY if earlier else None
+        last = fetch(folder_of(record, earlier[-1]), "inputs/") / "inputs" / SURVEY if earlier else None
         known = json.loads(last.read_bytes()) if last and last.exists() else {}
         names = [_name(whole, column, setting.every, piece) for piece in whole.pieces]
         new = [piece for piece, name in zip(whole.pieces, names, strict=True) if name not in known]

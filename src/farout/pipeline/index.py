@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from farout.reports.index import render_index
+from farout.store.files import INDEX, file_lock
 from farout.store.history import runs
-from farout.store.record import INDEX, Record
+from farout.store.record import Record
 
 SHOWN_RUNS = 200
 
 
 def write_index(record: Record) -> Path:
-    with record.lock(".index"):
+    with file_lock(record.output, ".index"):
         by_table = defaultdict[str, list[dict[str, Any]]](list)
         for run in runs(record, skipped=False):
             by_table[run["table"]].append(run)
@@ -24,4 +25,6 @@ def write_index(record: Record) -> Path:
         ]
         staged = record.output / f".{INDEX}"
         staged.write_text(render_index(tables), encoding="utf-8")
+        if record.mirror:
+            record.mirror.objects.write(INDEX, staged)
         return staged.replace(record.output / INDEX)

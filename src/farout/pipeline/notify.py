@@ -39,7 +39,10 @@ def _text(job: Job, entry: Entry) -> str:
         what = f"is blocked. Failed gates: {_failed_gates(job, entry)}"
     else:
         what = "passes again." if state == "passed" else f"failed. {entry.get('error')}"
-    text = f"farout: {job.name} {what[:_LONGEST_TEXT]}\nRun {entry['run_id']} in {job.output}"
+    assert job.output
+    text = (
+        f"farout: {job.name} {what[:_LONGEST_TEXT]}\nRun {entry['run_id']} in {Record(job.output).location}"
+    )
     # Slack reads <...> as a link or a mention, and asks for these three characters to be escaped.
     return html.escape(secrets.scrub(text), quote=False)
 

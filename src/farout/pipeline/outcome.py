@@ -6,6 +6,7 @@ from typing import Any
 
 from farout.schemas.manifest import FlagCounts, RowCounts
 from farout.schemas.record import Status
+from farout.store.remote.mirror import url_of
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class Outcome:
     published: str | None = None
     """The target that this run was published to."""
 
+    @property
+    def url(self) -> str | None:
+        """The run's folder in a bucket. `path` is then this machine's copy, which may be partial."""
+        return url_of(self.path) if self.path else None
+
     def as_json(self) -> dict[str, Any]:
         names = ["table", "run_id", "status", "path", "rows", "flags", "head"]
-        names += [name for name in ("error", "notices", "published") if getattr(self, name)]
+        names += [name for name in ("error", "notices", "published", "url") if getattr(self, name)]
         return {name: getattr(self, name) for name in names} | {"path": self.path and str(self.path)}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from farout.context import Options, StepProgress
+from farout.locations import output_folder
 from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Config, Job, table_name
 from farout.schemas.documents import Document
@@ -34,7 +35,11 @@ class Request:
             tables = {table_name(self.source): {"source": self.source} | self.settings}
             config, base = parse(Config, Document({"tables": tables}, "the options")), Path.cwd()
         jobs = config.jobs(base, self.tables)
-        return [replace(job, output=Path(self.output).resolve()) for job in jobs] if self.output else jobs
+        return (
+            [replace(job, output=output_folder(self.output, Path.cwd())) for job in jobs]
+            if self.output
+            else jobs
+        )
 
     def options(self) -> Options:
         return Options(

@@ -7,7 +7,9 @@ from farout.pipeline.freshness import has_gone_stale
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.publish import update_target
 from farout.schemas.record import RunEntry, RunFields
+from farout.store.files import REPORTED
 from farout.store.history import folder_of, read_manifest
+from farout.store.remote.mirror import fetch
 
 
 def is_current(run: RunContext, entry: RunEntry) -> bool:
@@ -42,7 +44,7 @@ def skip(run: RunContext, last: RunEntry, notices: Sequence[str]) -> Outcome:
         run.job.name,
         last["run_id"],
         fields["status"],
-        folder_of(run.record, last),
+        fetch(folder_of(run.record, last), *REPORTED),
         last["rows"],
         last["flags"],
         exit_status=int(blocked),

@@ -12,12 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from farout.access import Access
-from farout.engine.outputs import files
 from farout.errors import InputError
 from farout.publish.target import Rows
 from farout.stats.views import unviewed
 from farout.store.column_types import common_schema, conform
-from farout.store.folder import RunFolder
+from farout.store.folder import RunFolder, table_files
 from farout.store.ledger import Ledger, Publication, Version
 from farout.store.partition_rows import filtered, joined, read_batches, read_partitions
 from farout.store.partitions import Partitioning
@@ -73,7 +72,9 @@ class Content:
             if all(known.values()):
                 counts |= {label: contents["treated"] for label, contents in known.items()}
             else:
-                found = self.by.count(read_batches(files(self._existing(run_id), "treated"), self.by.columns))
+                found = self.by.count(
+                    read_batches(table_files(self._existing(run_id), "treated"), self.by.columns)
+                )
                 counts |= {label: found[label] for label in labels}
         return counts
 
@@ -106,7 +107,7 @@ class Content:
         )
 
     def _schema(self, run_id: str, output: str) -> pa.Schema:
-        schema = pq.read_schema(files(self._existing(run_id), output)[0])
+        schema = pq.read_schema(table_files(self._existing(run_id), output)[0])
         if output == "treated":
             return schema
         if output == "flagged":
@@ -124,7 +125,7 @@ class Content:
             yield from read_partitions(path, output, by, labels)
             return
         folder = RunFolder(path)
-        for table in read_batches(files(path, output)):
+        for table in read_batches(table_files(path, output)):
             located = table
             if output == "flagged":
                 table = _flattened(table)

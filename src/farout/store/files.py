@@ -1,4 +1,4 @@
-"""Hash files, and make them durable."""
+"""The files of an output folder: their names, and how they are hashed, locked and made durable."""
 
 from __future__ import annotations
 
@@ -7,12 +7,26 @@ import os
 import shutil
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
+
+RECORD, INDEX, MANIFEST = "record.jsonl", "index.html", "manifest.json"
+REPORTED = ("regression.json", "report.html")
+"""The files besides the manifest that the summary of a run reads or points to."""
 
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_lock(output: Path, name: str) -> AbstractContextManager[Any]:
+    """Return a lock that waits for its turn. The system frees it when its process ends in any way."""
+    from filelock import FileLock
+
+    (output / ".locks").mkdir(parents=True, exist_ok=True)
+    return FileLock(output / ".locks" / name, thread_local=False)
 
 
 def sync(path: Path) -> None:

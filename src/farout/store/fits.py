@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from farout.methods.base import Fit
 from farout.methods.group_fences import BOUNDS, Fences
+from farout.store.remote.mirror import fetch
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def save_model(folder: Path, fits: Sequence[StoredFit]) -> None:
 
 
 def load_model(folder: Path) -> list[StoredFit]:
-    inputs = folder / "inputs"
+    inputs = fetch(folder, "inputs/", "fences") / "inputs"
     rows = pq.ParquetFile(folder / "fences.parquet").read()
     arrays = {}
     if (inputs / "model.npz").exists():

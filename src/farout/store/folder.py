@@ -21,9 +21,10 @@ from farout.errors import InputError
 from farout.sql import identifier
 from farout.stats.arrays import Ints
 from farout.stats.views import unviewed
+from farout.store.files import RECORD
 from farout.store.hashing import as_text
 from farout.store.history import read_manifest
-from farout.store.record import RECORD
+from farout.store.remote.mirror import fetch
 
 STRETCH_ROWS = 250_000
 
@@ -32,12 +33,17 @@ class NoSuchKeyError(InputError):
     """No row of a run has a key."""
 
 
+def table_files(folder: Path, name: str) -> list[Path]:
+    """Return the files of one of a committed run's tables, in order."""
+    return files(fetch(folder, name), name)
+
+
 class Stored:
     """One of a run's tables, read a row group at a time."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self._groups: list[tuple[Path, pq.FileMetaData, int]] = []
-        for path in files(folder, name):
+        for path in table_files(folder, name):
             with pq.ParquetFile(path) as file:
                 self.schema: pa.Schema = file.schema_arrow
                 self._groups += [(path, file.metadata, i) for i in range(file.num_row_groups)]
@@ -124,7 +130,7 @@ class RunFolder:
     @cached_property
     def reviews(self) -> list[dict[str, Any]]:
         """The reviews that the run took up, each with its `outcome` and, if it found one, its `row`."""
-        path = self.path / "inputs" / "reviews.json"
+        path = fetch(self.path, "inputs/") / "inputs" / "reviews.json"
         return list(json.loads(path.read_bytes())) if path.exists() else []
 
     def check_outside(self, target: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,11 +13,14 @@ from typing import Any, TypeVar, cast
 
 from farout.errors import InputError, did_you_mean
 from farout.schemas.record import RunEntry
+from farout.store.files import MANIFEST, REPORTED
 from farout.store.ledger import Ledger
 from farout.store.record import Entry, Record
-from farout.store.staging import MANIFEST, Stage
+from farout.store.remote.mirror import fetch, url_of
+from farout.store.staging import Stage
 
 E = TypeVar("E", bound=Mapping[str, Any])
+RUN_ID = re.compile(r"\d{8}T\d{6}-\w+")
 FORMAT_VERSION = 1
 _SHOWN = (
     *("table", "run_id", "status", "started", "by", "trigger", "flow_run_id", "version", "fingerprint"),
@@ -26,7 +30,7 @@ _SHOWN = (
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
-        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        manifest: dict[str, Any] = json.loads((fetch(folder) / MANIFEST).read_bytes())
         newer = manifest["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{folder} has no readable {MANIFEST}. `farout verify` lists any damage.") from None
@@ -96,7 +100,7 @@ def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any
     if not any(name == run["table"] or run["run_id"].startswith(name) for run in every):
         every = runs(record)
     if not every:
-        raise InputError(f"There are no runs in {record.output}. Give --output, or a run's folder.")
+        raise InputError(f"There are no runs in {record.location}. Give --output, or a run's folder.")
     if tables and any(run["table"] == name for run in every):
         newest = runs(record, name)[0]
         name = newest["same_as"] or newest["run_id"]
@@ -105,7 +109,7 @@ def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any
         raise InputError(f"{len(found):,} runs start with {name!r}. Give more of the id: see `farout runs`.")
     if not found:
         hint = did_you_mean(name, [*dict.fromkeys(run["table"] for run in every), every[0]["run_id"]])
-        raise InputError(f"There is no run {name!r} in {record.output}; `farout runs` lists them. {hint}")
+        raise InputError(f"There is no run {name!r} in {record.location}; `farout runs` lists them. {hint}")
     if found[0]["path"] and not Path(found[0]["path"]).exists():
         with suppress(OSError):  # its process may have died after its entry, and before the rename
             Stage(record, found[0]["table"], found[0]["run_id"]).move()
@@ -129,7 +133,7 @@ def find_folder(record: Record, name: str, *, tables: bool = True) -> Path:
 def check_table(record: Record, table: str) -> None:
     if not (record.output / table).is_dir() and not record.entries(table):
         known = dict.fromkeys(entry["table"] for entry in record.entries())
-        raise InputError(f"{record.output} has no runs of {table!r}. {did_you_mean(table, known)}")
+        raise InputError(f"{record.location} has no runs of {table!r}. {did_you_mean(table, known)}")
 
 
 def describe(record: Record | None, folder: Path | None, name: str) -> dict[str, Any]:
@@ -143,7 +147,7 @@ def describe(record: Record | None, folder: Path | None, name: str) -> dict[str,
         assert folder
         own = _as_entry(folder)
         run, entries = _summary(own | read_manifest(folder), str(folder)), []
-    manifest = read_manifest(Path(run["path"])) if run["path"] else None
+    manifest = read_manifest(fetch(Path(run["path"]), *REPORTED)) if run["path"] else None
     config = (manifest or next(iter(entries), {})).get("config")
     return run | {
         "config": config,
@@ -155,6 +159,7 @@ def describe(record: Record | None, folder: Path | None, name: str) -> dict[str,
 def _summary(entry: Entry, path: str | None) -> dict[str, Any]:
     return {name: entry.get(name) for name in _SHOWN} | {
         "path": path,
+        **({"url": url} if path and (url := url_of(Path(path))) else {}),
         "failed_gates": entry.get("failed_gates", []),
         "fences": entry.get("fences", {}),
         "partitions": None if entry.get("partitions") is None else list(entry["partitions"]),

@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
 from farout.stats.arrays import Bools, Ints
 from farout.stats.views import unviewed
-from farout.store.folder import RunFolder
+from farout.store.folder import RunFolder, table_files
 from farout.store.partitions import NULL, Partitioning, in_order
 
 _READ_ROWS = 4096
@@ -86,7 +85,7 @@ def _scan(
 ) -> Iterator[tuple[int, pa.Table, Bools]]:
     """Yield each batch that has wanted rows, after its position in the table, and which rows they are."""
     start = 0
-    for path in files(folder, output):
+    for path in table_files(folder, output):
         with _open(path) as file:
             for group in range(file.num_row_groups):
                 at, start = start, start + file.metadata.row_group(group).num_rows

@@ -12,15 +12,16 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from farout.errors import FaroutError
 from farout.plain import plain
-from farout.store.files import sync
+from farout.store.files import RECORD, file_lock, sync
+from farout.store.remote.mirror import Mirror, mirror_of
 
-RECORD, INDEX = "record.jsonl", "index.html"
 NO_HASH = "0" * 64
 Entry = dict[str, Any]
 """Has `kind`, `table`, `number`, `time`, `by`, `previous` and `hash`, and the fields of its kind."""
@@ -37,9 +38,32 @@ class Record:
     def path(self) -> Path:
         return self.output / RECORD
 
+    @property
+    def mirror(self) -> Mirror | None:
+        """Set where `output` only mirrors a folder in a bucket."""
+        return mirror_of(self.output)
+
+    @property
+    def location(self) -> str:
+        """The output folder as the user knows it."""
+        return mirror.url if (mirror := self.mirror) else str(self.output)
+
+    def current(self) -> Path:
+        """Return `path`, with the entries that other machines have added."""
+        if mirror := self.mirror:
+            mirror.refresh()
+        return self.path
+
     def append(self, kind: str, table: str, /, **fields: Any) -> Entry:
         """Add an entry, durably. Any process may, at any time."""
-        with self.lock(".record"), self.path.open("a+b") as file:
+        add_entry = partial(self._append_to, kind, table, fields)
+        if mirror := self.mirror:
+            return mirror.append(table, add_entry)
+        with self.lock(".record"):
+            return add_entry(self.path)
+
+    def _append_to(self, kind: str, table: str, fields: dict[str, Any], path: Path) -> Entry:
+        with path.open("a+b") as file:
             last, separator = self._last(file, repair=True)
             entry: Entry = {
                 "kind": kind,
@@ -83,27 +107,26 @@ class Record:
 
     def head(self) -> str | None:
         """Return the hash of the newest entry, which covers all entries before it."""
-        if not self.path.exists():
+        if not self.current().exists():
             return None
         with self.path.open("rb") as file:
             last, _ = self._last(file, repair=False)
         return str(last["hash"]) if last else None
 
     def lines(self) -> Iterator[bytes]:
-        if self.path.exists():
+        if self.current().exists():
             with self.path.open("rb") as file:
                 yield from (line.rstrip(b"\r\n") for line in file if not _unfinished(line))
 
     def lock(self, name: str) -> AbstractContextManager[Any]:
-        """Return a lock that waits for its turn. The system frees it when its process ends in any way."""
-        from filelock import FileLock
-
-        (self.output / ".locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.output / ".locks" / name, thread_local=False)
+        """Return a lock that waits for its turn. One whose process has ended, in any way, is freed."""
+        return mirror.lease(name) if (mirror := self.mirror) else file_lock(self.output, name)
 
     def is_locked(self, name: str) -> bool:
         from filelock import FileLock, Timeout
 
+        if mirror := self.mirror:
+            return mirror.is_leased(name)
         if not (self.output / ".locks" / name).exists():
             return False
         try:

@@ -2,11 +2,14 @@
 
 A run is committed by its entry in the record, and its folder is then renamed into place. So after a crash, a
 staged folder with an entry is moved on, and one without is thrown away.
+
+In a bucket, the folder is uploaded before its entry is written, and is deleted if that entry never is.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,13 +24,14 @@ from farout.errors import InputError
 from farout.plain import to_json
 from farout.schemas.manifest import Manifest
 from farout.schemas.record import RunFields
-from farout.store.files import hash_folder, sha256, sync
-from farout.store.record import INDEX, RECORD, Entry, Record
+from farout.store.files import INDEX, MANIFEST, RECORD, hash_folder, sha256, sync
+from farout.store.record import Entry, Record
+from farout.store.remote.mirror import fetch
 
 if TYPE_CHECKING:
     from farout.engine.workspace import Workspace
 
-MANIFEST = "manifest.json"
+_OPENING = "opening.json"
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,9 @@ class Stage:
         """Add to the `opening`."""
         self._opening.update(fields)
         (self.root / "opening.new").write_text(to_json(self._opening), encoding="utf-8")
-        (self.root / "opening.new").rename(self.root / "opening.json")
+        (self.root / "opening.new").rename(self.root / _OPENING)
+        if mirror := self.record.mirror:
+            mirror.objects.write(mirror.name(self.root / _OPENING), self.root / _OPENING)
 
     def seal(self, names: tuple[str, ...], work: Workspace) -> None:
         """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
@@ -86,6 +92,8 @@ class Stage:
         for each in (path, self.folder, self.root, self.root.parent, self.record.output):
             sync(each)
         self.target.parent.mkdir(exist_ok=True)
+        if mirror := self.record.mirror:
+            mirror.objects.upload(self.folder, mirror.name(self.target))
         entry = self.record.append("run", self.table, **{**fields, "manifest": sha256(path)})
         self.move()
         return entry
@@ -100,6 +108,9 @@ class Stage:
 
     def move(self) -> None:
         """Rename a committed folder into place. A command that wants to read it may have done so already."""
+        if self.record.mirror:  # its entry has made the folder, into which a reader may be downloading
+            shutil.copytree(self.folder, self.target, copy_function=os.replace, dirs_exist_ok=True)
+            return
         try:
             self.folder.rename(self.target)
         except FileNotFoundError:
@@ -109,7 +120,7 @@ class Stage:
 
     def close(self) -> None:
         """The record has this run, so there is nothing to settle."""
-        (self.root / "opening.json").unlink(missing_ok=True)
+        (self.root / _OPENING).unlink(missing_ok=True)
 
     def discard(self) -> None:
         """Free the disk of a run that will not be committed, so that the record has room to say why."""
@@ -118,18 +129,20 @@ class Stage:
 
     def settle(self) -> None:
         """Finish or record a run that has stopped."""
-        if not (self.root / "opening.json").exists() or self.target.exists():
+        if not (self.root / _OPENING).exists() or (self.target.exists() and not self.record.mirror):
             return
         entries = [e for e in self.record.entries(self.table, "run") if e["run_id"] == self.run_id]
         if not entries:
             self.discard()
-            opening = json.loads((self.root / "opening.json").read_bytes() or b"null")
+            opening = json.loads((self.root / _OPENING).read_bytes() or b"null")
             error = "The process ended before the run did: it was killed, or the machine stopped."
             self.record.append(
                 "run", self.table, **(opening or {"run_id": self.run_id}), status="failed", error=error
             )
         elif "manifest" in entries[0] and self.folder.exists():
             self.move()
+        if (mirror := self.record.mirror) and not any("manifest" in entry for entry in entries):
+            mirror.objects.delete(mirror.name(self.target))
 
 
 @contextmanager
@@ -147,7 +160,12 @@ def locked(output: Path, table: str) -> Iterator[Record]:
     except OSError as error:
         raise InputError(f"Cannot write to {output}: {error.strerror}. Choose another `output`.") from None
     try:
+        if mirror := record.mirror:  # the process that died may have been on another machine
+            staging = mirror.name(_staging(record, table))
+            mirror.objects.download(staging, mirror.objects.files(staging), _staging(record, table))
         _clear(record, table)
+        if mirror:
+            mirror.list_runs(table)
         yield record
     finally:
         try:
@@ -161,7 +179,7 @@ def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str
 
     `only` gives the starts of the paths to check.
     """
-    found = hash_folder(folder, only=(MANIFEST, *only))
+    found = hash_folder(fetch(folder, *only), only=(MANIFEST, *only))
     if (own := found.pop(MANIFEST, None)) is None:
         return [f"{MANIFEST} is missing"]
     problems = [f"{MANIFEST} was edited"] if manifest_hash not in (None, own) else []
@@ -176,8 +194,25 @@ def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str
     return problems
 
 
+def stored_folders(record: Record) -> list[Path]:
+    """Return all that lies where run folders do, whether the record has it or not."""
+    if (mirror := record.mirror) is None:
+        return list(record.output.glob("[!.]*/[!.]*"))
+    found = []
+    for table in mirror.objects.folders():
+        before = mirror.objects.folders(table)
+        uploading = mirror.objects.folders(mirror.name(_staging(record, table)))
+        # An upload that failed is gone by the time that it is no longer staged.
+        runs = set(before).intersection(mirror.objects.folders(table)).difference(uploading)
+        found += [record.output / table / run_id for run_id in runs]
+    return found
+
+
 def trash(record: Record, table: str, folder: Path) -> None:
     """Take a run folder out of sight at once. It is deleted when the table's lock is freed."""
+    if mirror := record.mirror:
+        mirror.objects.delete(mirror.name(folder))
+        return
     _staging(record, table).mkdir(exist_ok=True)
     folder.rename(_staging(record, table) / f"pruned-{folder.name}")
 
@@ -194,4 +229,6 @@ def _clear(record: Record, table: str) -> None:
         stage = Stage(record, table, root.name)
         stage.settle()
         stage.close()
+        if mirror := record.mirror:
+            mirror.objects.delete(mirror.name(root))
     shutil.rmtree(staging)

@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from farout import sql
-from farout.engine.outputs import files
 from farout.stats.arrays import Ints
-from farout.store.folder import RunFolder
+from farout.store.folder import RunFolder, table_files
 
 if TYPE_CHECKING:
     import duckdb
@@ -54,7 +53,7 @@ class Lookup:
 
         `_position` counts the treated table's rows from 0. For a quarantined row it is the source row.
         """
-        treated = files(folder.path, "treated")
+        treated = table_files(folder.path, "treated")
         starts = np.cumsum([0, *(pq.read_metadata(path).num_rows for path in treated[:-1])]).tolist()
         position = (
             f"file_row_number + {starts}[file_index::bigint + 1]" if len(starts) > 1 else "file_row_number"
@@ -76,7 +75,7 @@ class Lookup:
 
 
 def _scan(folder: RunFolder, name: str) -> str:
-    paths = ", ".join(sql.literal(glob.escape(str(path))) for path in files(folder.path, name))
+    paths = ", ".join(sql.literal(glob.escape(str(path))) for path in table_files(folder.path, name))
     return f"read_parquet([{paths}], hive_partitioning = false)"
 
 

@@ -18,7 +18,9 @@ from farout.plain import plain
 from farout.reports.document import STATIC, render
 from farout.reports.index import run_rows
 from farout.secrets import scrub
-from farout.store.record import INDEX, Record
+from farout.store.files import INDEX
+from farout.store.record import Record
+from farout.store.remote.mirror import fetch
 from farout.ui import decisions
 from farout.ui.access import HEADERS, REPORT_POLICY, Access
 from farout.ui.decided_page import decided_page
@@ -88,7 +90,7 @@ def overview(site: Current) -> HTMLResponse:
                 tables.append(summary(table, site.reruns))
         except FaroutError as error:
             unreadable[name] = str(error)
-    output = str(site.record.output)
+    output = site.record.location
     return HTMLResponse(render("app/overview.html", output=output, tables=tables, unreadable=unreadable))
 
 
@@ -166,6 +168,8 @@ def run_again(site: Current, name: str, request: decisions.Signed) -> JSONRespon
 
 @router.get(f"/files/{INDEX}")
 def index(site: Current) -> FileResponse:
+    if site.record.mirror:
+        site.record.mirror.objects.download("", [INDEX], site.record.output)
     return _stored_page(site.record.output / INDEX)
 
 
@@ -173,7 +177,7 @@ def index(site: Current) -> FileResponse:
 def report(site: Current, name: str, run_id: str) -> FileResponse:
     with site.table(name) as table:
         folders = [run["path"] for run in table.runs if run["run_id"] == run_id and run["path"]]
-    return _stored_page(Path(folders[0]) / "report.html" if folders else None)
+    return _stored_page(fetch(Path(folders[0]), "report.html") / "report.html" if folders else None)
 
 
 def _stored_page(path: Path | None) -> FileResponse:

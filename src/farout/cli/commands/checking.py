@@ -9,9 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from farout.buckets import is_remote
 from farout.cli.commands import Commands
 from farout.cli.records import add_command, emit, locate, open_run, record_of
 from farout.errors import InputError
+from farout.locations import output_folder
 
 ORDER = 45
 
@@ -35,14 +37,17 @@ def _hash(text: str) -> str:
 
 def _verify(arguments: argparse.Namespace) -> int:
     from farout.audit.verify import Verification, verify
-    from farout.store.history import find_folder
-    from farout.store.record import RECORD, Record
-    from farout.store.staging import MANIFEST, check_folder
+    from farout.store.files import MANIFEST, RECORD
+    from farout.store.history import RUN_ID, find_folder
+    from farout.store.record import Record
+    from farout.store.staging import check_folder
 
     path = Path(arguments.target or "").resolve()
     record: Record | None
     if not arguments.target:
         record, folder = record_of(arguments), None
+    elif is_remote(arguments.target) and not RUN_ID.fullmatch(path.name):
+        record, folder = Record(output_folder(arguments.target, Path())), None
     elif (path.parent / RECORD).exists():  # one table's folder
         record, folder = Record(path.parent), None
     elif path.is_dir() and not ((path / MANIFEST).exists() or (path / "treated.parquet").exists()):
@@ -52,13 +57,13 @@ def _verify(arguments: argparse.Namespace) -> int:
     elif path.is_dir():
         record, folder = None, path
     else:
-        record, _ = locate(arguments, arguments.target)
+        record, folder = locate(arguments, arguments.target)
         assert record
-        folder = find_folder(record, arguments.target)
+        folder = folder or find_folder(record, arguments.target)
     if record:
         result = verify(record, arguments.head, folder)
         if not (result.entries or result.problems):
-            raise InputError(f"There are no runs in {record.output}. Give the `output` folder of a config.")
+            raise InputError(f"There are no runs in {record.location}. Give the `output` folder of a config.")
     elif arguments.head:
         raise InputError(f"{path} lies in no output folder, so it has no record to hold a head. Drop --head.")
     else:

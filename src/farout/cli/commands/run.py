@@ -144,10 +144,13 @@ def _print(outcomes: list[Outcome], as_json: bool) -> None:
         if outcome.error:
             print(f"farout: {outcome.table}: {outcome.error}", file=sys.stderr)
         elif outcome.status == "skipped" and not as_json:
-            print(f"{outcome.table}: skipped, nothing has changed since {outcome.path}. --force runs it.")
+            folder = outcome.url or outcome.path
+            print(f"{outcome.table}: skipped, nothing has changed since {folder}. --force runs it.")
             print("".join(f"  {notice}\n" for notice in outcome.notices), end="")
         elif outcome.path and not as_json:
             print(summary(outcome.path))
+            if outcome.url:
+                print(f"Stored at {outcome.url}.")
             if outcome.published:
                 print(f"Published to {outcome.published}.")
     if heads := [outcome.head for outcome in outcomes if outcome.head and outcome.path and not as_json]:

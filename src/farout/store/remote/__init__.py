@@ -1,0 +1,1 @@
+"""An output folder on object storage, worked on through a local mirror."""
