@@ -28,7 +28,7 @@ def flagged(key: pa.StructType | None, group: pa.StructType | None) -> pa.Schema
     columns |= {"method": _TEXT, "level": _TEXT} | dict.fromkeys(
         ("score", "lower", "upper", "expected"), _NUMBER
     )
-    return _schema(columns | {"cause": _TEXT, "suggestion": _NUMBER})
+    return _schema(columns | {"cause": _TEXT, "suggestion": _NUMBER, "evidence": _TEXT, "finding": _COUNT})
 
 
 def fences(group: pa.StructType | None, statistics: Sequence[str]) -> pa.Schema:

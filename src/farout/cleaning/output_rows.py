@@ -39,6 +39,11 @@ def flagged_rows(schema: pa.Schema, plan: Plan, batch: Batch, findings: Findings
         "level": outputs.labels(flags.extreme[order].astype(np.int8), outputs.LEVELS),
         "cause": outputs.labels(flags.cause[order], CAUSES),
     }
+    if flags.evidence is None or flags.finding is None:
+        arrays |= {name: pa.nulls(len(order), schema.field(name).type) for name in ("evidence", "finding")}
+    else:
+        arrays["evidence"] = pa.array(flags.evidence[order], pa.string())
+        arrays["finding"] = pa.array(flags.finding[order], pa.int64(), mask=flags.finding[order] == 0)
     for name, columns in (("key", plan.key), ("group", plan.group_by)):
         if columns:
             arrays[name] = outputs.struct(batch.table.select(columns).take(position), schema.field(name).type)

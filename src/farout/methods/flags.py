@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from farout.stats.arrays import Bools, Floats, Ints
 
@@ -18,6 +20,11 @@ CAUSES = (
     "placeholder",
     "other_group",
     "inconsistent",
+    "identity",
+    "swapped",
+    "spike",
+    "shift",
+    "stuck",
 )
 
 
@@ -38,6 +45,10 @@ class Flags:
     suggestion: Floats
     cause: Ints
     """Indices into `CAUSES`."""
+    evidence: NDArray[np.object_] | None = None
+    """Why each is flagged, in words. None, like the next, if the method gives none."""
+    finding: Ints | None = None
+    """The source row of the first cell of the run that shares its error, or 0 for a lone cell."""
 
     @classmethod
     def of(
@@ -48,7 +59,7 @@ class Flags:
         values = dict.fromkeys(("lower", "upper", "expected", "suggestion"), nothing) | known
         values = {"extreme_lower": values["lower"], "extreme_upper": values["upper"]} | values
         cause = np.zeros(len(position), np.int8) if cause is None else cause
-        return cls(position=position, extreme=extreme, score=score, cause=cause, **values)
+        return cls(position=position, extreme=extreme, score=score, cause=cause, **values)  # type: ignore[arg-type]
 
     @classmethod
     def none(cls) -> Flags:
@@ -56,13 +67,25 @@ class Flags:
 
     @classmethod
     def concat(cls, parts: Sequence[Flags]) -> Flags:
-        return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+        if any(part.evidence is not None for part in parts):
+            parts = [part.with_evidence() for part in parts]
+        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in parts[0].arrays()})
 
     def __len__(self) -> int:
         return len(self.position)
 
     def take(self, chosen: Ints | Bools | slice) -> Flags:
-        return Flags(*(getattr(self, f.name)[chosen] for f in fields(self)))
+        return Flags(**{name: array[chosen] for name, array in self.arrays().items()})
+
+    def arrays(self) -> dict[str, Any]:
+        """The arrays that are present, by field."""
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def with_evidence(self) -> Flags:
+        """These flags with `evidence` and `finding` present, if only as empty entries."""
+        if self.evidence is not None:
+            return self
+        return replace(self, evidence=np.full(len(self), None), finding=np.zeros(len(self), np.int64))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from farout.stats.arrays import Floats, Ints
 from farout.stats.series import Series
 from farout.stats.slices import Slices
 
-_FIELDS = [field.name for field in fields(Flags)]
+_FIELDS = [field.name for field in fields(Flags) if field.default is not None]
 
 
 class OrderedMethod(Method):
