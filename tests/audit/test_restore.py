@@ -15,9 +15,9 @@ import farout
 from farout.audit.formula_safety import is_arithmetic
 from farout.audit.replay import replay
 from farout.audit.restore import restore
+from farout.stats.hashing import row_hashes
 from farout.store.files import hash_folder
 from farout.store.folder import RunFolder
-from farout.store.hashing import row_hashes
 from farout.treatments.registry import TREATMENTS
 
 ROWS = 30

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.stats.arrays import Ints
+from farout.stats.hashing import Hashes, fields_of, identities, positions_in, row_hashes
 from farout.store.folder import RunFolder, Stored
-from farout.store.hashing import Hashes, fields_of, identities, positions_in, row_hashes
 
 _BOUNDS = ("lower", "upper", "extreme_lower", "extreme_upper")
 _FLAG = ("row", "key", "group", "column", "value", "level", "cause")

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from farout.audit.unassessed import excuse
+from farout.stats.hashing import as_text, fields_of, identities
 from farout.store.folder import RunFolder
-from farout.store.hashing import as_text, fields_of, identities
 from farout.store.record import Record
 from farout.store.reviews import row_names, standing
 

@@ -39,9 +39,9 @@ from farout.schemas.regression import Regression
 from farout.schemas.reprocessing import ReprocessingKeys
 from farout.schemas.scheduling import SchedulingKeys
 from farout.schemas.table import Table
+from farout.stats.hashing import row_hashes
 from farout.store.fits import load_model
 from farout.store.folder import STRETCH_ROWS, RunFolder, Stored, never_assessed
-from farout.store.hashing import row_hashes
 
 TOLERANCE = 1e-9
 """For statistics, whose last digits depend on the machine. Treated values must be equal."""

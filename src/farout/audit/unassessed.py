@@ -10,9 +10,9 @@ from farout.audit.formula_safety import is_arithmetic
 from farout.methods.batch import Batch
 from farout.stats.arrays import Ints
 from farout.stats.floats import as_floats
+from farout.stats.hashing import identities, positions_in
 from farout.store.fits import load_model
 from farout.store.folder import RunFolder
-from farout.store.hashing import identities, positions_in
 
 
 def excuse(folder: RunFolder, row: int, column: str) -> str | None:

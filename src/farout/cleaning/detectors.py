@@ -10,7 +10,7 @@ from farout.cleaning.plan import Detector
 from farout.engine.dataset import Dataset
 from farout.methods.base import Fit
 from farout.stats.arrays import Ints
-from farout.store.hashing import identities, positions_in
+from farout.stats.hashing import identities, positions_in
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from farout.engine.names import is_numeric
 from farout.engine.snapshot import Piece
 from farout.reports.words import listing
 from farout.stats.floats import as_floats
-from farout.store.hashing import Hashes, as_text, identities
+from farout.stats.hashing import Hashes, as_text, identities
 from farout.store.reviews import Review
 from farout.treatments.grid import Grid
 

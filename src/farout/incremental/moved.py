@@ -13,8 +13,8 @@ from farout.context import RunContext
 from farout.engine.snapshot import Piece, Snapshot
 from farout.incremental.partitioning import Partitions
 from farout.stats.arrays import Ints
+from farout.stats.hashing import Hashes, row_hashes
 from farout.store.folder import RunFolder
-from farout.store.hashing import Hashes, row_hashes
 from farout.store.partitions import in_order, labels
 
 _BY_CHANCE = 0.001

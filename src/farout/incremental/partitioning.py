@@ -24,7 +24,7 @@ from farout.schemas.manifest import Every, PartitionBy
 from farout.schemas.record import RunEntry
 from farout.schemas.table import Table
 from farout.stats.arrays import Bools
-from farout.store.hashing import mix, row_hashes
+from farout.stats.hashing import mix, row_hashes
 from farout.store.history import folder_of, read_manifest, suppliers
 from farout.store.partitions import in_order, labels, select
 from farout.store.remote.mirror import fetch

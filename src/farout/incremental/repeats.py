@@ -16,7 +16,7 @@ from farout.engine.workspace import Workspace
 from farout.schemas.contract import load_contract
 from farout.schemas.manifest import Every
 from farout.stats.arrays import Ints
-from farout.store.hashing import mix, row_hashes
+from farout.stats.hashing import mix, row_hashes
 from farout.store.partitions import labels
 
 

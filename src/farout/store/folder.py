@@ -20,9 +20,9 @@ from farout.engine.snapshot import decoded
 from farout.errors import InputError
 from farout.sql import identifier
 from farout.stats.arrays import Ints
+from farout.stats.hashing import as_text
 from farout.stats.views import unviewed
 from farout.store.files import RECORD
-from farout.store.hashing import as_text
 from farout.store.history import read_manifest
 from farout.store.remote.mirror import fetch
 

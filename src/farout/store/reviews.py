@@ -17,8 +17,8 @@ from farout.access import BEHIND_A_LOGIN, restrict
 from farout.engine.names import match_column
 from farout.errors import InputError, did_you_mean
 from farout.stats.arrays import Ints
+from farout.stats.hashing import as_text, identities
 from farout.store.folder import RunFolder
-from farout.store.hashing import as_text, identities
 from farout.store.history import runs
 from farout.store.partitions import labels
 from farout.store.record import Entry, Record

@@ -14,9 +14,9 @@ from farout.reports.content import Json
 from farout.reports.row_text import labels, shown_columns, texts
 from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
+from farout.stats.hashing import Hashes, as_text, identities, mix, row_hashes
 from farout.store import partitions
 from farout.store.folder import RunFolder
-from farout.store.hashing import Hashes, as_text, identities, mix, row_hashes
 from farout.store.reviews import Review
 
 _STORED = pa.schema(

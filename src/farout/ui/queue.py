@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 from farout import sql
 from farout.stats.arrays import Bools, Ints
 from farout.stats.floats import as_floats
-from farout.store.hashing import Hashes
+from farout.stats.hashing import Hashes
 from farout.ui.flags import SCHEMA
 
 if TYPE_CHECKING:
