@@ -1,6 +1,6 @@
-"""Write an output folder in today's format: `python -m tests.audit.make_fixture FOLDER`.
+"""Write a project that has been in use for a few days: `python -m tests.audit.make_fixture FOLDER`.
 
-Run it when a release brings a new `format_version`, and leave the older folders as they are.
+Run it with each release that changes what is stored, and leave the older folders as they are.
 """
 
 import contextlib
@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from random import Random
 from unittest.mock import patch
 
 from farout.cli.main import main
@@ -15,23 +16,49 @@ from farout.cli.main import main
 CONFIG = """
 output: runs
 tables:
-  sales:
-    source: sales.csv
+  orders:
+    source: orders.csv
+    key: id
     group_by: store
     partition_by: day
-    columns: [revenue]
-    method: iqr
-    contract: {columns: {revenue: {checks: {ge: 0}}}}
-    treat: {extreme: cap}
-    models: [revenue ~ visits]
+    columns: [revenue, units]
+    treat: {extreme: blank}
+    contract: {columns: {units: {checks: {ge: 0}}}}
+    gates: {max_changed_share: 0.2}
+    publish: {path: clean/orders.parquet}
+  stock:
+    source: stock.csv
+    key: id
+    group_by: store
+    baseline: first
+    contract: {columns: {units: {checks: {ge: 0}}}}
+    columns: {revenue: {method: auto}, units: {method: iqr, treat: {extreme: drop}}}
+    models: [revenue ~ units]
 """
-REVENUE = [*(f"{20 + i % 10 + i % 4 / 4}" for i in range(36)), "2450", "36.5", "-1", "torn"]
-SOURCE = "day,store,visits,revenue\n" + "".join(
-    f"2025-03-01,{'north' if i % 2 else 'south'},{100 + i},{revenue}\n" for i, revenue in enumerate(REVENUE)
-)
+ROWS_A_DAY = 80
 
 
-def make(target: Path) -> None:
+def source(days):
+    """Each day has a revenue in cents (id 7), a huge order (id 20) and a row that breaks the contract."""
+    random, lines = Random(1), ["id,day,store,units,revenue"]
+    for day in days:
+        for n in range(ROWS_A_DAY):
+            units = {20: 400, 33: -1}.get(n, 10 + int(10 * random.random()))
+            revenue = abs(units) * (4 + random.random()) * (100 if n == 7 else 1)
+            lines.append(f"{100 * day + n},2025-03-{day:02},{'ab'[n % 2]},{units},{revenue:.2f}")
+    return "\n".join(lines) + "\n"
+
+
+def load(day):
+    Path("orders.csv").write_text(source(range(1, day + 1)))
+    Path("stock.csv").write_text(source([day]))
+
+
+def farout(command):
+    assert main(command.split()) == 0
+
+
+def make(target):
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
@@ -40,11 +67,16 @@ def make(target: Path) -> None:
         patch("socket.gethostname", return_value="host"),
     ):
         Path("farout.yaml").write_text(CONFIG)
-        Path("sales.csv").write_text(SOURCE)
-        review = "review sales --row 38 --correct 26.5 --reviewer finance --reason mistyped"
-        for command in ("run --direct", review, "run --direct --force", "prune --older-than 0s"):
-            assert main(command.split()) == 0
-        shutil.copytree("runs", target, ignore=shutil.ignore_patterns(".locks", "index.html"))
+        load(2)
+        farout("run --direct")
+        farout("review orders --key 107 --column revenue --correct 61.5 --reviewer finance --reason cents")
+        farout("review orders --key 120 --column units --accept --reviewer finance --reason bulk")
+        load(3)
+        farout("run --direct")
+        load(4)
+        farout("run --direct --table orders")
+        farout("rollback orders")
+        shutil.copytree(".", target, ignore=shutil.ignore_patterns(".locks", "index.html", "*.csv"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -112,3 +113,19 @@ def test_a_column_that_the_baseline_lacks_is_reported(project):
     assert project.read(project.run(), "manifest.json")["left_out"] == {
         "y": "the baseline has no fences for it"
     }
+
+
+def test_large_fit_files_that_repeat_are_stored_once_and_outlive_their_first_run(project):
+    random = np.random.default_rng(0)
+    project.configure(
+        columns=["x", "y"], method=[], multivariate=[{"name": "isolation_forest", "columns": ["x", "y"]}]
+    )
+    project.write({"x": random.normal(size=400), "y": random.normal(size=400)})
+    first, second = (Path(project.run("--force")["path"], "inputs") for _ in range(2))
+    arrays = sorted(second.glob("array-*.npy"))
+    assert arrays
+    assert all(array.samefile(first / array.name) for array in arrays)
+    project.text("prune", "--older-than", "0s")
+    assert not first.exists()
+    assert not project.json("verify")["problems"]
+    assert project.json("replay", "sales")["ok"]

@@ -7,7 +7,23 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.audit.make_fixture import CONFIG, REVENUE, SOURCE
+CONFIG = """
+output: runs
+tables:
+  sales:
+    source: sales.csv
+    group_by: store
+    partition_by: day
+    columns: [revenue]
+    method: iqr
+    contract: {columns: {revenue: {checks: {ge: 0}}}}
+    treat: {extreme: cap}
+    models: [revenue ~ visits]
+"""
+REVENUE = [*(f"{20 + i % 10 + i % 4 / 4}" for i in range(36)), "2450", "36.5", "-1", "torn"]
+SOURCE = "day,store,visits,revenue\n" + "".join(
+    f"2025-03-01,{'north' if i % 2 else 'south'},{100 + i},{revenue}\n" for i, revenue in enumerate(REVENUE)
+)
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from farout.audit.unassessed import excuse
+from farout.audit.unassessed import reasons_not_assessed
 from farout.stats.hashing import as_text, fields_of, identities
 from farout.store.folder import RunFolder
 from farout.store.record import Record
@@ -23,6 +23,7 @@ def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[s
     removed = folder["quarantine"].about(rows, ["_reason", "_raw"]).to_pylist()
     flags = _by_column(folder["flagged"].about(rows), "key", "group", "value")
     changes = _by_column(folder["changes"].about(rows))
+    unassessed = reasons_not_assessed(folder, row)
     assessed = not folder.failed_contract(rows)
     fences = _fences(folder, source.select(group_by)) if assessed else []
     reviews = [review for review in folder.reviews if review["row"] == row]
@@ -40,7 +41,7 @@ def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[s
             "treated": None if removed else changes[column]["new"] if column in changes else values[column],
             "flag": flags.get(column),
             "change": changes.get(column),
-            "not_assessed": None if column in flags else excuse(folder, row, column),
+            "not_assessed": None if column in flags else unassessed.get(column),
             "not_changed": list(manifest["columns"][column]["not_changed"]),
             "policy": manifest["columns"][column]["treat"],
             "fences": [own for own in fences if own["column"] == column],

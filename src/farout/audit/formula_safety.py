@@ -7,6 +7,7 @@ import re
 import pyarrow as pa
 
 from farout.formulas.formula import Formula
+from farout.methods.base import Method
 
 _FUNCTIONS = (
     *(
@@ -36,6 +37,12 @@ _TOKEN = re.compile(
     | [-+*/%~:,<>=!&|()\[\]{{}}\s]""",
     re.VERBOSE | re.ASCII,
 )
+
+
+def is_safe_to_run(method: Method, schema: pa.Schema) -> bool:
+    """Return whether a method has no formula, or one that is only arithmetic."""
+    formula = getattr(method, "formula", None)
+    return not formula or is_arithmetic(formula, schema)
 
 
 def is_arithmetic(text: str, schema: pa.Schema) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,36 +13,33 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from farout import version
 from farout.analysis.models import not_fitted, regress
-from farout.audit.formula_safety import is_arithmetic
+from farout.audit.formula_safety import is_arithmetic, is_safe_to_run
 from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
-from farout.cleaning.plan import make_plan
+from farout.cleaning.plan import Plan, make_plan
 from farout.cleaning.reviews import with_decisions
 from farout.context import Options, RunContext
 from farout.engine.outputs import Outputs
-from farout.engine.snapshot import REJECTS, Snapshot
+from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.pipeline.apply import apply
 from farout.pipeline.fit import Fitted
 from farout.pipeline.validate import Validated, validate_rows
 from farout.plain import plain
-from farout.schemas.config import Job
-from farout.schemas.delivery import DeliveryKeys
-from farout.schemas.documents import Document
-from farout.schemas.loading import parse
+from farout.reports.words import listing
 from farout.schemas.model import Model
 from farout.schemas.regression import Regression
-from farout.schemas.reprocessing import ReprocessingKeys
-from farout.schemas.scheduling import SchedulingKeys
 from farout.schemas.table import Table
+from farout.stats.arrays import Ints
 from farout.stats.hashing import row_hashes
-from farout.store.fits import load_model
-from farout.store.folder import STRETCH_ROWS, RunFolder, Stored, never_assessed
+from farout.store.fits import StoredFit, load_fits
+from farout.store.folder import STRETCH_ROWS, RunFolder, Stored
+from farout.store.recorded import recorded_job, recorded_source
 
+_BY_COLUMN = ("fences", "flagged")
 TOLERANCE = 1e-9
 """For statistics, whose last digits depend on the machine. Treated values must be equal."""
 
@@ -56,85 +53,90 @@ class Replay:
 
 
 def replay(folder: RunFolder) -> Replay:
+    """Clean the run's rows again by its recorded config, contract and reviews, and compare the outputs."""
     result, manifest = Replay(), folder.manifest
     if (made_by := manifest["versions"]["farout"]) != version.VERSION:
         result.notes.append(f"The run was made by farout {made_by}, and this is {version.VERSION}.")
+    job = recorded_job(folder)
+    in_python = manifest["config"]["contract"] is not None and job.table.contract is None and folder.rows > 0
+    names = ["fences", "flagged", "quarantine", "changes", "treated"]
+    if in_python:
+        result.notes.append("The contract is Python code, so the rows that failed it are taken as recorded.")
+        if any("contract" in why for column in manifest["columns"].values() for why in column["not_changed"]):
+            result.notes.append("It also held back some changes, so treated values are not compared.")
+            del names[3:]
     with TemporaryDirectory(prefix="farout-") as scratch:
-        again, table = Path(scratch), _table(folder)
-        job = Job(manifest["table"], table, folder.path / "inputs", None)
-        started, work = datetime.fromisoformat(manifest["started"]), Workspace(again / "scratch")
+        again, started = Path(scratch), datetime.fromisoformat(manifest["started"])
+        work = Workspace(again / "scratch")
         run = RunContext(job, Options(), manifest["run_id"], started, work, Outputs(again))
-        names = ["fences", "flagged", "quarantine", "changes", "treated"]
-        source = _source(folder, work)
-        if manifest["config"]["contract"] is not None and job.table.contract is None and folder.rows:
-            source = replace(source, rejects=_recorded_failures(folder))
-            result.notes.append(
-                "The contract is Python code, so the rows that failed it are taken as recorded."
-            )
-            if any("contract" in why for own in manifest["columns"].values() for why in own["not_changed"]):
-                result.notes.append("It also held back some changes, so treated values are not compared.")
-                del names[3:]
-        models = _safe_models(table, source, result) if "treated" in names else []
+        source = recorded_source(folder, work.scratch, checked=in_python)
+        models = _safe_models(job.table, source, result) if "treated" in names else []
         validated = validate_rows(job, work, source, None, models)
-        _check_methods(validated)
-        fitted = Fitted(_fit(validated, folder, result), with_decisions(validated.data, folder.reviews))
-        cleaned = apply(run, validated, fitted)
+        stored = _stored_fits(folder, validated)
+        detectors = _fit(validated, stored, manifest["borrowed_fits"], result)
+        cleaned = apply(run, validated, Fitted(detectors, with_decisions(validated.data, folder.reviews)))
+        unknown = [*dict.fromkeys(column for each in stored if each.is_outdated for column in each.columns)]
+        if unknown:
+            names = _still_comparable(names, stored, unknown, validated.plan, result)
         for name in names:
             result.compared.append(f"{name}.parquet")
-            result.differences += _differences(name, folder[name], Stored(again, name))
-        if models:
+            result.differences += _differences(name, folder[name], Stored(again, name), unknown)
+        if models and unknown:
+            result.notes.append("The regressions rest on those flags, so they are not compared.")
+        elif models:
             regressions = regress(cleaned, validated.models) if source.rows else not_fitted(models)
             _compare_models(regressions.entries, folder, result)
     return result
 
 
-def _table(folder: RunFolder) -> Table:
-    """The run's config, without whatever would reach outside its folder."""
-    outside = {*DeliveryKeys.model_fields, *SchedulingKeys.model_fields, *ReprocessingKeys.model_fields}
-    keys = {key: value for key, value in folder.manifest["config"].items() if key not in outside}
-    keys["columns"] = folder.manifest["settled_columns"] or keys["columns"]
-    contract = "contract.yaml" if "inputs/contract.yaml" in folder.manifest["files"] else None
-    return parse(Table, Document(keys | {"source": "<run>", "contract": contract}, str(folder.path)))
-
-
-def _source(folder: RunFolder, work: Workspace) -> Snapshot:
-    batches = (batch for rows in folder.stretches() for batch in folder.source(rows).to_batches())
-    path = folder.path / "inputs" / "rejects.parquet"
-    rejects = pq.ParquetFile(path).read() if path.exists() else None
-    snapshot = Snapshot.write(folder.schema, batches, work.scratch)
-    return replace(snapshot, rejects=rejects, details=folder.manifest["source"]["read"])
-
-
-def _recorded_failures(folder: RunFolder) -> pa.Table:
-    failed = never_assessed(folder["quarantine"].read(["_row", "_reason", "_raw"]))
-    return failed.rename_columns(REJECTS.names)
-
-
-def _check_methods(validated: Validated) -> None:
+def _stored_fits(folder: RunFolder, validated: Validated) -> list[StoredFit]:
+    """Load the run's fits. Refuse a run whose methods this release cannot match, or must not run."""
     for detector in validated.plan.detectors:
-        if (formula := getattr(detector.method, "formula", None)) and not is_arithmetic(
-            formula, validated.data.schema
-        ):
+        if not is_safe_to_run(detector.method, validated.data.schema):
             raise InputError(
-                f"The formula {formula!r} may call Python code, which a replay never runs. "
+                f"The formula of `{detector.method.name}` may call Python code, which a replay never runs. "
                 "If you trust it, `farout restore` the source and run the manifest's config on that."
             )
-
-
-def _fit(validated: Validated, folder: RunFolder, result: Replay) -> tuple[FittedDetector, ...]:
-    """Fits that came from other rows than the run's own are read. The rest are made again."""
-    stored = load_model(folder.path)
-    borrowed = folder.manifest["borrowed_fits"]
+    stored = load_fits(folder.path)
     if len(stored) != len(validated.plan.detectors):
         raise InputError("This release reads the run's config differently. Replay with the one that made it.")
-    own = [d for number, d in enumerate(validated.plan.detectors) if number not in borrowed]
-    fresh = iter(fit_detectors(validated.data, own))
-    if borrowed:
+    return stored
+
+
+def _fit(
+    validated: Validated, stored: Sequence[StoredFit], borrowed: Sequence[int], result: Replay
+) -> tuple[FittedDetector, ...]:
+    """Reuse the fits that came from other rows than the run's, and make the rest again."""
+    data, detectors = validated.data, validated.plan.detectors
+    reused = [number for number in borrowed if not stored[number].is_outdated]
+    if reused:
         result.notes.append("The fences came from rows outside this run, so they are taken as recorded.")
+    fresh = iter(fit_detectors(data, [d for number, d in enumerate(detectors) if number not in reused]))
     return tuple(
-        borrow(validated.data, detector, each.fit, each.keys) if number in borrowed else next(fresh)
-        for number, (detector, each) in enumerate(zip(validated.plan.detectors, stored, strict=True))
+        borrow(data, detector, each.fit, each.keys) if number in reused else next(fresh)
+        for number, (detector, each) in enumerate(zip(detectors, stored, strict=True))
     )
+
+
+def _still_comparable(
+    names: list[str], stored: Sequence[StoredFit], unknown: list[str], plan: Plan, result: Replay
+) -> list[str]:
+    """Return the tables that can be compared, though a changed method flags the `unknown` columns."""
+    methods = " and ".join(dict.fromkeys(each.method["name"] for each in stored if each.is_outdated))
+    result.notes.append(
+        f"This release's {methods} differs from the run's, so the fences and flags of {listing(unknown)} "
+        "are not compared. Replay with the release that made the run to compare them."
+    )
+    if len(unknown) == len(plan.measures):
+        names = names[2:]
+    measures = [plan.measures[column] for column in unknown]
+    # A treatment of missing cells may take its statistic from the unflagged ones.
+    if any(t.acts for measure in measures for t in measure.treatments):
+        result.notes.append(
+            "Those flags decide treatments, so quarantine, changes and treated are not compared."
+        )
+        names = [name for name in names if name in _BY_COLUMN]
+    return names
 
 
 def _safe_models(table: Table, source: Snapshot, result: Replay) -> Sequence[Model]:
@@ -158,16 +160,26 @@ def _compare_models(entries: list[Regression], folder: RunFolder, result: Replay
         result.differences.append(f"regression.json differs at {where}")
 
 
-def _differences(name: str, recorded: Stored, again: Stored) -> list[str]:
-    if len(recorded) != len(again):
-        return [f"{name}.parquet has {len(recorded):,} rows, and the replay {len(again):,}"]
-    if missing := [column for column in recorded.schema.names if column not in again.schema.names]:
+def _positions(name: str, table: Stored, left_out: Sequence[str]) -> Ints:
+    """Return the positions of a table's rows, without those about the columns that are `left_out`."""
+    if not left_out or name not in _BY_COLUMN:
+        return np.arange(len(table))
+    return np.flatnonzero(~np.isin(table.read(["column"])[0].cast(pa.string()).to_numpy(), left_out))
+
+
+def _differences(name: str, recorded: Stored, again: Stored, left_out: Sequence[str]) -> list[str]:
+    old, new = _positions(name, recorded, left_out), _positions(name, again, left_out)
+    if len(old) != len(new):
+        return [f"{name}.parquet has {len(old):,} rows, and the replay {len(new):,}"]
+    # A method that has changed may have had other statistics.
+    missing = [column for column in recorded.schema.names if column not in again.schema.names]
+    if missing and not (left_out and name == "fences"):
         return [f"{name}.parquet has a column {missing[0]}, and the replay does not"]
-    names = [column for column in recorded.schema.names if (name, column) != ("quarantine", "_raw")]
+    names = [column for column in recorded.schema.names if column not in (*missing, "_raw")]
     counts, first = dict.fromkeys(names, 0), dict[str, int]()
-    for start in range(0, len(recorded), STRETCH_ROWS):
-        positions = np.arange(start, min(start + STRETCH_ROWS, len(recorded)))
-        a, b = recorded.take(positions, names), again.take(positions, names)
+    for start in range(0, len(old), STRETCH_ROWS):
+        positions = old[start : start + STRETCH_ROWS]
+        a, b = recorded.take(positions, names), again.take(new[start : start + STRETCH_ROWS], names)
         for column in (column for column in names if not a[column].equals(b[column])):
             if name in ("flagged", "fences") and pa.types.is_floating(a[column].type):
                 same = np.isclose(a[column].to_numpy(), b[column].to_numpy(), TOLERANCE, 0, equal_nan=True)

@@ -1,59 +1,58 @@
-"""Why a run did not assess a cell. It records only counts of those, so the cell is looked at again."""
+"""Find why a run did not assess a row's cells. It records only counts, so the row is scored again."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from farout.audit.formula_safety import is_arithmetic
-from farout.methods.batch import Batch
-from farout.stats.arrays import Ints
+from farout.audit.formula_safety import is_safe_to_run
+from farout.cleaning.detectors import borrow
+from farout.cleaning.flag import NO_SUCH_GROUP, flag_batch
+from farout.engine.snapshot import Snapshot
+from farout.engine.workspace import Workspace
+from farout.pipeline.validate import Validated, validate_rows
 from farout.stats.floats import as_floats
-from farout.stats.hashing import identities, positions_in
-from farout.store.fits import load_model
+from farout.store.fits import load_fits
 from farout.store.folder import RunFolder
+from farout.store.recorded import recorded_job
 
 
-def excuse(folder: RunFolder, row: int, column: str) -> str | None:
-    """For a cell that is not flagged. None if it was assessed."""
-    rows, config = np.array([row]), folder.manifest["config"]
+def reasons_not_assessed(folder: RunFolder, row: int) -> dict[str, str]:
+    """Return the reason for each measure of the row that was not assessed."""
+    rows, columns = np.array([row]), folder.manifest["columns"]
     if folder.failed_contract(rows):
-        return "the row failed the contract"
-    for exemption in config["exempt"]:
-        covered = exemption["columns"] is None or _among(column, exemption["columns"])
-        if covered and folder.evaluate(rows, f"({exemption['where']}\n)::boolean")[0].as_py():
-            return f"exempt ({exemption['reason']})"
-    value = as_floats(folder.source(rows, [column])[0])[0]
-    if np.isnan(value):
-        return "it is missing"
-    for name, own in (config["columns"] or {}).items():
-        if _among(column, [name]) and value in own["missing"]:
-            return "it is a placeholder"
-    if folder.manifest["columns"][column]["not_assessed"]:
-        return next(_by_methods(folder, rows, column), None)
-    return None
+        return dict.fromkeys(columns, "the row failed the contract")
+    job = recorded_job(folder, contract=None)
+    validated = validate_rows(job, Workspace(threads=1), Snapshot.of_table(folder.source(rows)), None)
+    data, (piece,) = validated.data, validated.data.snapshot.pieces
+    reasons = _by_methods(folder, validated, row) if any(c["not_assessed"] for c in columns.values()) else {}
+    table = data.read(piece, data.measures)
+    for column, measure in validated.plan.measures.items():
+        if exempt := [name for name, cells in data.exempt(piece, column).items() if cells[0]]:
+            reasons[column] = f"exempt ({measure.exemptions[exempt[0]]})"
+        elif np.isnan(as_floats(table[column])[0]):
+            reasons[column] = "it is missing"
+        elif data.placeholder(table, column):
+            reasons[column] = "it is a placeholder"
+    return reasons
 
 
-def _by_methods(folder: RunFolder, rows: Ints, column: str) -> Iterator[str]:
-    from farout.methods.registry import METHODS, MULTIVARIATE
-
-    table = folder.source(rows, [*folder.schema.names, *folder.manifest["config"]["derived"]])
-    fits = [each for each in load_model(folder.path) if column in each.columns]
-    for each in fits:
-        group = np.zeros(1, np.int64)
-        if each.keys.num_columns:
-            group = positions_in(identities(table.select(each.keys.column_names)), identities(each.keys))
-        if group[0] < 0:
-            yield "the baseline has no such group"
-        elif "formula" not in each.method or is_arithmetic(each.method["formula"], table.schema):
-            method = (METHODS | MULTIVARIATE)[each.method["name"]].model_validate(each.method)
-            batch = Batch(table, range(rows[0], rows[0] + 1), group)
-            for cells in method.score(each.fit, batch).unassessed:
-                if cells.column == column and len(cells.position):
-                    yield cells.reason if len(fits) == 1 else f"{method.name}: {cells.reason}"
-
-
-def _among(column: str, names: Iterable[str]) -> bool:
-    """As the config's names match columns: despite letter case and stray spaces."""
-    return any(name.casefold().split() == column.casefold().split() for name in names)
+def _by_methods(folder: RunFolder, validated: Validated, row: int) -> dict[str, str]:
+    data, reasons, usable = validated.data, dict[str, str](), []
+    for detector, stored in zip(validated.plan.detectors, load_fits(folder.path), strict=True):
+        fitted = borrow(data, detector, stored.fit, stored.keys)
+        if not stored.is_outdated and is_safe_to_run(detector.method, data.schema):
+            usable.append(fitted)
+            continue
+        assert fitted.renumber is not None
+        group = fitted.renumber[0]  # such a fit cannot score, but its fences tell which groups it left out
+        for column, fences in stored.fit.fences.items():
+            left_out = (reason for reason, groups in fences.not_assessed.items() if groups[group])
+            if reason := NO_SUCH_GROUP if group < 0 else next(left_out, None):
+                reasons.setdefault(column, reason)
+    batch = replace(data.batch(data.snapshot.pieces[0], data.schema.names), extent=range(row, row + 1))
+    for cells in flag_batch(validated.plan, usable, batch)[1]:
+        if len(cells.position):
+            reasons.setdefault(cells.column, cells.reason)
+    return reasons

@@ -21,6 +21,7 @@ from farout.methods.causes import explain
 from farout.methods.flags import CAUSES, Flags, Scored, Unassessed
 from farout.stats.arrays import Bools, Floats
 
+NO_SUCH_GROUP = "the baseline has no such group"
 CellTally = Counter[tuple[str, str, str]]
 """Cells, by column, kind of finding, and level, cause or reason."""
 
@@ -128,7 +129,7 @@ def _score(fitted: FittedDetector, batch: Batch) -> Scored:
     scored = fitted.detector.method.score(fitted.fit, replace(batch, group=np.maximum(group, 0), valid=seen))
     for column in fitted.detector.columns:
         position = np.flatnonzero((group < 0) & ~np.isnan(batch.numbers(column)))
-        scored.unassessed.append(Unassessed(column, "the baseline has no such group", position))
+        scored.unassessed.append(Unassessed(column, NO_SUCH_GROUP, position))
     return scored
 
 

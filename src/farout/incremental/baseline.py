@@ -17,7 +17,9 @@ from farout.schemas.reprocessing import FIRST
 from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
 from farout.store.files import MANIFEST
+from farout.store.fits import has_outdated_fits
 from farout.store.history import find_folder, folder_of, read_manifest
+from farout.store.recorded import chosen_columns
 from farout.store.staging import check_folder
 
 
@@ -57,7 +59,7 @@ def choose_baseline(run: RunContext, scope: Scope, earlier: list[RunEntry], sett
         if run.record is None:
             raise InputError("`baseline: first` needs earlier runs. Give an `output` folder.")
         notice = "No run has passed under these settings yet, so this one sets the baseline."
-        return _fits_of(run, alike[0]) if alike else replace(default, notices=(notice,))
+        return _fits_of(run, _first(run, alike)) if alike else replace(default, notices=(notice,))
     if setting.run is not None:
         return _named_run(run, setting.run, default)
     period = (
@@ -86,9 +88,7 @@ def settle_columns(table: Table, scope: Scope, baseline: ChosenBaseline) -> Sett
     if table.columns is None:
         if isinstance(baseline.basis, Path):
             manifest = read_manifest(baseline.basis)
-            joint = {name for method in manifest["config"]["multivariate"] for name in method["columns"]}
-            names = [n for n, c in manifest["columns"].items() if n not in joint or len(c["methods"]) > 1]
-            new = _new_measures(table, scope.snapshot, baseline.basis)
+            names, new = chosen_columns(manifest), _new_measures(table, scope.snapshot, baseline.basis)
             left_out = manifest["left_out"] | dict.fromkeys(new, "the baseline has no fences for it")
         else:
             plan = make_plan(table, baseline.basis or scope.snapshot)
@@ -99,6 +99,13 @@ def settle_columns(table: Table, scope: Scope, baseline: ChosenBaseline) -> Sett
             f"{partition_column!r} decides a row's partition, so it cannot be assessed. Leave it out."
         )
     return settled
+
+
+def _first(run: RunContext, alike: list[RunEntry]) -> RunEntry:
+    """Return the first run or, if its fits are outdated, the run that has since made them anew."""
+    assert run.record
+    heirs = (entry for entry in alike if entry["model"]["run"] == alike[0]["model"]["run"])
+    return next((entry for entry in heirs if not has_outdated_fits(folder_of(run.record, entry))), alike[0])
 
 
 def _other_partitions(

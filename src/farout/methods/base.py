@@ -102,6 +102,8 @@ class Method(Settings):
     """A few words for reports, such as "Tukey's fences"."""
     ordered: ClassVar[bool] = False
     """Whether it needs `order_by`."""
+    fit_version: ClassVar[int] = 1
+    """Raise it when a stored fit would no longer give the same flags. Older fits are then made anew."""
     explains: ClassVar[bool] = False
     """Whether its flags carry their own causes."""
 

@@ -15,7 +15,8 @@ from farout.pipeline.report import Reported
 from farout.pipeline.validate import Validated
 from farout.plain import plain
 from farout.schemas.record import RunFields
-from farout.store.fits import StoredFit, save_model
+from farout.store.fits import StoredFit, save_fits
+from farout.store.links import link_repeated_fits
 
 
 class _Dumper(yaml.SafeDumper):
@@ -46,6 +47,7 @@ def commit(
             "failed_gates": [gate["name"] for gate in manifest["gates"] if not gate["passed"]],
         }
         run.stage.commit({**manifest, "timings": run.timings}, fields)
+        link_repeated_fits(run.stage.target, run.work.scratch)
     return Outcome(
         run.job.name,
         run.run_id,
@@ -69,7 +71,13 @@ def _write_inputs(folder: Path, extracted: Extracted, validated: Validated, fitt
         (inputs / SURVEY).write_text(json.dumps(scope.partitions.reusable_surveys), encoding="utf-8")
     (inputs / "reviews.json").write_text(json.dumps(fitted.reviews.reviews), encoding="utf-8")
     fits = [
-        StoredFit(each.detector.method.model_dump(mode="json"), each.detector.columns, each.fit, each.keys)
+        StoredFit(
+            each.detector.method.model_dump(mode="json"),
+            each.detector.method.fit_version,
+            each.detector.columns,
+            each.fit,
+            each.keys,
+        )
         for each in fitted.detectors
     ]
-    save_model(folder, fits)
+    save_fits(folder, fits)

@@ -19,8 +19,12 @@ from farout.incremental.drift import compare_with_baseline
 from farout.pipeline.extract import Extracted
 from farout.pipeline.validate import Validated, validate_rows
 from farout.schemas.manifest import BaselineSummary
-from farout.store.fits import load_model
+from farout.schemas.record import FitOrigin
+from farout.store.fits import StoredFit, load_fits
+from farout.store.folder import RunFolder
 from farout.store.history import read_manifest
+from farout.store.recorded import recorded_job, recorded_source
+from farout.store.staging import check_folder
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,13 @@ def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
     # An ordered method judges a value by its neighbours, and so has no use for a baseline.
     ordered = [detector for detector in detectors if detector.method.ordered]
     others = [detector for detector in detectors if not detector.method.ordered]
-    judged = _on_baseline(run, extracted, data, baseline, others)
+    judged, notices = _on_baseline(run, extracted, data, baseline, others)
     if baseline and run.job.table.baseline is None and any(_misses_a_group(data, each) for each in judged):
         # Nobody asked for the old fences, so a new group need not wait for new ones.
         baseline = whole_source(run, scope, baseline)
-        judged = _on_baseline(run, extracted, data, baseline, others)
+        judged, notices = _on_baseline(run, extracted, data, baseline, others)
     fitted = {id(each.detector): each for each in (*judged, *_with_neighbours(run, extracted, data, ordered))}
-    drift, notices = None, reviews.notices
+    drift, notices = None, [*reviews.notices, *notices]
     if baseline and baseline.basis and judged:
         drift, drift_notices = compare_with_baseline(run.outputs, data, baseline.description, judged)
         notices += drift_notices
@@ -70,19 +74,47 @@ def _on_baseline(
     data: Dataset,
     baseline: ChosenBaseline | None,
     detectors: Sequence[Detector],
-) -> list[FittedDetector]:
+) -> tuple[list[FittedDetector], list[str]]:
+    """Return the fits that the baseline gives, and a notice if any had to be made anew."""
     if baseline is None or baseline.basis is None or not detectors:
-        return fit_detectors(data, detectors)
+        return fit_detectors(data, detectors), []
     if isinstance(baseline.basis, Snapshot):
-        return _on_rows(run, extracted, data, baseline.basis, detectors)
-    return _from_folder(run, data, baseline.basis, detectors)
+        return _on_rows(run, extracted, data, baseline.basis, detectors), []
+    stored = list(zip(detectors, _stored_fits(run, data, baseline.basis, detectors), strict=True))
+    fitted = [borrow(data, detector, s.fit, s.keys) for detector, s in stored if not s.is_outdated]
+    if not (outdated := [detector for detector, s in stored if s.is_outdated]):
+        return fitted, []
+    folder = _folder_to_refit_on(baseline.basis, baseline.origin)
+    if run.job.table.baseline is None and folder.rows < baseline.origin["rows"]:
+        # That run was fitted on other partitions, which its folder lacks and the source has.
+        fitted += _on_rows(run, extracted, data, extracted.scope.source, outdated)
+        rows = f"the {extracted.scope.source.rows:,} rows of the source"
+    else:
+        source = recorded_source(folder, run.work.scratch, checked=True)
+        old = validate_rows(recorded_job(folder, contract=None), run.work, source, None).data
+        fitted += _borrowed(data, fit_detectors(old, outdated))
+        rows = f"the {folder.rows:,} rows that run {folder.manifest['run_id']} holds"
+    methods = " and ".join(dict.fromkeys(detector.method.name for detector in outdated))
+    notice = (
+        f"The baseline's fit of {methods} is from another release, and this one cannot judge by it. "
+        f"It was refitted on {rows}, so some flags may differ."
+    )
+    return sorted(fitted, key=lambda each: detectors.index(each.detector)), [notice]
 
 
-def _from_folder(
+def _folder_to_refit_on(supplier: Path, origin: FitOrigin) -> RunFolder:
+    """Return the folder of the run that made the fits or, if that is gone, of the one that passed them on."""
+    folder = original if (original := supplier.with_name(origin["run"])).is_dir() else supplier
+    if problems := check_folder(folder):
+        raise InputError(f"The baseline in {folder} is damaged: {problems[0]}. Put back a copy of it.")
+    return RunFolder(folder)
+
+
+def _stored_fits(
     run: RunContext, data: Dataset, folder: Path, detectors: Sequence[Detector]
-) -> list[FittedDetector]:
-    """Reuse the fits that an earlier run stored."""
-    stored, manifest = load_model(folder), read_manifest(folder)
+) -> list[StoredFit]:
+    """Find each detector's fit among those of an earlier run."""
+    stored, manifest = load_fits(folder), read_manifest(folder)
     problem = f"The baseline, run {manifest['run_id']}, does not fit this config: "
     advice = " Set them alike, or choose another baseline."
     group_by = data.group_keys.column_names
@@ -91,7 +123,7 @@ def _from_folder(
     for name in (*data.measures, *group_by):
         if manifest["config"]["derived"].get(name) != run.job.table.derived.get(name):
             raise InputError(f"{problem}it derives {name!r} in another way.{advice}")
-    fitted = []
+    found = []
     for detector in detectors:
         settings = detector.method.model_dump(mode="json")
         alike = [
@@ -101,8 +133,8 @@ def _from_folder(
             has = "; ".join(f"{each.method['name']} on {', '.join(each.columns)}" for each in stored)
             wanted = f"{detector.method.name} on {', '.join(detector.columns)}"
             raise InputError(f"{problem}it has no {wanted} with these settings, only {has}.{advice}")
-        fitted.append(borrow(data, detector, alike[0].fit, alike[0].keys))
-    return fitted
+        found.append(alike[0])
+    return found
 
 
 def _with_neighbours(
@@ -122,4 +154,8 @@ def _on_rows(
 ) -> list[FittedDetector]:
     """Fit on other rows than `data`. They must meet the contract too."""
     other = validate_rows(run.job, run.work, rows, extracted.settled_columns).data
-    return [borrow(data, each.detector, each.fit, each.keys) for each in fit_detectors(other, detectors)]
+    return _borrowed(data, fit_detectors(other, detectors))
+
+
+def _borrowed(data: Dataset, fitted: Sequence[FittedDetector]) -> list[FittedDetector]:
+    return [borrow(data, each.detector, each.fit, each.keys) for each in fitted]

@@ -104,6 +104,7 @@ def _replay(arguments: argparse.Namespace) -> int:
     problems = damage(record, folder.path)
     result = Replay(differences=problems) if problems else replay(folder)
     same = f"The replay gives the same {', '.join(result.compared)}."
+    same = same if result.compared else "Nothing could be compared. The run's files match their hashes."
     told = [*result.notes, *(result.differences or [same])]
     emit(arguments, {"ok": not result.differences} | asdict(result), lambda _: told)
     return int(bool(result.differences))

@@ -1,0 +1,4 @@
+columns:
+  units:
+    checks:
+      ge: 0
