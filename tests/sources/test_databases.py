@@ -173,7 +173,7 @@ def test_another_driver_plugs_in_by_name(read, sqlite, tmp_path, monkeypatch):
     monkeypatch.setenv("ADBC_DRIVER_PATH", str(tmp_path))
     settings = {"url": str(tmp_path / sqlite), "query": "select id from t where id < 3 order by id desc"}
     assert read(driver="vendor", **settings)["id"] == [0, 1, 2]
-    with pytest.raises(InputError, match="pip install adbc-driver-absent"):
+    with pytest.raises(InputError, match="no driver named 'absent'"):
         read(driver="absent", **settings)
 
 

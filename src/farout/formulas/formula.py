@@ -41,7 +41,9 @@ class Formula:
         variables: dict[str, str] = {}
 
         def alias(name: str) -> str:
-            if name not in columns:
+            # Snowflake and Oracle give every name in upper case.
+            alike = [column for column in columns if column.casefold() == name.casefold()]
+            if (name := alike[0] if len(alike) == 1 else name) not in columns:
                 raise InputError(
                     f"The formula {text!r} names {name!r}, but the table has no such column. "
                     f"{did_you_mean(name, columns)} A name with spaces or signs goes in backticks."

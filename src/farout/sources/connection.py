@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,10 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from farout import secrets, sql
-from farout.errors import FaroutError, InputError, TransientError
+from farout.errors import FaroutError, InputError, TransientError, did_you_mean
 from farout.locations import local_path
 from farout.schemas.source import Source
+from farout.sources.databases.kinds import KINDS, driver_for, kind_of
 from farout.sources.extras import require
 from farout.sources.waiting import Interruptible, within
 
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     import duckdb
 
 FILE_DRIVERS = ("duckdb", "sqlite")
-_EXTRAS = {"postgresql": "postgres", "sqlite": "sqlite"}
 CONNECT_SECONDS = 30
 LOCK_SECONDS = 30
 _URL_ADVICE = "Write it as postgresql://user:password@host/db, or set `driver` for a connection string."
@@ -41,6 +42,7 @@ _PASSING_TEXT = re.compile(
     "could not set lock|database is locked|connection refused|timeout expired|timed out|server closed the"
     "|terminating connection|connection reset|no connection to the server|the database system is"
     "|too many clients|temporary failure|eof detected|could not (send|receive) data"
+    "|can't connect to|lost connection|gone away|too many connections|lock wait timeout|deadlock found"
     "|different configuration|file handle conflict",
     re.IGNORECASE,
 )
@@ -54,6 +56,8 @@ class Database:
     location: str = field(repr=False)
     label: str
     options: dict[str, str] = field(default_factory=dict, repr=False)
+    autocommit: bool = False
+    """For an ADBC driver that has no transactions."""
 
     @classmethod
     def at(
@@ -64,20 +68,37 @@ class Database:
         scheme, separator, rest = location.partition("://")
         # SQLAlchemy's spellings, such as postgresql+psycopg://, are what most people have at hand.
         scheme = scheme.lower().partition("+")[0] if separator else ""
-        scheme = "postgresql" if scheme == "postgres" else scheme
+        scheme = driver_for(scheme)
         if (driver or scheme) in ("", *FILE_DRIVERS):
             path = local_path(rest.removeprefix("/") if separator else location, base, "`url`", _URL_ADVICE)
             path = path.resolve()
             driver, location = driver or scheme or _file_driver(path), str(path)
         elif not (driver or re.fullmatch(r"[a-z][\w.-]*", scheme)):
             raise InputError(f"`url` does not start with the name of a kind of database. {_URL_ADVICE}")
-        elif scheme == "postgresql":
+        elif (driver or scheme) == "postgresql" and separator:
             location = f"postgresql://{_escape_password(rest)}"
+        elif (driver or scheme) in KINDS and separator:
+            location = location.removesuffix(rest) + _escape_password(rest)
+        elif not (driver or find_spec(f"adbc_driver_{scheme}".replace(".", "_"))) and _is_a_dialect(scheme):
+            driver = "sqlalchemy"
         return cls(driver or scheme, location, label, secrets.expand_options(options or {}))
 
     @classmethod
     def of(cls, source: Source, base: Path) -> Database:
         return cls.at(source.url or "", base, source.driver, source.options)
+
+    @property
+    def module(self) -> Any:
+        """The module in `databases` that reads this kind of database."""
+        return import_module(f"farout.sources.databases.{kind_of(self.driver).module}")
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """Return the few rows of a query, which runs as a source's would."""
+        return list(self.module.rows(self, query))
+
+    def quote(self, column: str) -> str:
+        mark = "`" if self.location.startswith("databricks") else kind_of(self.driver).quote
+        return mark + column.replace(mark, 2 * mark) + mark
 
     @contextmanager
     def duckdb(
@@ -109,7 +130,9 @@ class Database:
             uri = f"{Path(uri).as_uri()}?mode=ro"
         if self.driver == "postgresql":
             uri = _with_defaults(uri, _KEEPALIVES)
-        connect = partial(dbapi.connect, library, uri, db_kwargs=self.options)
+        connect = partial(
+            dbapi.connect, library, uri or None, db_kwargs=self.options, autocommit=self.autocommit
+        )
         with self.explained(dbapi.Error), Interruptible(within(self._patience(), connect)) as connection:
             if self.driver == "postgresql":
                 with connection.cursor() as cursor:
@@ -131,8 +154,12 @@ class Database:
     def _library(self) -> str:
         """The driver's shared library if a Python package brings it, or else its name as a manifest."""
         package = f"adbc_driver_{self.driver}"
-        if self.driver in _EXTRAS:
-            return str(require(package, _EXTRAS[self.driver], f"The database {self.label}")._driver_path())
+        if self.driver in KINDS:
+            return str(
+                require(
+                    package, KINDS[self.driver].extra or "adbc", f"The database {self.label}"
+                )._driver_path()
+            )
         require("adbc_driver_manager", "adbc", f"The database {self.label}")
         installed = package.isidentifier() and find_spec(package)
         return str(import_module(package)._driver_path()) if installed else self.driver
@@ -163,13 +190,18 @@ class Database:
                 f"The database {self.label} is locked or out of reach: {detail}. "
                 "Run again when it is up and no other program holds it."
             )
-        if "password" in detail and not state:
+        if "row-level security" in detail and "would be affected" in detail:
+            advice = (
+                "This account would see only part of the table. Use one with BYPASSRLS or, to clean that "
+                "part alone, set `options: {row_security: true}`."
+            )
+        elif "password" in detail and (not state or state.startswith("28")):
             advice = "Check the user and the password in `url`."
         elif state.startswith(("23", "42501")) or detail.startswith("Constraint Error"):
             advice = "Check the table's constraints and grants."
-        elif "not load" in detail.lower() and self.driver not in (*FILE_DRIVERS, *_EXTRAS):
-            detail = f"there is no ADBC driver named {self.driver!r}"
-            advice = f"Run: pip install adbc-driver-{self.driver}, or set `driver`."
+        elif "not load" in detail.lower() and self.driver not in KINDS:
+            detail = f"there is no driver named {self.driver!r}"
+            advice = f"Install its ADBC driver or SQLAlchemy dialect. {did_you_mean(self.driver, KINDS)}"
         else:
             advice = "Check `url` and the table or query."
         return InputError(f"Cannot use the database {self.label}: {detail}. {advice}")
@@ -184,6 +216,10 @@ def name_parts(table: str) -> list[str]:
 
 def quoted_name(table: str) -> str:
     return ".".join(map(sql.identifier, name_parts(table)))
+
+
+def _is_a_dialect(scheme: str) -> bool:
+    return bool(entry_points(group="sqlalchemy.dialects", name=scheme))
 
 
 def _file_driver(path: Path) -> str:

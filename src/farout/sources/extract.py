@@ -83,7 +83,7 @@ def _read_database(request: Request, base: Path) -> Snapshot:
 
     database = Database.of(request.source, base)
     with database.explained(duckdb.Error):
-        snapshot = registry.database_reader(database.driver)(database, request)
+        snapshot = database.module.read(database, request)
     local = [Path(database.location)] if database.driver in FILE_DRIVERS else None
     return _described(snapshot, database.driver, local, request)
 

@@ -1,4 +1,4 @@
-"""The kinds of source. Each is a module with a `read` function, imported when it is first used."""
+"""The formats of files and lake tables. Each is a module that is imported when it is first used."""
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -7,7 +7,6 @@ from typing import Any
 
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError, did_you_mean
-from farout.sources.connection import Database
 from farout.sources.extras import require
 from farout.sources.request import DataFile, Request
 
@@ -21,9 +20,6 @@ FORMATS = {
 
 LAKES = {"delta": "deltalake", "iceberg": "pyiceberg"}
 """The modules in `lakes`, each with the library that the extra of its name installs."""
-
-DATABASES = ("duckdb", "postgresql", "sqlite")
-"""The modules in `databases`, by driver. Every other driver is read by `adbc`."""
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
@@ -50,8 +46,3 @@ def lake_version(kind: str, place: Any) -> Any:
     """Return the current `Version` of the lake table at a place."""
     require(LAKES[kind], kind, f"The format {kind}")
     return import_module(f"farout.sources.lakes.{kind}").latest(place)
-
-
-def database_reader(driver: str) -> Callable[[Database, Request], Snapshot]:
-    module = driver if driver in DATABASES else "adbc"
-    return import_module(f"farout.sources.databases.{module}").read  # type: ignore[no-any-return]

@@ -86,14 +86,14 @@ def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, locat
     records = {f"{name.rpartition('/')[0]}/record.jsonl" for name in names if name.endswith("/index.html")}
     names = [name for name in names if name not in records and not name.startswith(inside_a_run)]
     names = [name for name in names if matches(name.split("/"), pattern)]
-    if (lake := lake_among(everything)) and any(name.startswith(f"{lake[0]}/".lstrip("/")) for name in names):
-        raise lake_files_refused(f"{lake[0]} in {location}".removeprefix(" in "), lake[1])
     matched = names
     if not pattern or pattern[-1].endswith("*"):
         of_format = [name for name in names if format_of(name) in ([kind] if kind else FORMATS)]
         bare = [name for name in names if not suffix_of(name) and not _NOTES.fullmatch(name.split("/")[-1])]
         names = [name for name in of_format if suffix_of(name) not in _SIDE_FILES] + bare
         names = names or of_format or matched
+    if (lake := lake_among(everything)) and any(name.startswith(f"{lake[0]}/".lstrip("/")) for name in names):
+        raise lake_files_refused(f"{lake[0]} in {location}".removeprefix(" in "), lake[1])
     if not names:
         raise InputError(f"There is no file at {location}. Check `source`.")
     if len(names) > MAX_FILES:

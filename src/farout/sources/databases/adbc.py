@@ -1,5 +1,9 @@
 """A table or a query in any database that has an ADBC driver."""
 
+from typing import Any
+
+import pyarrow as pa
+
 from farout.engine.snapshot import Snapshot
 from farout.sources.connection import Database
 from farout.sources.databases.rows import sorted_snapshot, statement
@@ -9,9 +13,20 @@ from farout.sources.storable import storable
 
 def read(database: Database, request: Request) -> Snapshot:
     # Dialects quote names differently, so the table's name goes as the config spells it.
-    query = statement(request.source, request.source.table)
+    return sorted_snapshot(fetch(database, statement(request.source, request.source.table), request), request)
+
+
+def rows(database: Database, query: str) -> list[tuple[Any, ...]]:
     with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
-        cursor.execute(query)
-        stream = storable(cursor.fetch_record_batch())
-        fetched = Snapshot.write(stream.schema, stream, request.work.scratch)
-    return sorted_snapshot(fetched, request)
+        return list(cursor.execute(query).fetchall())
+
+
+def fetch(database: Database, query: str, request: Request) -> Snapshot:
+    """Return a query's rows in the order in which they arrive."""
+    with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
+        return spooled(cursor.execute(query).fetch_record_batch(), request)
+
+
+def spooled(stream: pa.RecordBatchReader, request: Request) -> Snapshot:
+    stream = storable(stream)
+    return Snapshot.write(stream.schema, stream, request.work.scratch)

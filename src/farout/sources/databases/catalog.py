@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
 
 from farout import sql
 from farout.errors import InputError, did_you_mean
@@ -52,7 +51,7 @@ class DeclaredKeys:
 
 def tables(database: Database) -> list[TableName]:
     """Return the tables and views, in order."""
-    return sorted(_rows(database, _TABLES.get(database.driver, _TABLES[""])))
+    return sorted(database.rows(_TABLES.get(database.driver, _TABLES[""])))
 
 
 def spelt(*parts: str) -> str:
@@ -84,7 +83,7 @@ def in_schema(names: list[TableName], schema: str) -> list[TableName]:
 def declared_keys(database: Database) -> dict[TableName, DeclaredKeys]:
     """Return each table's keys. There are none where the catalog has no standard views of them."""
     try:
-        rows = _rows(database, _KEYS.get(database.driver, _KEYS[""]))
+        rows = database.rows(_KEYS.get(database.driver, _KEYS[""]))
     except InputError:
         return {}
     columns = defaultdict(list)
@@ -102,18 +101,9 @@ def declared_keys(database: Database) -> dict[TableName, DeclaredKeys]:
 def may_create(database: Database, schema: str) -> bool:
     """Tell whether the account may create tables in a schema, which need not exist. Only PostgreSQL says."""
     return database.driver != "postgresql" or bool(
-        _rows(
-            database,
+        database.rows(
             "select not pg_is_in_recovery() and coalesce((select has_schema_privilege(oid, 'create') "
             f"from pg_namespace where nspname = {sql.literal(schema)}), "
             "has_database_privilege(current_database(), 'create'))",
         )[0][0]
     )
-
-
-def _rows(database: Database, query: str) -> list[Any]:
-    if database.driver == "duckdb":
-        with database.duckdb(read_only=True) as connection:
-            return connection.sql(query).fetchall()
-    with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
-        return list(cursor.execute(query).fetchall())

@@ -19,6 +19,11 @@ def read(database: Database, request: Request) -> Snapshot:
         return read_query(connection, statement(request.source), request)
 
 
+def rows(database: Database, query: str) -> list[tuple[Any, ...]]:
+    with database.duckdb(read_only=True) as connection:
+        return connection.sql(query).fetchall()
+
+
 def read_query(connection: Any, query: str, request: Request) -> Snapshot:
     # A read-only database does not stop COPY from writing a file.
     if [parsed.type.name for parsed in connection.extract_statements(query)] != ["SELECT"]:

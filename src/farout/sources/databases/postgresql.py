@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -36,10 +37,7 @@ class _Column:
 
 
 def read(database: Database, request: Request) -> Snapshot:
-    with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
-        # Text in these forms reads back the same under any settings.
-        cursor.execute("set datestyle = 'ISO'")
-        cursor.execute("set intervalstyle = 'postgres'")
+    with session(database) as cursor:
         columns = _describe(cursor, request)
         as_text = {c.name for c in columns if c.base_type not in (*_PLAIN, *_ODD, *_NUMBERS)}
         while True:
@@ -56,6 +54,26 @@ def read(database: Database, request: Request) -> Snapshot:
         for column, field in zip(columns, fetched.schema, strict=True)
     )
     return sorted_snapshot(fetched, request, schema)
+
+
+def rows(database: Database, query: str) -> list[tuple[Any, ...]]:
+    with session(database) as cursor:
+        return list(cursor.execute(query).fetchall())
+
+
+@contextmanager
+def session(database: Database) -> Iterator[Any]:
+    """Open a cursor in a read-only transaction, in which views and queries give what they do in psql."""
+    options = dict(database.options)
+    part_is_wanted = options.pop("row_security", "").lower() in ("true", "on")
+    with replace(database, options=options).adbc(read_only=True) as connection, connection.cursor() as cursor:
+        cursor.execute("set time zone default")
+        # Off does not bypass a policy. It makes a query fail where a policy would hide rows.
+        cursor.execute(f"set row_security = {'on' if part_is_wanted else 'off'}")
+        # Text in these forms reads back the same under any settings.
+        cursor.execute("set datestyle = 'ISO'")
+        cursor.execute("set intervalstyle = 'postgres'")
+        yield cursor
 
 
 def _describe(cursor: Any, request: Request) -> list[_Column]:

@@ -33,6 +33,11 @@ def statement(source: Source, table: str | None = None) -> str:
     return f"select * from ({query}) source{condition}" if condition else query
 
 
+def only_reading(source: Source, table: str | None = None) -> str:
+    """Return the source's SELECT for a database with no read-only mode. In brackets it cannot be a write."""
+    return f"select * from ({statement(source, table or source.table)}) source"
+
+
 def sort_order(names: Sequence[str], key: Sequence[str]) -> list[int]:
     """The columns' places, from 1: the key's first, then all the others to break ties."""
     first = [match_column(name, names, "key") for name in key]

@@ -13,6 +13,7 @@ from farout import sql
 from farout.engine.snapshot import Snapshot, decoded
 from farout.errors import InputError
 from farout.sources.connection import Database
+from farout.sources.databases.adbc import rows as rows
 from farout.sources.databases.rows import sorted_snapshot, statement
 from farout.sources.request import Request, batch_rows, check_names
 from farout.sources.text.batches import TextBatch
