@@ -8,6 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from farout.schemas.gates import Gates
 from farout.settings import Settings, TableName
 
+COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs")
+"""The keys of `publish` that each add a table, `NAME_flags` and so on."""
+
 
 class Publish(Settings):
     path: str | None = Field(default=None, description="A Parquet file to publish to.")
@@ -16,6 +19,8 @@ class Publish(Settings):
         default=None, description="With `url`: the table, as `name` or `schema.name`."
     )
     flags: bool = Field(default=False, description="Also publish the flagged cells, as `NAME_flags`.")
+    changes: bool = Field(default=False, description="Also publish the changed cells, as `NAME_changes`.")
+    reviews: bool = Field(default=False, description="Also publish their rows' reviews, as `NAME_reviews`.")
     quarantine: bool = Field(default=False, description="Also publish removed rows, as `NAME_quarantine`.")
     runs: bool = Field(default=False, description="Also add a row for each run to `NAME_runs`.")
     take_over: bool = Field(default=False, description="Replace a table or file that farout did not create.")

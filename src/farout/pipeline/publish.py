@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -39,6 +40,14 @@ def update_target(run: RunContext) -> Published | None:
         return None
     scratch, memory, checked = run.work.scratch, run.work.memory_limit, [run.run_id]
     return _with_publisher(run, lambda publisher: publisher.publish(scratch, memory, checked))
+
+
+def publish_failure(run: RunContext) -> None:
+    """Show a run that has failed in the target's table of runs, if the target can be reached."""
+    if run.job.table.publish and run.job.table.publish.runs and run.record:
+        scratch, memory = run.work.scratch, run.work.memory_limit
+        with suppress(Exception):  # the run's own error is the one to tell
+            _use(run.job, run.record, scratch, lambda publisher: publisher.publish_history(scratch, memory))
 
 
 def _with_publisher(run: RunContext, use: Callable[[Publisher], R]) -> R:

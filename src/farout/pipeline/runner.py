@@ -18,6 +18,7 @@ from farout.pipeline.manifest import recorded_config
 from farout.pipeline.notify import notify
 from farout.pipeline.order import Steps, run_steps
 from farout.pipeline.outcome import Outcome
+from farout.pipeline.publish import publish_failure
 from farout.schemas.config import Job
 from farout.secrets import without_secrets
 from farout.store.history import folder_of
@@ -62,6 +63,8 @@ def running(job: Job, options: Options, frame: Snapshot | None = None) -> Iterat
             with suppress(OSError, FaroutError):
                 stage.fail(str(without_secrets(error)))
                 write_index(record)
+            if isinstance(error, Exception):
+                publish_failure(run)
             raise
         if stage.target.exists():
             with suppress(OSError):  # the run stands without it, and `farout index` tells what is wrong

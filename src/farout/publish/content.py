@@ -7,14 +7,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from farout.access import Access
 from farout.errors import InputError
+from farout.publish.cell_tables import cell_rows, cell_schema, source_columns
 from farout.publish.target import Rows
-from farout.stats.views import unviewed
 from farout.store.column_types import common_schema, conform
 from farout.store.folder import RunFolder, table_files
 from farout.store.ledger import Ledger, Publication, Version
@@ -23,6 +22,7 @@ from farout.store.partitions import Partitioning
 from farout.store.staging import check_folder
 
 OUTPUTS = {"": "treated", "_flags": "flagged", "_quarantine": "quarantine"}
+OUTPUTS |= {"_changes": "changes", "_reviews": "reviews"}
 """The run's table that each suffix is made from."""
 RUN, PARTITION = "_run_id", "_partition"
 
@@ -95,7 +95,10 @@ class Content:
 
     def _check(self, run_id: str) -> None:
         if run_id not in self.checked:
-            manifest_hash, tables = self.ledger.runs[run_id]["manifest"], tuple(OUTPUTS.values())
+            manifest_hash, tables = (
+                self.ledger.runs[run_id]["manifest"],
+                (*OUTPUTS.values(), "inputs/reviews"),
+            )
             if problems := check_folder(self._existing(run_id), manifest_hash, tables):
                 raise self._damaged(run_id, problems[0])
             self.checked.add(run_id)
@@ -107,11 +110,12 @@ class Content:
         )
 
     def _schema(self, run_id: str, output: str) -> pa.Schema:
-        schema = pq.read_schema(table_files(self._existing(run_id), output)[0])
+        if output in ("treated", "quarantine"):
+            schema = pq.read_schema(table_files(self._existing(run_id), output)[0])
+        else:
+            schema = cell_schema(RunFolder(self._existing(run_id)), output)
         if output == "treated":
             return schema
-        if output == "flagged":
-            schema = _flattened(pa.Table.from_batches([], schema)).schema
         added = [RUN, PARTITION] if self.by.column else [RUN]
         if taken := set(added) & set(schema.names):
             raise InputError(
@@ -125,25 +129,10 @@ class Content:
             yield from read_partitions(path, output, by, labels)
             return
         folder = RunFolder(path)
-        for table in read_batches(table_files(path, output)):
-            located = table
-            if output == "flagged":
-                table = _flattened(table)
-                if by.column:
-                    rows, position = np.unique(table["row"].to_numpy(), return_inverse=True)
-                    located = unviewed(folder.source(rows, by.columns)).take(position)
+        whole_rows = output == "quarantine"
+        for table in read_batches(table_files(path, output)) if whole_rows else cell_rows(folder, output):
+            located = table if whole_rows or not by.column else source_columns(folder, table, by.columns)
             table = table.append_column(RUN, pa.repeat(run_id, table.num_rows))
             if by.column:
                 table = table.append_column(PARTITION, by.labels(located).cast(pa.string()))
             yield filtered(table, by.within(located, labels))
-
-
-def _flattened(flags: pa.Table) -> pa.Table:
-    """Turn `key` and `group` into plain columns, such as `key_id`, which any database can join on."""
-    columns: dict[str, pa.ChunkedArray] = {}
-    for name, column in zip(flags.column_names, flags.columns, strict=True):
-        if pa.types.is_struct(column.type):
-            columns |= {f"{name}_{f.name}": c for f, c in zip(column.type, column.flatten(), strict=True)}
-        else:
-            columns[name] = column
-    return pa.table(columns)

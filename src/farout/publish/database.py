@@ -151,7 +151,7 @@ class DatabaseTarget(Target):
             copies = [self._stage(session, update) for update in updates]
             for update, staged in zip(updates, copies, strict=True):
                 self._switch(session, update.suffix, staged, mark)
-            return session.stamp(self.name(""))
+            return None if updates[0].suffix else session.stamp(self.name(""))
 
     def _stage(self, session: Session, update: Update) -> Staged:
         table, place = self.name(update.suffix), self.label(update.suffix)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -14,11 +14,12 @@ from typing import Any
 from farout.engine.workspace import default_memory_limit
 from farout.errors import InputError
 from farout.publish.content import PARTITION, Content
+from farout.publish.history_tables import HISTORY, runs_update
 from farout.publish.mark import Mark
 from farout.publish.registry import target_of
-from farout.publish.runs_table import runs_update
 from farout.publish.target import Patch, Update
 from farout.schemas.config import Job
+from farout.store.folder import RunFolder
 from farout.store.ledger import WHOLE, Publication, read_ledger
 from farout.store.partitions import Partitioning, in_order
 from farout.store.record import Entry, Record
@@ -62,15 +63,32 @@ class Publisher:
         `checked` are runs whose files need no hashing, since they were only just written.
         """
         marks, current, wanted = self.check(), self.ledger.current, self.ledger.wanted
-        if wanted is None:
-            return None
-        damage = self._damage(marks[0], wanted)
-        if wanted == current and not damage and all(mark and mark.names(current) for mark in marks):
+        damage = self._damage(marks[0], wanted) if wanted else {}
+        of_rows = [
+            mark for suffix, mark in zip(self.target.suffixes, marks, strict=True) if suffix not in HISTORY
+        ]
+        in_step = wanted == current and not damage and all(mark and mark.names(current) for mark in of_rows)
+        if wanted is None or in_step:
+            self.publish_history(scratch, memory, marks)
             return None
         kind = "repair" if wanted == current else "publish"
         self._write(kind, self._content(wanted, checked), damage, scratch, memory)
         notices = [f"Repaired {self.target.label()}: {describe(damage)}."] if damage else []
         return Published(self.target.label(), tuple(notices))
+
+    def publish_history(self, scratch: Path, memory: int, marks: Sequence[Mark | None] | None = None) -> None:
+        """Add the runs since the last publish, which were blocked or failed, to the tables that list runs."""
+        if not (set(HISTORY) & set(self.target.suffixes) and self.ledger.runs):
+            return
+        newest = [entry["run_id"] for entry in self.record.stream(self.job.name, "run", skipped=False)][-1]
+        tables = zip(self.target.suffixes, marks or self.check(), strict=True)
+        due = [
+            suffix for suffix, mark in tables if suffix in HISTORY and not (mark and mark.run_id == newest)
+        ]
+        if due:
+            access = RunFolder(self.record.output / self.job.name / max(self.ledger.runs)).access
+            updates = [self._history(suffix) for suffix in due]
+            replace(self.target, access=access).write(Mark(self.job.name, newest), updates, scratch, memory)
 
     def roll_back(self, to: str | None, scratch: Path, memory: int) -> Entry:
         mark, name = self.check()[0], self.job.name
@@ -122,8 +140,8 @@ class Publisher:
         fields |= {"repaired": in_order(damaged)} if damaged else {}
         coming = {"kind": kind, "time": datetime.now(UTC).isoformat()} | fields
         updates = [
-            runs_update(chain(self.record.stream(self.job.name, skipped=False), [coming]))
-            if suffix == "_runs"
+            self._history(suffix, coming)
+            if suffix in HISTORY
             else Update(
                 suffix,
                 partial(content.rows, suffix),
@@ -135,6 +153,9 @@ class Publisher:
         mark = Mark.of(self.job.name, content.publication, self.ledger.review_count)
         stamp = replace(self.target, access=content.access()).write(mark, updates, scratch, memory)
         return self._append(kind, fields | ({"stamp": stamp} if stamp else {}))
+
+    def _history(self, suffix: str, *coming: Entry) -> Update:
+        return runs_update(chain(self.record.stream(self.job.name, skipped=False), coming))
 
     def _patch(
         self, content: Content, damaged: Collection[str], suffix: str, mark: Mark | None

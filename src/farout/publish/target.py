@@ -13,7 +13,7 @@ from farout.access import Access
 from farout.errors import FaroutError, InputError
 from farout.publish.mark import Mark
 from farout.schemas.config import Job
-from farout.schemas.delivery import Publish
+from farout.schemas.delivery import COMPANIONS, Publish
 from farout.schemas.source import Source
 from farout.store.partitions import Partitioning
 
@@ -81,7 +81,7 @@ class Target(ABC):
 
     @property
     def suffixes(self) -> list[str]:
-        return ["", *(f"_{name}" for name in ("flags", "quarantine", "runs") if getattr(self.settings, name))]
+        return ["", *(f"_{name}" for name in COMPANIONS if getattr(self.settings, name))]
 
     @abstractmethod
     def label(self, suffix: str = "") -> str:
@@ -99,7 +99,8 @@ class Target(ABC):
     def write(self, mark: Mark, updates: Sequence[Update], scratch: Path, memory: int) -> str | None:
         """Replace each table at once, mark included, and return the new `stamp`.
 
-        The first update is the treated table's. Where they cannot all be committed together, it goes last.
+        The treated table's update, if there is one, is the first. Where they cannot all be committed
+        together, it goes last. Without one, the treated table may not exist and the stamp is not used.
         """
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The published table of runs."""
+"""The companion tables that tell of every run, whether it was published or not."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from farout.publish.target import Patch, Rows, Update
 from farout.store.partitions import Partitioning
 from farout.store.record import Entry
 
+HISTORY = ("_runs",)
 _TEXT, _TIME, _COUNT = pa.string(), pa.timestamp("us", "UTC"), pa.int64()
 _SCHEMA = pa.schema(
     {"run_id": _TEXT, "table_name": _TEXT, "started": _TIME, "trigger": _TEXT, "status": _TEXT}

@@ -1,0 +1,47 @@
+"""The tables beside the treated one, as a BI tool joins them."""
+
+import pytest
+
+EVERY = dict.fromkeys(("flags", "changes", "reviews", "quarantine", "runs"), True)
+DECIDED = ("--reviewer", "Ana", "--reason", "the till roll")
+
+
+@pytest.mark.parametrize("partition_by", [None, "day"])
+def test_flags_changes_and_reviews_join_on_a_uuid(project, database, partition_by):
+    database.execute(
+        "create table sales as select cast(md5(cast(i as text)) as uuid) as id, i % 2 as day, "
+        "cast(case when i in (7, 8) then 900 else 10 + i % 5 end as float8) as x "
+        "from generate_series(1, 40) s(i)"
+    )
+    source = {"url": database.settings["url"], "table": "sales"}
+    keys = {"key": "id", "treat": "median", "partition_by": partition_by}
+    project.configure(source=source, publish=database.settings | EVERY, **keys)
+    project.passes()
+    [(key,)] = database.rows("select cast(id as text) from sales where x = 900 and day = 1")
+    assert project.cli("review", "sales", "--key", key, "--correct", 9, *DECIDED)[0] == 0
+    project.passes()
+
+    def joined(table, columns):
+        rows = f"clean.sales s join clean.sales_{table} c on c.key_id = s.id"
+        assert database.rows(f"select 1 from {rows} where pg_typeof(c.key_id) <> pg_typeof(s.id)") == []
+        return database.rows(f"select s.day, s.x, {columns} from {rows} order by 1")
+
+    assert joined("flags", "c.value") == [(0, 12, 900), (1, 9, 900)]
+    assert joined("changes", "c.old, c.new") == [(0, 12, "900", "12"), (1, 9, "900", "9")]
+    assert joined("reviews", "c.reviewer, c.correction, c.outcome") == [(1, 9, "Ana", 9, "applied")]
+
+
+def test_a_blocked_or_failed_run_is_listed_at_once(project, target):
+    def listed():
+        return [status for (status,) in target.rows("select status from clean.sales_runs order by run_id")]
+
+    publish = target.settings | EVERY
+    project.configure(publish=publish, gates={"max_flagged": 0})
+    assert (project.run()["status"], listed()) == ("blocked", ["blocked"])
+    project.configure(publish=publish)
+    project.passes()
+    project.configure(publish=publish, columns=["absent"])
+    assert (project.run()["status"], listed()) == ("failed", ["blocked", "passed", "failed"])
+    project.configure(publish=publish)
+    assert project.run()["status"] == "skipped"
+    assert len(project.entries("publish", "repair")) == 1
