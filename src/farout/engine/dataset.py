@@ -149,7 +149,7 @@ class Dataset:
         return side_by_side(work, items, self.work.threads, self.work.progress)
 
     def sample(self, columns: Sequence[str], size: int, *, per_group: bool = False) -> Batch:
-        return Batch.concat(self.map_batches(columns, partial(self._sample_batch, size, per_group)))
+        return Batch.concat(self.map_batches(columns, partial(self.sample_batch, size, per_group)))
 
     def decimals(self, column: str) -> int | None:
         return self.places.get(column)
@@ -181,7 +181,8 @@ class Dataset:
     def _on_batch(self, columns: Sequence[str], work: Callable[[Batch], T], piece: Piece) -> T:
         return work(self.batch(piece, columns))
 
-    def _sample_batch(self, size: int, per_group: bool, batch: Batch) -> Batch:
+    def sample_batch(self, size: int, per_group: bool, batch: Batch) -> Batch:
+        """Draw one batch's share of a `sample`."""
         chosen: Ints
         if per_group:
             chosen = np.flatnonzero(uniform(batch.rows, self.seed) * self.groups.sizes[batch.group] < size)

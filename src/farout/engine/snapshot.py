@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -68,6 +68,8 @@ class Snapshot:
     """`content` is the source's own files."""
     digests: tuple[str, ...] = ()
     """For files read in place: the fingerprint of each, with its Hive values."""
+    held: tuple[Piece, pa.Table] | None = None
+    """Decoded columns of one piece: see `holding`."""
 
     @classmethod
     def of_table(cls, table: pa.Table) -> Snapshot:
@@ -139,7 +141,13 @@ class Snapshot:
         """Some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
         return unviewed(self._read(piece, self.schema.names if columns is None else list(columns)))
 
+    def holding(self, piece: Piece, columns: Collection[str]) -> Snapshot:
+        """Decode some columns of a piece now. The snapshot that is returned serves them from memory."""
+        return replace(self, held=(piece, self.read(piece, [n for n in self.schema.names if n in columns])))
+
     def _read(self, piece: Piece, names: list[str]) -> pa.Table:
+        if self.held and self.held[0] == piece and {*names} <= {*self.held[1].column_names}:
+            return self.held[1].select(names)
         if isinstance(self.content, pa.Table):
             return self.content.slice(piece.first_row - 1, piece.rows).select(names)
         file = self.content[piece.file]

@@ -79,7 +79,7 @@ def validate_rows(
         plan.expressions,
         derived=PerPiece(work),
         passed=PerPiece(work),
-        groups=Groups.single(0),
+        groups=Groups.single(snapshot.rows),
         measures=tuple(plan.measures),
         order_by=plan.order_by,
         min_group_size=table.min_group_size if plan.group_by else 1,
@@ -91,7 +91,7 @@ def validate_rows(
     repeats = {", ".join(u): repeated_rows(snapshot, u, work) for u in (checker.unique if checker else [])}
     rejected, codes = PerPiece[Rejected](work), KeyCodes.empty(work, plan.group_by, data.passed)
     results = work.map(partial(_prepare_piece, data, checker, repeats, rejected, codes), snapshot.pieces)
-    counts, dictionaries = map(list, zip(*results, strict=True))
+    counts, dictionaries, samples = map(list, zip(*results, strict=True))
     del results
     failures = dict(sum((failed for _, failed in counts), Counter[str]()).most_common())
     if plan.group_by:
@@ -99,7 +99,7 @@ def validate_rows(
         data = replace(data, groups=groups, membership=membership)
     else:
         data = replace(data, groups=Groups.single(sum(valid for valid, _ in counts)))
-    data = replace(data, places=_places(data))
+    data = replace(data, places=_places(data, Batch.concat(samples)))
     prepared = [prepare_model(model, data, plan) for model in bound]
     return Validated(data, plan, prepared, checker, rejected, failures)
 
@@ -111,10 +111,14 @@ def _prepare_piece(
     rejections: PerPiece[Rejected],
     codes: KeyCodes,
     piece: Piece,
-) -> tuple[tuple[int, Counter[str]], Dictionaries]:
-    """Validate a piece and encode its keys. One pass does both, since Pandera alone leaves cores idle."""
+) -> tuple[tuple[int, Counter[str]], Dictionaries, Batch]:
+    """Validate a piece, encode its keys and sample its floats, decoding each column once."""
+    floats = _float_measures(data)
+    needed = {*floats, *codes.names, *data.expressions.needs.names, *(checker.columns if checker else ())}
+    data = replace(data, snapshot=data.snapshot.holding(piece, needed))
     counts = _validate_piece(data, checker, repeats, rejections, piece)
-    return counts, data.encode_keys(codes, piece) if codes.names else ()
+    sample = data.sample_batch(_PRECISION_SAMPLE, False, data.batch(piece, floats))
+    return counts, data.encode_keys(codes, piece) if codes.names else (), sample
 
 
 def _validate_piece(
@@ -185,20 +189,21 @@ def _unparsed(data: Dataset, piece: Piece) -> Rejected:
     return Rejected(failures, {at: "; ".join(dict.fromkeys(texts)) for at, texts in raw.items()})
 
 
-def _places(data: Dataset) -> dict[str, int | None]:
-    """The precision of each measure: from its type or, for floats, from its values."""
-    types = {name: data.schema.field(name).type for name in data.measures}
-    places: dict[str, int | None] = {name: getattr(kind, "scale", 0) for name, kind in types.items()}
-    if floats := [name for name, kind in types.items() if pa.types.is_floating(kind)]:
-        sample = data.sample(floats, _PRECISION_SAMPLE)
-        for name in floats:
-            values = _telling(name, sample)
-            if len(values) < 50 and len(sample) < data.group_sizes.sum():  # nearly all NULL or zero
-                values = np.concatenate(data.map_batches([name], partial(_telling, name)))
-            places[name] = precision.decimals(values, sample.epsilon(name))
+def _float_measures(data: Dataset) -> list[str]:
+    return [name for name in data.measures if pa.types.is_floating(data.schema.field(name).type)]
+
+
+def _places(data: Dataset, sample: Batch) -> dict[str, int | None]:
+    """Find the precision of each measure: from its type or, for floats, from a sample of its values."""
+    places = {name: getattr(data.schema.field(name).type, "scale", 0) for name in data.measures}
+    for name in _float_measures(data):
+        values = _nonzero(name, sample)
+        if len(values) < 50 and len(sample) < data.group_sizes.sum():  # nearly all NULL or zero
+            values = np.concatenate(data.map_batches([name], partial(_nonzero, name)))
+        places[name] = precision.decimals(values, sample.epsilon(name))
     return places
 
 
-def _telling(column: str, batch: Batch) -> Floats:
+def _nonzero(column: str, batch: Batch) -> Floats:
     values = batch.numbers(column)
     return values[np.abs(values) > 0]
