@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -25,6 +26,9 @@ from farout.stats.series import Series
 from farout.stats.slices import Slices
 
 T = TypeVar("T")
+_Over = Callable[[gather.Grouped, Callable[..., Any], bool, gather.Task], list[Any]]
+_BUNDLES = 32
+"""Opening a piece takes time in proportion to its width, so a wide table is read in this many bundles."""
 
 
 @dataclass(frozen=True)
@@ -137,10 +141,10 @@ class Dataset:
         return replace(self, groups=groups, renumber=renumber, min_group_size=smallest), parent
 
     def map_slices(self, columns: Sequence[str], work: Callable[[str, Slices], T]) -> dict[str, list[T]]:
-        return self._map_ranges(columns, partial(gather.over_slices, self, work), 8)
+        return self._map_ranges(columns, gather.over_slices, work, 8)
 
     def map_series(self, columns: Sequence[str], work: Callable[[str, Series], T]) -> dict[str, list[T]]:
-        return self._map_ranges(columns, partial(gather.over_series, self, work), 24)
+        return self._map_ranges(columns, gather.over_series, work, 24)
 
     def map_batches(self, columns: Sequence[str], work: Callable[[Batch], T]) -> list[T]:
         return self.work.map(partial(self._on_batch, columns, work), self.snapshot.pieces)
@@ -155,11 +159,19 @@ class Dataset:
         return self.places.get(column)
 
     def _map_ranges(
-        self, columns: Sequence[str], work: Callable[[bool, gather.Task], list[Any]], row_bytes: int
+        self, columns: Sequence[str], over: _Over, work: Callable[..., Any], row_bytes: int
     ) -> dict[str, list[Any]]:
+        """Call `over` on each column and range of groups, as many at once as memory allows."""
         offsets, room = self.groups.offsets, self.work.worker_bytes
         # A task that runs alone has every worker's thread and memory. So a long column needs only one array.
         shared = not self.work.mapper and offsets[-1] > 2 * self.work.threads * gather.BLOCK_ROWS
+        size = min(
+            len(self.snapshot.schema) // _BUNDLES, room // (4 * row_bytes * max(self.snapshot.rows, 1))
+        )
+        if size > 1 and not shared:
+            bundles = [columns[first : first + size] for first in range(0, len(columns), size)]
+            found = self.work.map(partial(self._map_bundle, over, work), bundles)
+            return dict(zip(columns, chain.from_iterable(found), strict=True))
         ranges = list(
             gather.ranges(offsets, max(room * (self.work.threads if shared else 1) // row_bytes, 1))
         )
@@ -169,7 +181,9 @@ class Dataset:
         rounds = [[task for task in tasks if task not in alone], *([task] for task in alone)]
         done: dict[gather.Task, list[Any]] = {}
         for together in filter(None, rounds):
-            done |= zip(together, self.work.map(partial(work, len(together) == 1), together), strict=True)
+            done |= zip(
+                together, self.work.map(partial(over, self, work, len(together) == 1), together), strict=True
+            )
             if self.work.progress:
                 self.work.progress(len(done), len(tasks))
         if offsets[-1] * row_bytes > room:  # too much to keep for the next pass
@@ -177,6 +191,12 @@ class Dataset:
         for task in tasks:
             results[task[0]] += done[task]
         return results
+
+    def _map_bundle(self, over: _Over, work: Callable[..., Any], columns: Sequence[str]) -> list[list[Any]]:
+        data = replace(
+            self, snapshot=self.snapshot.holding(self.snapshot.pieces, {*columns, self.order_by or ""})
+        )
+        return [over(data, work, False, (column, 0, len(self.groups))) for column in columns]
 
     def _on_batch(self, columns: Sequence[str], work: Callable[[Batch], T], piece: Piece) -> T:
         return work(self.batch(piece, columns))

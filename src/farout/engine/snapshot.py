@@ -68,8 +68,8 @@ class Snapshot:
     """`content` is the source's own files."""
     digests: tuple[str, ...] = ()
     """For files read in place: the fingerprint of each, with its Hive values."""
-    held: tuple[Piece, pa.Table] | None = None
-    """Decoded columns of one piece: see `holding`."""
+    held: Mapping[Piece, pa.Table] = field(default_factory=dict)
+    """Columns that are decoded already: see `holding`."""
 
     @classmethod
     def of_table(cls, table: pa.Table) -> Snapshot:
@@ -141,15 +141,16 @@ class Snapshot:
         """Some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
         return unviewed(self._read(piece, self.schema.names if columns is None else list(columns)))
 
-    def holding(self, piece: Piece, columns: Collection[str]) -> Snapshot:
-        """Decode some columns of a piece now. The snapshot that is returned serves them from memory."""
-        return replace(self, held=(piece, self.read(piece, [n for n in self.schema.names if n in columns])))
+    def holding(self, pieces: Sequence[Piece], columns: Collection[str]) -> Snapshot:
+        """Decode some columns of some pieces now. The snapshot that is returned serves them from memory."""
+        names = [name for name in self.schema.names if name in columns]
+        return replace(self, held={piece: self.read(piece, names) for piece in pieces})
 
     def _read(self, piece: Piece, names: list[str]) -> pa.Table:
-        if self.held and self.held[0] == piece and {*names} <= {*self.held[1].column_names}:
-            return self.held[1].select(names)
+        if (held := self.held.get(piece)) is not None and {*names} <= {*held.column_names}:
+            return held.select(names)
         if isinstance(self.content, pa.Table):
-            return self.content.slice(piece.first_row - 1, piece.rows).select(names)
+            return self.content.select(names).slice(piece.first_row - 1, piece.rows)
         file = self.content[piece.file]
         try:
             with pa.OSFile(str(file.path)) as source:

@@ -147,6 +147,7 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
         "changes": outputs.CHANGES,
         "quarantine": outputs.quarantine(source),
     }
+    expressions = data.expressions.texts
     tally, totals = CellTally(), {name: list[tuple[float, float]]() for name in plan.totalled}
     with ExitStack() as stack:
         write = {n: stack.enter_context(target.writer(n, s, part, len(parts))) for n, s in schemas.items()}
@@ -173,9 +174,9 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
                 )
                 write["quarantine"](removed)
                 tally["", "rows", "quarantined"] += removed.num_rows
-            derived = treated_columns(data, piece, [n for n in plan.totalled if n not in source.names], edits)
+            derived = treated_columns(data, piece, [n for n in plan.totalled if n in expressions], edits)
             for name in plan.totalled:
-                after = (treated if name in source.names else derived)[name]
+                after = (derived if name in expressions else treated)[name]
                 real = data.placeholder(batch.table, name)
                 totals[name].append(
                     (_total(batch.table[name], None if real is None else ~real), _total(after, edits.kept))

@@ -115,7 +115,7 @@ def _prepare_piece(
     """Validate a piece, encode its keys and sample its floats, decoding each column once."""
     floats = _float_measures(data)
     needed = {*floats, *codes.names, *data.expressions.needs.names, *(checker.columns if checker else ())}
-    data = replace(data, snapshot=data.snapshot.holding(piece, needed))
+    data = replace(data, snapshot=data.snapshot.holding([piece], needed))
     counts = _validate_piece(data, checker, repeats, rejections, piece)
     sample = data.sample_batch(_PRECISION_SAMPLE, False, data.batch(piece, floats))
     return counts, data.encode_keys(codes, piece) if codes.names else (), sample
