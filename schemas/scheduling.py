@@ -72,7 +72,8 @@ class Schedule(Settings):
     def next_after(self, moment: datetime) -> datetime:
         from cronsim import CronSim
 
-        moment = moment.astimezone(ZoneInfo(self.timezone))
+        # Prefect's times are a subclass with arithmetic of its own.
+        moment = datetime.fromtimestamp(moment.timestamp(), ZoneInfo(self.timezone))
         if self.interval:
             every = as_timedelta(self.interval)
             # As in Prefect, whole days follow the local clock, and shorter intervals the time elapsed.
