@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from uuid import UUID
 
@@ -44,9 +44,9 @@ def requeue_interrupted_runs(config: Path, jobs: Sequence[Job]) -> None:
             _free_slot(client, each)
 
 
-def make_up_missed_ticks(config: Path, jobs: Sequence[Job]) -> None:
-    """Queue one run of each table whose schedule has fallen due since its last run."""
-    deployments, now = {each.name: each for each in _of(config)}, datetime.now(UTC)
+def make_up_missed_ticks(config: Path, jobs: Sequence[Job], now: datetime) -> None:
+    """Queue one run of each table whose schedule fell due between its last run and `now`."""
+    deployments = {each.name: each for each in _of(config)}
     with get_client(sync_client=True) as client:
         for job in (job for job in jobs if job.output and job.table.schedule):
             assert job.output

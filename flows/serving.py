@@ -62,9 +62,10 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
         share = (memory_limit or default_memory_limit()) // parallel
         runner = Runner("farout", query_seconds=0.5 if server else 1, prefetch_seconds=0, limit=parallel)
         logging.getLogger("prefect.runner").setLevel(logging.WARNING)  # it remarks on each run that waits
+        down_until = datetime.now(UTC)
         for job in jobs:
             runner.add_deployment(deployment(config, job, share))
-        make_up_missed_ticks(config, jobs)
+        make_up_missed_ticks(config, jobs, down_until)
         stack.enter_context(_in_background(config, watching))
         _say(f"Serving {', '.join(job.name for job in jobs)}. Ctrl-C stops it.")
         if server:

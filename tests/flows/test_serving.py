@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import httpx
 import psutil
@@ -148,7 +149,7 @@ def test_downtime_costs_no_tick_and_strands_no_slot(server, cli, tmp_path):
     server.api("DELETE", f"/deployments/{missed['id']}/schedules/{missed['schedules'][0]['id']}")
 
     def made_up(table):
-        recovery.make_up_missed_ticks(config, Request(str(config)).jobs())
+        recovery.make_up_missed_ticks(config, Request(str(config)).jobs(), datetime.now(UTC))
         return [run for run in server.flow_runs(table) if "missed at" in run["parameters"]["trigger"]]
 
     assert len(eventually(lambda: made_up("missed"))) == len(made_up("missed")) == 1

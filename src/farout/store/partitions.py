@@ -53,7 +53,8 @@ class Partitioning:
         """Return which rows lie in the wanted partitions."""
         found = self.labels(table)
         chosen = np.array([label in wanted for label in found.dictionary.to_pylist()], bool)
-        return np.take(chosen, found.indices.to_numpy())
+        rows: Bools = chosen[found.indices.to_numpy()]
+        return rows
 
     def count(self, tables: Iterable[pa.Table]) -> Counter[str]:
         """Count the rows of each partition."""
