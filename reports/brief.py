@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from farout.reports.content import Json
+from farout.reports.next_steps import next_steps
 from farout.reports.words import change, clipped, count, label, listing, percent, spoken, total
 
 HEADINGS = ("Column", "Method", "Extreme", "Outlier", "Changed", "Total as read", "Total treated", "Change")
@@ -34,12 +35,12 @@ class Brief:
 
     manifest: Json
     regression: Sequence[Json]
+    sensitivity: Json
 
     @classmethod
     def read(cls, folder: Path) -> Brief:
-        return cls(
-            *(json.loads((folder / name).read_bytes()) for name in ("manifest.json", "regression.json"))
-        )
+        names = ("manifest.json", "regression.json", "sensitivity.json")
+        return cls(*(json.loads((folder / name).read_bytes()) for name in names))
 
     def cells(self, kind: str) -> int:
         """All columns' cells that are `flags`, `changed`, `not_changed`, `not_assessed` or `exempt`."""
@@ -109,9 +110,17 @@ class Brief:
         more = len(self.manifest["columns"]) - most
         return f"Not shown: {count(more, 'column')} with fewer flags. See manifest.json." if more > 0 else ""
 
+    def alerts(self, most: int) -> list[Topic]:
+        """Return what a blocked run must say first: why, what was published, and what to do next."""
+        if not (failed := [gate for gate in self.manifest["gates"] if not gate["passed"]]):
+            return []
+        return [
+            Topic("Failed gates", [f"{gate['name']}: {gate['message']}" for gate in failed]),
+            Topic("What to do", next_steps(self.manifest)),
+        ]
+
     def topics(self, most: int) -> list[Topic]:
-        """What else a reader must know, in at most `most` lines a topic. Every failed gate is named."""
-        failed = [f"{g['name']}: {g['message']}" for g in self.manifest["gates"] if not g["passed"]]
+        """Return what else a reader must know, in at most `most` lines a topic."""
         topics = [
             Topic(
                 "Verdicts", list(self._verdicts()), any(e["verdict"] == VERDICTS[0] for e in self.regression)
@@ -129,7 +138,7 @@ class Brief:
         for topic in topics:
             if (more := len(topic.lines) - most) > 1:
                 topic.lines[most:] = [f"And {more:,} more."]
-        return [topic for topic in (Topic("Failed gates", failed, True), *topics) if topic.lines]
+        return [topic for topic in topics if topic.lines]
 
     def _verdicts(self) -> Iterator[str]:
         for formula, entries in by_model(self.regression):
@@ -145,6 +154,9 @@ class Brief:
                     f"{model}, in {count(len(entries), 'group')}: {verdicts}. "
                     f"{label(worst['group'])}: {worst['reason']}"
                 )
+        for model in self.sensitivity.get("models", []):
+            if model["depends"]:
+                yield f"{clipped(model['formula'])}: {model['summary']}"
 
     def _scope(self) -> Iterator[str]:
         if partitions := self.manifest["scope"]["partitions"]:
@@ -161,9 +173,11 @@ class Brief:
             kept = (
                 "the flagged values are unchanged" if self.cells("flags") else "flagged values would be kept"
             )
+            kept = "only corrected cells have changed" if self.cells("changed") else kept
             suggests = any("auto" in column["methods"] for column in columns.values())
             advice = _HOW_TO_TREAT.format("suggestion" if suggests else "cap")
-            yield f"No treatment is chosen, so {kept}. {advice}"
+            # A treatment would not let a blocked run through, and must not look like the next step.
+            yield f"No treatment is chosen, so {kept}." + f" {advice}" * (self.manifest["status"] == "passed")
         for treatment, cells, names in self._tallied("changed"):
             yield f"{count(cells, 'cell')} of {names} changed by {treatment}."
         for reason, cells, names in self._tallied("not_changed"):

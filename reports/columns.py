@@ -41,7 +41,12 @@ def section(content: Content, name: str) -> Section:
             histogram = axis | {key: bins[key] for key in ("counts", "below", "above")}
             histogram |= {key: profile[key] for key in _FITS}
     timelines = [
-        plot | {"name": axis["name"], "order_by": chart_label(plot["order_by"]), "caption": _of_rows(plot)}
+        plot
+        | {
+            "name": axis["name"],
+            "order_by": chart_label(plot["order_by"]),
+            "caption": _timeline_caption(plot),
+        }
         for plot in content.timelines.get(name, [])
     ]
     statistics = [
@@ -53,8 +58,12 @@ def section(content: Content, name: str) -> Section:
 
 
 def _rows(boxes: list[Json], pooled: Json | None) -> list[Json]:
-    """A box plot's rows: the whole table where it has groups, and then those by their medians."""
+    """Return a box plot's rows: the whole table if it has groups, and then the groups by their medians."""
     drawn = sorted((box for box in boxes if box.get("median") is not None), key=lambda box: -box["median"])
+    drawn = [
+        {key: value for key, value in box.items() if value is not False and value is not None}
+        for box in drawn
+    ]
     if pooled is None:
         return [box | {"label": "All rows"} for box in drawn]
     whole = {key: pooled[key] for key in (*FIVE_NUMBERS, *_FENCES)}
@@ -62,9 +71,11 @@ def _rows(boxes: list[Json], pooled: Json | None) -> list[Json]:
 
 
 def _boxes_caption(boxes: list[Json], groups: int) -> str:
+    offered, boxes = len(boxes), [box for box in boxes if not box["spare"]]
     sentences = [
         groups > len(boxes)
         and f"The {len(boxes)} of {groups:,} groups with the most extremes, then outliers.",
+        groups > offered > len(boxes) and f"The menu has the next {offered - len(boxes):,}.",
         "A whisker ends at the inner fence, or at the last value if that comes first.",
         any(box["thinned"] for box in boxes) and "Crowded flags are thinned.",
         any(map(_flagged_inside, boxes)) and "A flag between the fences is judged by more than its group.",
@@ -79,13 +90,18 @@ def _flagged_inside(box: Json) -> bool:
     return low is not None and high is not None and any(low < value < high for value in values)
 
 
-def _of_rows(plot: Json) -> str:
+def _timeline_caption(plot: Json) -> str:
     rows = count(plot["rows"], "row") + (f" of {plot['label']}" if plot["label"] else "")
-    return f"A sample of the {rows}, with the worst flags." if plot["sampled"] else f"The {rows}."
+    flags = f"They have {count(plot['flags'], 'flag')}."
+    return (
+        f"A sample of the {rows}, with the worst flags. {flags}"
+        if plot["sampled"]
+        else f"The {rows}. {flags}"
+    )
 
 
 def _digits(profile: Json, statistic: str) -> int:
-    """Values that sit far from zero, such as latitudes, differ only in their later digits."""
+    """Return how many digits to show. Values far from zero, such as latitudes, need more."""
     centre, spread = profile["without"]["median"], profile["without"]["sd"]
     if statistic in ("sd", "skewness") or not (centre and spread):
         return 4

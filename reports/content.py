@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
@@ -12,49 +12,51 @@ FIVE_NUMBERS = ("min", "q1", "median", "q3", "max")
 
 @dataclass(frozen=True)
 class Cell:
+    """Where a listed cell is, and what it holds. A label is empty where the config has no such setting."""
+
     row: int
     key: str
     group: str
+    time: str
     column: str
     value: float
     impact: float
 
 
 @dataclass(frozen=True)
-class Flag(Cell):
-    """NaN stands for a number that the method does not give."""
-
-    extreme: bool
-    method: str
-    together: tuple[str, ...]
-    """The columns of a multivariate method."""
-    score: float
-    lower: float
-    upper: float
-    cause: str
-    suggestion: float
+class FlaggedCell:
+    cell: Cell
+    flag: Json
+    """As in flagged.parquet."""
+    cells: int
+    """More than 1 if it is the first of a run of cells that share one fault."""
     treatment: str
     """Empty if the cell is unchanged."""
     new: float | None
+    other_columns: dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Unjudged(Cell):
+class UnassessedCell:
+    cell: Cell
     reason: str
 
 
 @dataclass(frozen=True)
-class Worth:
-    """Totals of `impact`."""
-
+class ImpactTotals:
     label: str
     before: float
     flagged: float
     after: float
 
 
-Entry = tuple[str, str, str]
-"""A table cell's text, its CSS class, and the number to sort by, if it is one."""
+class Entry(NamedTuple):
+    """One cell of an HTML table."""
+
+    text: str
+    css_class: str = ""
+    order: str = ""
+    """The number to sort by, if it is one."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Listing:
     headings: list[tuple[str, str]]
     """Each with its CSS class."""
     rows: list[list[Entry]]
+    contexts: list[dict[str, str]] | None = None
+    """For each row, more values to show under it."""
+    unlisted: Json | None = None
+    """What the filter says of the rows that are left out: see `describeUnlisted` in page.js."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,9 @@ class Content:
     clouds: list[Json]
     scatters: dict[int, list[Json]]
     """By position in `regression`: the points for each of the entry's `plots`."""
-    flags: list[Flag]
-    unassessed: list[Unjudged]
-    impact: list[Worth]
+    flags: list[FlaggedCell]
+    flags_by_group: list[tuple[str, int]]
+    unassessed: list[UnassessedCell]
+    impact: list[ImpactTotals]
+    stored: bool
+    """Whether the run has a folder, so that the commands and the index can be pointed to."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -58,8 +59,14 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     named = ("number", "cell", "total", "change", "percent", "p_value", "count", "clipped", "spoken", "when")
     environment.filters |= {name: getattr(words, name) for name in named}
+    environment.filters["with_code"] = _with_code
     environment.filters["verbatim"] = escape  # for a form's value, which must come back unchanged
     return environment
+
+
+def _with_code(text: str) -> Markup:
+    """Escape a message, and set what it has in backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(words.visible(text)))))
 
 
 @cache

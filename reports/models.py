@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from farout.reports.brief import by_model
-from farout.reports.content import Content, Json, Listing
+from farout.reports.content import Content, Entry, Json, Listing
 from farout.reports.listings import figure
-from farout.reports.words import NOTHING, chart_label, clipped, count, label, number, p_value, percent, spoken
+from farout.reports.words import (
+    NOTHING,
+    chart_label,
+    clipped,
+    count,
+    label,
+    listing,
+    number,
+    p_value,
+    percent,
+    spoken,
+)
 
 FITS = ("with", "without", "treated")
 _MODELS, _FEATURED_GROUPS, _LISTED_GROUPS, _TERMS, _DRAWN_TERMS = 12, 3, 50, 30, 5
@@ -36,7 +47,7 @@ def comparisons(content: Content) -> list[Json]:
 
 def _entry(entry: Json, scatters: list[Json]) -> Json:
     fits, picked = entry["fits"], "split" if entry["split"] else "flagged"
-    names = {"with": f"With {picked} rows", "without": "Without", "treated": "Treated"}
+    names = {"without": f"Without {picked} rows", "with": "With them", "treated": "Treated"}
     # An untreated table's fit is the first one over again.
     if _estimates(fits["treated"]) == _estimates(fits["with"]):
         del names["treated"]
@@ -44,13 +55,13 @@ def _entry(entry: Json, scatters: list[Json]) -> Json:
         range(len(entry["shifts"])), key=lambda term: _weight(entry["shifts"][term]), reverse=True
     )
     rows = [_term(entry, term, list(names)) for term in sorted(ranked[:_TERMS])]
-    rows.append(["Rows", *(f"{fits[name]['n']:,}" for name in names), "", ""])
-    rows.append(["R²", *(number(fits[name]["r2"], 3) for name in names), "", ""])
+    rows.append(["Rows", *(f"{fits[name]['n']:,}" for name in names), "", "", ""])
+    rows.append([_marked("R²", entry, None), *(number(fits[name]["r2"], 3) for name in names), "", "", ""])
     drawn = [_interval(entry, term, list(names)) for term in sorted(ranked[:_DRAWN_TERMS])]
-    legend = {name: text.lower() for name, text in names.items()}
+    legend = {name: f"{name} {picked} rows" if name != "treated" else name for name in FITS if name in names}
     return entry | {
         "label": entry["group"] and label(entry["group"]),
-        "headings": ["Term", *names.values(), "Shift", "In std. errors"],
+        "headings": ["Term", *names.values(), "Shift with them", "Plain std. error", "Shift in those"],
         "table": ranked and rows,
         "notes": _notes(entry, len(ranked) - _TERMS),
         "intervals": {"terms": [term for term in drawn if term["fits"]], "names": legend},
@@ -96,11 +107,22 @@ def _term(entry: Json, term: int, fits: list[str]) -> list[str]:
 
     shift = entry["shifts"][term]
     return [
-        clipped(shift["term"], 50),
+        _marked(clipped(shift["term"], 50), entry, shift["term"]),
         *(estimate(entry["fits"][name]["coefficients"][term]) for name in fits),
         NOTHING if shift["percent"] is None else percent(shift["percent"] / 100, "+"),
+        number(entry["fits"]["without"]["coefficients"][term]["se"], 2),
         number(shift["standard_errors"], 2),
     ]
+
+
+def _marked(text: str, entry: Json, term: str | None) -> str:
+    """Add to a row's heading what the flagged rows change in it materially. R² has no `term`."""
+    kinds = [change["kind"] for change in entry.get("changes", []) if change["term"] == term]
+    return (
+        f"{text} \N{BLACK LEFT-POINTING TRIANGLE} {listing(kinds)} change{'s' * (len(kinds) == 1)}"
+        if kinds
+        else text
+    )
 
 
 def _interval(entry: Json, term: int, fits: list[str]) -> Json:
@@ -112,13 +134,17 @@ def _interval(entry: Json, term: int, fits: list[str]) -> Json:
 
 
 def _notes(entry: Json, omitted: int) -> list[str]:
-    chow, notes = entry["chow"], ["Each estimate has its HC3 standard error."]
+    chow, notes = (
+        entry["chow"],
+        ["After ± is the HC3 standard error. The plain (classical) one is that of the fit without the rows."],
+    )
     if chow["form"]:
         notes.append(
             f"Chow test ({chow['form']}): F({chow['df'][0]:,}, {chow['df'][1]:,}) = {number(chow['f'])}; "
-            f"textbook p {p_value(chow['p'])}; adjusted for how the rows were chosen, "
-            f"p {p_value(chow['p_adjusted'])}. "
-            f"The verdict rests on the adjusted p, and on shifts of over {percent(entry['threshold'])}."
+            f"textbook p {p_value(chow['p'])}; adjusted for how the rows were chosen and for unequal "
+            f"variance, p {p_value(chow['p_adjusted'])}. "
+            "The verdict rests on the adjusted p, and on changes in a coefficient, R², an interval or "
+            "a significance."
         )
     if unusable := entry["rows"]["unusable"]:
         notes.append(f"{count(unusable, 'row')} without a usable value for every term entered no fit.")
@@ -131,17 +157,15 @@ def _notes(entry: Json, omitted: int) -> list[str]:
 def _groups(entries: list[Json]) -> Listing:
     rows = [
         [
-            (label(entry["group"]), "", ""),
+            Entry(label(entry["group"])),
             *(figure(f"{n:,}", n) for n in (entry["fits"]["with"]["n"], entry["rows"]["flagged"])),
             figure(p_value(p := entry["chow"]["p_adjusted"]).removeprefix("= "), p),
-            (spoken(entry["verdict"]), "whole", ""),
-            (clipped(entry["reason"], 400), "prose", ""),
+            Entry(spoken(entry["verdict"]), "whole"),
+            Entry(clipped(entry["reason"], 400), "prose"),
         ]
         for entry in entries[:_LISTED_GROUPS]
     ]
-    which = (
-        f"The {len(rows)} gravest of {len(entries):,} groups" if len(entries) > len(rows) else "Every group"
-    )
+    which = f"The {len(rows)} worst of {len(entries):,} groups" if len(entries) > len(rows) else "Every group"
     headings = [(clipped(" / ".join(entries[0]["group"]), 30), ""), ("Rows", "n")]
     headings += [("In the split" if entries[0]["split"] else "Flagged", "n"), ("Adjusted p", "n")]
     caption = f"{which}. The first {_FEATURED_GROUPS} follow in full." if len(rows) > _FEATURED_GROUPS else ""

@@ -21,7 +21,7 @@ _LONGEST_CONFIG = 20_000
 
 
 def report_page(content: Content) -> str:
-    """Each part has a budget. Should they all be full at once, fewer columns get charts."""
+    """Return the report's HTML. If it would be over `MAX_BYTES`, fewer columns get charts."""
     charted = len(content.boxes)
     while len((text := _page(content, charted)).encode()) > MAX_BYTES and charted > 1:
         charted = charted * 2 // 3
@@ -29,7 +29,7 @@ def report_page(content: Content) -> str:
 
 
 def _page(content: Content, charted: int) -> str:
-    manifest, brief = content.manifest, Brief(content.manifest, content.regression)
+    manifest, brief = content.manifest, Brief(content.manifest, content.regression, content.sensitivity)
     opened = brief.ranked(min(_OPEN_COLUMNS, charted))
     return page(
         "report.html",
@@ -37,6 +37,7 @@ def _page(content: Content, charted: int) -> str:
         content=content,
         manifest=manifest,
         brief=brief,
+        alerts=brief.alerts(_MOST_LINES),
         topics=brief.topics(_MOST_LINES),
         headings=HEADINGS,
         totals=brief.totals(_LEADING_COLUMNS),
@@ -56,7 +57,9 @@ def _page(content: Content, charted: int) -> str:
         impact=listings.impact_totals(content),
         unassessed=listings.not_assessed(content, brief),
         provenance=_provenance(manifest),
-        config=clipped(json.dumps(_set(manifest["config"]), indent=2, ensure_ascii=False), _LONGEST_CONFIG),
+        config=clipped(
+            json.dumps(_without_empty(manifest["config"]), indent=2, ensure_ascii=False), _LONGEST_CONFIG
+        ),
     )
 
 
@@ -65,11 +68,11 @@ def _cloud(plot: Json) -> Json:
     return plot | labels | {"columns": listing([clipped(name, 30) for name in plot["columns"]])}
 
 
-def _set(config: Any) -> Any:
-    """A config without the keys that hold nothing."""
+def _without_empty(config: Any) -> Any:
+    """Return a config without its empty keys."""
     if isinstance(config, dict):
-        return {key: _set(value) for key, value in config.items() if value not in (None, [], {})}
-    return [_set(item) for item in config] if isinstance(config, list) else config
+        return {key: _without_empty(value) for key, value in config.items() if value not in (None, [], {})}
+    return [_without_empty(item) for item in config] if isinstance(config, list) else config
 
 
 def _provenance(manifest: Json) -> dict[str, str]:
@@ -80,8 +83,10 @@ def _provenance(manifest: Json) -> dict[str, str]:
         "Started": when(manifest["started"]),
         "Started by": "{}: {user} on {host}".format(clipped(manifest["trigger"], 300), **manifest["by"]),
         "Prefect flow run": manifest["flow_run_id"],
-        "Source": clipped(_inline(_located(manifest["config"]["source"])), 1000),
-        "Read as": clipped(_inline(_set({k: v for k, v in source["read"].items() if k != "types"})), 1000),
+        "Source": clipped(_inline(_location(manifest["config"]["source"])), 1000),
+        "Read as": clipped(
+            _inline(_without_empty({k: v for k, v in source["read"].items() if k != "types"})), 1000
+        ),
         "Fingerprint": source["fingerprint"],
         "Columns": listing(fields, _MOST_FIELDS),
         "Versions": ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()),
@@ -92,11 +97,11 @@ def _provenance(manifest: Json) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
-def _located(source: Json) -> Json:
+def _location(source: Json) -> Json:
     return {key: source[key] for key in ("path", "url", "table", "query") if source.get(key)}
 
 
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}: {_inline(own)}" for key, own in value.items())
+        return ", ".join(f"{key}: {_inline(item)}" for key, item in value.items())
     return listing([_inline(item) for item in value]) if isinstance(value, list) else str(value)

@@ -1,6 +1,7 @@
 """Why a cell was flagged, and what became of it, in words. A flag is a row of flagged.parquet."""
 
 import math
+import re
 
 from farout.reports.content import Json
 from farout.reports.words import cell, clipped, distinct, listing, number
@@ -24,10 +25,15 @@ CAUSES = {
 _BY_METHOD = {"flatline": "The same value repeats for too long.", "review": "A review says that it is wrong."}
 
 
+def shown_evidence(text: str | None, manifest: Json) -> str | None:
+    """Return a method's evidence, unless it names a hidden column: then it may quote that column's value."""
+    hidden = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in manifest.get("hidden_columns", ()))
+    return None if text and any(re.search(pattern, text) for pattern in hidden) else text
+
+
 def evidence(flag: Json, manifest: Json) -> str:
     """The method's own words where it gives some, and else what the flag's bounds say."""
-    stored: str | None = flag.get("evidence")
-    if stored and not any(name in stored for name in manifest.get("hidden_columns", ())):
+    if stored := shown_evidence(flag.get("evidence"), manifest):
         return stored
     value, lower, upper = flag["value"], flag["lower"], flag["upper"]
     if math.isinf(value):

@@ -19,8 +19,13 @@ def shown_columns(names: Iterable[str], manifest: Json) -> list[str]:
 def texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each value as text. NULL stays NULL."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind) or "binary" in str(kind):
-        # Arrow has no text for a UUID, a list or bytes.
+    if (
+        isinstance(kind, pa.BaseExtensionType)
+        or pa.types.is_nested(kind)
+        or "binary" in str(kind)
+        or pa.types.is_duration(kind)
+    ):
+        # Arrow has no text for a UUID, a list, bytes or a duration.
         values = [None if value is None else str(value) for value in column.to_pylist()]
         return pa.chunked_array([values], pa.string())
     text = column.cast(pa.string())

@@ -116,6 +116,7 @@ class Manifest(TypedDict):
     flags: FlagCounts
     key: list[str]
     group_by: list[str]
+    hidden_columns: NotRequired[list[str]]
     groups: int
     columns: dict[str, ColumnSummary]
     left_out: dict[str, str]

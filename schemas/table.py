@@ -73,4 +73,8 @@ class Table(DeliveryKeys, SchedulingKeys, ReprocessingKeys):
     models: Annotated[list[ModelSetting], BeforeValidator(listed)] = Field(
         default=[], description="Regressions to compare with and without the flagged rows."
     )
+    hidden_columns: Names = Field(
+        default=[],
+        description="Columns whose values stay out of the report, the review app and exported sheets.",
+    )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes every sample and simulation.")

@@ -36,6 +36,10 @@ def _finding(own: dict[str, Any]) -> str:
 
 def _details(own: dict[str, Any], row: dict[str, Any]) -> Iterator[str]:
     if flag := own["flag"]:
+        if flag.get("evidence"):
+            yield flag["evidence"]
+        if flag.get("finding") is not None:
+            yield f"It shares its fault with a run of cells that starts in row {flag['finding']:,}"
         if flag["lower"] is not None or flag["upper"] is not None:
             yield f"Expected for this row: {number(flag['expected'], 6)}, within {_span(flag)}"
         corrected = own["change"] and own["change"]["treatment"] == "correction"

@@ -178,7 +178,7 @@ def test_a_sheet_names_any_key_and_group(project, last, keys):
     project.run()
     project.text("review", "sales", "--export", "flags.csv")
     lines = list(csv.DictReader(Path("flags.csv").read_text("utf-8-sig").splitlines()))
-    assert [(line["key"], line["group"]) for line in lines] == [(key, "' =a=NULL, b=True") for key in keys]
+    assert [(line["key"], line["group"]) for line in lines] == [(key, "' =a=NULL, b=true") for key in keys]
 
 
 def test_a_row_number_from_before_a_re_sort_is_refused_and_a_review_names_its_cell(project, sales):

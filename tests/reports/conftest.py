@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import farout
+from tests.audit.conftest import project  # noqa: F401
 
 
 @pytest.fixture

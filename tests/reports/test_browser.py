@@ -61,6 +61,27 @@ def test_sorting_and_filtering(opened):
         assert column(page, "flags", "Value") == ["12,000"]
 
 
+def test_any_group_can_be_found_and_drawn(opened):
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(40), 100)
+    x = rng.uniform(0, 1, 4000) + np.where(np.arange(4000) % 10 == 0, 100 - 2 * group, 0)
+    frame = pd.DataFrame({"g": [f"G{g:02}" for g in group], "x": x})
+    with opened(farout.clean(frame, group_by="g", method="iqr").report) as page:
+        page.get_by_role("searchbox").fill("g39")
+        assert "G39 has 10 flags in all" in page.locator("#flags [role=status]").inner_text()
+        boxes = page.locator("[data-chart=boxes]")
+        assert "G39" not in boxes.locator("text").all_text_contents()
+        boxes.get_by_label("Add a group").select_option(label="G39 (10 flags)")
+        assert "G39" in boxes.locator("text").all_text_contents()
+
+
+def test_a_failed_gate_and_the_next_step_are_on_a_phones_first_screen(opened, sales):
+    with opened(farout.clean(sales, method="iqr", gates={"max_flagged": 1}).report, width=360) as page:
+        alert = page.locator(".alert")
+        assert alert.bounding_box()["y"] + alert.bounding_box()["height"] < 640
+        assert "Nothing was published" in alert.inner_text() and "farout ui" in alert.inner_text()
+        assert "extreme: cap" not in page.locator("#findings").inner_text()
+
+
 def test_hostile_names_stay_text(opened, sales):
     x, y, group, when, key = (f"{letter}{HOSTILE}" for letter in "xygtk")
     frame = sales.set_axis([key, group, when, x, y], axis=1)
@@ -149,7 +170,7 @@ def test_other_kinds_of_time_draw(opened, step):
 def test_a_table_with_no_rows_opens_with_its_failed_gate(opened):
     with opened(farout.clean(pd.DataFrame({"x": []}), models="x ~ 1").report) as page:
         assert "blocked" in page.locator("h1").inner_text()
-        assert "min_rows" in page.locator(".alarming").inner_text()
+        assert "min_rows" in page.locator(".alert").inner_text()
 
 
 def test_the_index_shows_history_and_drift(opened):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import farout
+from farout.errors import InputError
 from farout.methods.flags import CAUSES
 from farout.methods.registry import METHODS
 from farout.reports import reasons
@@ -187,12 +188,50 @@ def test_groups_of_any_type_are_named(keys, label):
 def test_a_term_that_cannot_be_estimated_says_so():
     frame = pd.DataFrame({"x": [2, 2, 2, 2, 30], "y": [1.0, 2, 3, 4, 50]})
     page = farout.clean(frame, columns="y", method="iqr", models="y ~ x").report
-    assert table(page, "models")[1]["Without"] == "not estimable"
+    assert table(page, "models")[1]["Without flagged rows"] == "not estimable"
 
 
 def test_every_cause_is_worded_as_likely():
     assert reasons.CAUSES.keys() >= set(CAUSES) - {"unknown"}
     prices = np.random.default_rng(3).normal(80, 5, 300).round(2)
     prices[7] = 8420
-    reason = table(farout.clean(pd.DataFrame({"price": prices})).report, "flags")[0]["Reason"]
-    assert re.search(r"Likely a slipped decimal point\. It may stand for 84\.2\.$", reason)
+    flag = table(farout.clean(pd.DataFrame({"price": prices})).report, "flags")[0]
+    assert flag["Reason"].endswith("Likely a slipped decimal point.") and flag["Probably"] == "84.2"
+
+
+def test_a_flag_shows_its_time_its_row_and_a_probable_value(sales, sales_run):
+    flag, north = table(sales_run.report, "flags")[0], sales.loc[sales["shop"] == "north", "revenue"]
+    assert flag["day"] == "2026-01-02 06:00:00"
+    assert value(flag["Probably"].removeprefix("about ")) == pytest.approx(north.median(), rel=0.02)
+    context = re.search('<tr class="context">(.*?)</tr>', sales_run.report)[1]
+    assert re.findall("<i>(.*?)</i> <bdi>(.*?)<", context) == [("visits", str(sales["visits"][30]))]
+
+
+def test_every_group_with_flags_has_a_time_plot(sales):
+    frame = sales.assign(a=sales["revenue"], b=sales["revenue"], c=sales["revenue"])
+    keys = {"group_by": "shop", "order_by": "day", "method": "iqr"}
+    result = farout.clean(frame, columns=["revenue", "a", "b", "c"], **keys)
+    drawn = [p for chart in charts(result.report, "timelines") for p in chart["plots"] if not p["spare"]]
+    assert sum(np.count_nonzero(plot["level"]) for plot in drawn) == len(result.flagged)
+
+
+def test_the_top_says_when_the_answer_depends_on_the_fences(sales_run):
+    x = np.random.default_rng(0).lognormal(0, 1, 500)
+    result = farout.clean(pd.DataFrame({"x": x, "y": x**2}), method="iqr", models="y ~ x")
+    depends = "The answer depends on the choice of fences"
+    assert [depends in run.report.split("<nav")[0] for run in (result, sales_run)] == [True, False]
+
+
+def test_the_coefficients_show_the_error_that_a_shift_is_counted_in(sales_run):
+    term = next(row for row in table(sales_run.report, "models") if row["Term"].startswith("visits"))
+    without, with_them = (value(term[fit].split()[0]) for fit in ("Without flagged rows", "With them"))
+    shift = (with_them - without) / value(term["Plain std. error"])
+    assert shift == pytest.approx(value(term["Shift in those"]), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"group_by": "shop"}, {"order_by": "day"}, {"models": "revenue ~ shop"}, {"columns": "visits"}]
+)
+def test_a_hidden_column_is_refused_where_the_report_needs_it(sales, keys):
+    with pytest.raises(InputError, match=f"`hidden_columns`, but `{next(iter(keys))}`"):
+        farout.clean(sales, method="iqr", hidden_columns=["Shop", "day", "visits"], **keys)

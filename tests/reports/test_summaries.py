@@ -2,6 +2,7 @@
 
 import io
 import math
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -22,13 +23,25 @@ def test_the_summary_says_what_a_reader_must_know(sales, sales_keys, tmp_path):
         "Failed gates\n  min_rows: ",
         f"revenue ~ visits: {result.regression[0]['verdict']}. {result.regression[0]['reason']}",
         "No treatment is chosen",
-        "--treat extreme=cap",
+        "What to do\n  Nothing was published",
         "1 row failed visits: greater_than_or_equal_to(0).",
         "4 cells of visits and revenue: fewer than 10 values in the group.",
         "Columns left out\n  id: ",
         f"Report: {result.path / 'report.html'}",
     ):
         assert expected in text
+
+
+def test_the_advice_to_treat_does_not_contradict_a_correction(project, sales):
+    project.write({"x": [*sales["revenue"][:9], 99_000]})
+    project.configure()
+    assert "the flagged values are unchanged. To choose one" in project.text("run", "--direct")
+    project.text("review", "sales", "--row", 10, "--correct", 990, "--reviewer", "a", "--reason", "b")
+    text = project.text("run", "--direct")
+    assert "only corrected cells have changed" in text and "--treat extreme=cap" in text
+    report = Path(project.json("show", "sales")["path"]) / "report.html"
+    assert f"farout explain {report.parent.name} --row 10" in report.read_text()
+    assert 'href="../../index.html"' in report.read_text()
 
 
 def test_the_summary_shows_what_a_treatment_did_to_the_total(tmp_path):

@@ -212,6 +212,25 @@ def test_rows_that_cannot_be_told_apart_carry_a_caution(project, start):
     assert "Several rows have the same values" in start().text("/queue")
 
 
+def test_hidden_columns_are_on_no_page_and_in_no_sheet(project, sales, start):
+    private = {
+        "email": [f"private{i}@example.com" for i in range(40)],
+        "phone": [5550100 + i for i in range(40)],
+    }
+    project.configure(key="email", group_by="store", columns=None, hidden_columns=["EMAIL", "phone"])
+    project.write(sales | private)
+    project.run()
+    app = start()
+    app.decide(119, "accept")
+    sales["x"][29] = 120.0
+    project.write(sales | private)
+    report = (Path(project.run()["path"]) / "report.html").read_text()
+    project.text("review", "sales", "--export", "flags.csv")
+    pages = [report, Path("flags.csv").read_text(), *map(app.page, ("/queue", "/decided", "/row", ""))]
+    assert "Reviews lapsed" in report and app.values(search="example") == []
+    assert [page for page in pages if "@example" in page or "5550104" in page] == []
+
+
 def test_a_folder_of_format_1_opens(start, tmp_path):
     app = start(Path(shutil.copytree(Path(__file__).parents[1] / "audit" / "format_1", tmp_path / "old")))
     assert app.values() and "Run again" not in app.text("")

@@ -49,6 +49,7 @@ def bind_models(models: Sequence[Model], snapshot: Snapshot, plan: Plan) -> list
         by = tuple(dict.fromkeys(match_column(name, schema.names, "by") for name in model.by))
         if nested := [name for name in by if pa.types.is_nested(schema.field(name).type)]:
             raise InputError(f"Cannot fit a model by {nested[0]!r}, which is nested. Derive a plain column.")
+        plan.check_not_hidden([*formula.variables, *by], "models")
         split = model.split and Expressions.bind({"_farout_split": f"({model.split}\n)::boolean"}, schema)
         bound.append(BoundModel(model, formula, by, split or None))
     return bound

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,46 +14,49 @@ import pyarrow.compute as pc
 from pyarrow.csv import write_csv
 
 from farout.access import restrict
-from farout.engine.names import is_numeric, is_text
+from farout.engine.names import is_numeric
 from farout.errors import InputError
+from farout.reports.reasons import shown_evidence
+from farout.reports.row_text import labels, shown_columns, texts
+from farout.stats.arrays import Ints
+from farout.stats.hashing import fields_of, row_hashes
 from farout.store.folder import RunFolder
-from farout.store.reviews import Verdict
+from farout.store.reviewed_cells import flagged_cells, on_whole_finding, reviewed_cells
+from farout.store.reviews import Review, Verdict
 
+_LONGEST_TEXT = 10_000
 MAX_ROWS = 1_000_000
 """About what a spreadsheet opens."""
 
 _FOUND = (
-    "row",
-    "key",
-    "group",
-    "column",
-    "value",
-    "level",
-    "expected",
-    "lower",
-    "upper",
-    "cause",
-    "suggestion",
+    *("row", "key", "group", "column", "value", "level"),
+    *("expected", "lower", "upper", "cause", "suggestion"),
 )
 _ASKED = ("decision", "correction", "reviewer", "reason")
 # A spreadsheet takes a cell that starts with one of these for a formula, even after white space.
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def export_sheet(folder: RunFolder, target: Path, limit: int | None = None) -> int:
-    """Write the flags, extremes first and then by score, and give their count."""
+def export_sheet(folder: RunFolder, reviews: Sequence[Review], target: Path, limit: int | None = None) -> int:
+    """Write the undecided findings, extremes first and then by score, and return their count."""
     folder.check_outside(target)
-    flagged = folder["flagged"]
-    if min(limit or len(flagged), len(flagged)) > MAX_ROWS:
-        raise InputError(f"{len(flagged):,} flags are more than a spreadsheet holds. Give --limit.")
-    ranking = flagged.read(["level", "score"])
-    order = pc.sort_indices(ranking, [("level", "ascending"), ("score", "descending")]).to_numpy()[:limit]
-    names = [name for name in _FOUND if name in flagged.schema.names]
-    chosen = np.sort(order).astype(np.int64)
-    table = flagged.take(chosen, names).take(np.searchsorted(chosen, order))
+    order, sizes = _undecided_findings(folder, reviews)
+    order, sizes = order[:limit], sizes[:limit]
+    if len(order) > MAX_ROWS:
+        raise InputError(f"{len(order):,} flags are more than a spreadsheet holds. Give --limit.")
+    chosen = np.sort(order)
+    flags = folder["flagged"].take(chosen).take(np.searchsorted(chosen, order))
     cells = {"run": pa.repeat(folder.manifest["run_id"], len(order))}
-    cells |= {name: _cells(table[name]) for name in names}
+    cells |= {name: _cells(column) for name, column in _flag_columns(folder, flags).items()}
     cells |= dict.fromkeys(_ASKED, pa.repeat("", len(order)))
+    cells |= {"cells": pa.array(sizes), "evidence": _cells(_evidence(folder, flags))}
+    rows, row_of_flag = np.unique(flags["row"].to_numpy(), return_inverse=True)
+    names = shown_columns(folder.schema.names, folder.manifest)
+    source = folder.source(rows, names).take(row_of_flag)
+    for name, heading in zip(names, _headings(names), strict=True):
+        while heading in (*cells, *_FOUND):
+            heading = f"source.{heading}"
+        cells[heading] = _cells(source[name])
     try:
         file = target.open("xb")
     except OSError as error:
@@ -65,16 +69,55 @@ def export_sheet(folder: RunFolder, target: Path, limit: int | None = None) -> i
     return len(order)
 
 
-def read_sheet(folder: RunFolder, path: Path, reviewer: str = "", reason: str = "") -> list[Verdict]:
-    """The lines that have a decision. `reviewer` and `reason` stand in where a line has none."""
+def _undecided_findings(folder: RunFolder, reviews: Sequence[Review]) -> tuple[Ints, Ints]:
+    """Return the position of each finding's first undecided flag, worst first, and its count of them."""
+    stored = folder["flagged"]
+    flags = stored.read(
+        [n for n in ("row", "column", "level", "score", "finding") if n in stored.schema.names]
+    )
+    undecided = np.arange(len(flags))
+    if reviews and len(flags):
+        undecided = undecided[~np.isin(flagged_cells(folder, flags)[0], reviewed_cells(reviews))]
+    first_row = (
+        pc.coalesce(flags["finding"], flags["row"]) if "finding" in flags.schema.names else flags["row"]
+    )
+    names = row_hashes(pa.table({"column": flags["column"], "row": first_row}))[undecided]
+    _, first, sizes = np.unique(names, return_index=True, return_counts=True)
+    ranking = [("level", "ascending"), ("score", "descending"), ("row", "ascending"), ("column", "ascending")]
+    order = pc.sort_indices(flags.take(undecided[first]), ranking).to_numpy()
+    return undecided[first][order], sizes[order]
+
+
+def _flag_columns(folder: RunFolder, flags: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Return the flags' columns of `_FOUND`. The key and the group become text, such as "id=7"."""
+    columns = {name: flags[name] for name in _FOUND if name in flags.schema.names}
+    for name in columns.keys() & {"key", "group"}:
+        fields = fields_of(columns[name])
+        parts = [
+            pc.binary_replace_slice(texts(fields[field]).fill_null("NULL"), 0, 0, f"{field}=")
+            for field in shown_columns(fields.column_names, folder.manifest)
+        ]
+        columns[name] = pc.binary_join_element_wise(*parts or [labels(fields, [])], ", ")
+    return columns
+
+
+def _evidence(folder: RunFolder, flags: pa.Table) -> pa.ChunkedArray:
+    stored = flags["evidence"].to_pylist() if "evidence" in flags.schema.names else [None] * len(flags)
+    return pa.chunked_array([[shown_evidence(text, folder.manifest) for text in stored]], pa.string())
+
+
+def read_sheet(
+    folder: RunFolder, reviews: Sequence[Review], path: Path, reviewer: str = "", reason: str = ""
+) -> list[Verdict]:
+    """Return the decisions in a sheet. `reviewer` and `reason` stand in where a line has none."""
     advice = "Save it as CSV in UTF-8, with the header that --export wrote."
     names = list(folder.manifest["columns"])
-    columns = dict(zip(_cells(pa.chunked_array([names], pa.string())).to_pylist(), names, strict=True))
+    columns = dict(zip(_headings(names), names, strict=True))
     verdicts = []
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             # Where the decimal mark is a comma, a spreadsheet saves with semicolons.
-            european = ";" in file.readline()
+            european = "decision" not in next(csv.reader(file), [])
             file.seek(0)
             reader = csv.DictReader(file, restval="", delimiter=";" if european else ",")
             if missing := {"row", "column", "decision"} - set(reader.fieldnames or ()):
@@ -97,7 +140,9 @@ def read_sheet(folder: RunFolder, path: Path, reviewer: str = "", reason: str = 
                     line.get("reason", "").strip() or reason,
                 )
                 column = columns.get(line["column"], line["column"])
-                verdicts.append(Verdict(row, column, decision or "correct", number, who, why, where))
+                verdict = Verdict(row, column, decision or "correct", number, who, why, where)
+                several = line.get("cells", "").strip() not in ("", "1")
+                verdicts += on_whole_finding(folder, verdict, reviews) if several else [verdict]
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}. {advice}") from None
     if not verdicts:
@@ -111,26 +156,18 @@ def _number(text: str, european: bool) -> float:
     return float(text.replace(",", ".") if european else text)
 
 
+def _headings(names: Sequence[str]) -> list[str]:
+    headings: list[str] = _cells(pa.chunked_array([names], pa.string())).to_pylist()
+    return headings
+
+
 def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Numbers as they are, and the rest as text that is no formula."""
+    """Return numbers as they are, and the rest as text that is no formula."""
     if is_numeric(column.type):
         return column
-    if pa.types.is_struct(column.type):
-        parts = [
-            pc.binary_replace_slice(_text(own).fill_null("NULL"), 0, 0, f"{field.name}=")
-            for field, own in zip(column.type, column.flatten(), strict=True)
-        ]
-        column = pc.binary_join_element_wise(*parts, ", ")
-    text = _text(column)
+    text = pc.utf8_slice_codeunits(texts(column), 0, _LONGEST_TEXT)
     formula = pc.or_(
         pc.is_in(pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(text), 0, 1), pa.array(_FORMULA)),
         pc.is_in(pc.utf8_slice_codeunits(text, 0, 1), pa.array(["\t", "\r"])),
     )
     return pc.if_else(formula, pc.binary_replace_slice(text, 0, 0, "'"), text)
-
-
-def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if is_text(column.type) or pa.types.is_integer(column.type) or pa.types.is_date(column.type):
-        return column.cast(pa.string())
-    # Arrow has no text for a UUID or for bytes.
-    return pa.chunked_array([[None if own is None else str(own) for own in column.to_pylist()]], pa.string())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -64,6 +64,16 @@ class Plan:
     expressions: Expressions
     left_out: dict[str, str]
     """Where farout chose the columns: why each other candidate is not assessed."""
+    hidden: tuple[str, ...] = ()
+    """The columns whose values no page may show."""
+
+    def check_not_hidden(self, columns: Iterable[str | None], setting: str) -> None:
+        """Refuse a setting that would put a hidden column's values in the report."""
+        if shown := [name for name in columns if name in self.hidden]:
+            raise InputError(
+                f"{shown[0]!r} is under `hidden_columns`, but `{setting}` needs it in the report. Take it "
+                "out of one of them. A `derived` column, such as a hash of it, can stand in for it."
+            )
 
     @property
     def totalled(self) -> list[str]:
@@ -98,11 +108,12 @@ def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None =
     key, group_by = match(table.key, "key"), match(table.group_by, "group_by")
     order_by = match([table.order_by], "order_by")[0] if table.order_by else None
     _check_roles(types, group_by, order_by)
+    hidden = match(table.hidden_columns, "hidden_columns")
     left_out: dict[str, str] = {}
     if settled:
         columns, left_out = dict.fromkeys(match(settled.names, "columns"), Column()), settled.left_out
     elif table.columns is None:
-        taken = {*key, *group_by, order_by or ""}
+        taken = {*key, *group_by, *hidden, order_by or ""}
         chosen, left_out = choose_measures(snapshot, taken)
         chosen += [name for name in table.derived if is_numeric(types[name]) and name not in taken]
         columns = dict.fromkeys(chosen, Column())
@@ -123,7 +134,16 @@ def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None =
             )
         reasons_ = {f"_farout_exempt_{i}": e.reason for i, e in enumerate(table.exempt) if name in exempt[i]}
         measures[name] = _measure(name, column, table, reasons_, name in key)
-    return Plan(key, group_by, order_by, measures, (*_detectors(measures), *joint), expressions, left_out)
+    plan = Plan(
+        key, group_by, order_by, measures, (*_detectors(measures), *joint), expressions, left_out, hidden
+    )
+    plan.check_not_hidden(measures, "columns")
+    plan.check_not_hidden(group_by, "group_by")
+    plan.check_not_hidden([order_by], "order_by")
+    plan.check_not_hidden(
+        match([table.partition_by.column] if table.partition_by else [], "partition_by"), "partition_by"
+    )
+    return plan
 
 
 def _measure(name: str, column: Column, table: Table, exemptions: dict[str, str], is_key: bool) -> Measure:

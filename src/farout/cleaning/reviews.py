@@ -47,9 +47,9 @@ class MatchedReviews:
         counts = Counter(review["outcome"] for review in self.reviews)
         return {outcome: counts[outcome] for outcome in ("applied", *_NOTICES)}
 
-    @property
-    def notices(self) -> list[str]:
-        cells = {name: [_cell(r) for r in self.reviews if r["outcome"] == name] for name in _NOTICES}
+    def notices(self, hidden: Collection[str]) -> list[str]:
+        """Name the reviews that were not applied, without the values of the `hidden` columns."""
+        cells = {name: [_cell(r, hidden) for r in self.reviews if r["outcome"] == name] for name in _NOTICES}
         return [f"{sentence}: {listing(cells[name])}." for name, sentence in _NOTICES.items() if cells[name]]
 
 
@@ -184,6 +184,6 @@ def _among(column: pa.ChunkedArray, texts: list[str | None]) -> np.ndarray:
     return among
 
 
-def _cell(review: Review) -> str:
-    key = ", ".join(f"{name}={value}" for name, value in review.get("key", {}).items())
+def _cell(review: Review, hidden: Collection[str]) -> str:
+    key = ", ".join(f"{name}={value}" for name, value in review.get("key", {}).items() if name not in hidden)
     return f"{review['column']} {review['value']}" + (f" at {key}" if key else "")

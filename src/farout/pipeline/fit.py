@@ -54,7 +54,7 @@ def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
         baseline = whole_source(run, scope, baseline)
         judged, notices = _on_baseline(run, extracted, data, baseline, others)
     fitted = {id(each.detector): each for each in (*judged, *_with_neighbours(run, extracted, data, ordered))}
-    drift, notices = None, [*reviews.notices, *notices]
+    drift, notices = None, [*reviews.notices(validated.plan.hidden), *notices]
     if baseline and baseline.basis and judged:
         drift, drift_notices = compare_with_baseline(run.outputs, data, baseline.description, judged)
         notices += drift_notices

@@ -80,6 +80,7 @@ def describe_run(
         "flags": cleaned.flags,
         "key": list(plan.key),
         "group_by": list(plan.group_by),
+        "hidden_columns": list(plan.hidden),
         "groups": len(cleaned.data.groups),
         "columns": columns,
         "left_out": plan.left_out,

@@ -13,7 +13,7 @@ from farout.plain import plain
 from farout.schemas.manifest import Manifest
 
 _CHARTED_COLUMNS, _TIMED_COLUMNS = 200, 12
-_FLAGS, _UNASSESSED, _IMPACT_GROUPS = 300, 100, 20
+_FLAGS, _UNASSESSED, _IMPACT_GROUPS, _COUNTED_GROUPS = 300, 100, 20, 1000
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,18 @@ def report(
     """Build the manifest, and write `report.html`."""
     manifest = describe_run(run, extracted, validated, fitted, compared.cleaned, gated)
     if run.folder:
-        page = run.work.run_on_worker(render, manifest, compared)  # it reads every flag
+        page = run.work.run_on_worker(render, manifest, compared, True)  # it reads every flag
         (run.folder / "report.html").write_text(page, encoding="utf-8")
     return Reported(manifest)
 
 
-def render(manifest: Manifest, compared: Compared) -> str:
-    """Return the report's HTML."""
+def render(manifest: Manifest, compared: Compared, stored: bool) -> str:
+    """Return the report's HTML. `stored` says that the page will be read in its run folder."""
     # Imported here, since a `farout.clean` that nobody looks at never needs them.
     from farout.analysis.evidence.boxes import box_plots
-    from farout.analysis.evidence.flags import Survey
+    from farout.analysis.evidence.flags import FlagSummary
     from farout.analysis.evidence.impact import impact_by_group
-    from farout.analysis.evidence.listed import largest_unassessed, worst_flags
+    from farout.analysis.evidence.listed import flags_by_group, largest_unassessed, worst_flags
     from farout.analysis.evidence.scatters import joint_scatters, model_scatters
     from farout.analysis.evidence.timelines import time_plots
     from farout.reports.brief import Brief
@@ -52,19 +52,21 @@ def render(manifest: Manifest, compared: Compared) -> str:
     from farout.reports.page import report_page
 
     cleaned, regressions = compared.cleaned, compared.regressions
-    brief = Brief(plain(manifest), entries := plain(regressions.entries))
-    survey = Survey.of(cleaned, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
+    brief = Brief(plain(manifest), entries := plain(regressions.entries), compared.sensitivity.summary)
+    flags = FlagSummary.of(cleaned, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
     content = Content(
         brief.manifest,
         compared.profile,
         entries,
         compared.sensitivity.summary,
-        boxes=plain(box_plots(cleaned, compared.profile, survey)),
-        timelines=plain(time_plots(cleaned, survey, brief.ranked(_TIMED_COLUMNS))),
+        boxes=plain(box_plots(cleaned, compared.profile, flags)),
+        timelines=plain(time_plots(cleaned, flags, brief.ranked(_TIMED_COLUMNS))),
         clouds=joint_scatters(cleaned),
         scatters=model_scatters(cleaned, regressions, compared.sensitivity),
-        flags=worst_flags(cleaned, survey.worst),
+        flags=worst_flags(cleaned, flags),
+        flags_by_group=flags_by_group(cleaned.data, flags, _COUNTED_GROUPS),
         unassessed=largest_unassessed(cleaned, _UNASSESSED),
         impact=impact_by_group(cleaned, _IMPACT_GROUPS),
+        stored=stored,
     )
     return report_page(content)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,9 +20,11 @@ from farout.reports.content import Json
 from farout.stats.arrays import Bools, Ints
 from farout.store import history
 from farout.store.folder import RunFolder
+from farout.store.ledger import Ledger, read_ledger
 from farout.store.record import Entry, Record
+from farout.store.reviewed_cells import reviewed_cells
 from farout.store.reviews import Review, apply_entry
-from farout.ui.flags import read_flags, reviewed_cells
+from farout.ui.flags import read_flags
 from farout.ui.queue import Queue
 
 _OPEN_FOLDERS = 32
@@ -51,6 +54,7 @@ class Table:
         self.record, self.name, self.url = record, name, f"/tables/{quote(name, safe='')}"
         self.runs: list[Json] = []
         """As `history.runs` gives them, newest first."""
+        self.ledger = Ledger()
         self.current: list[CurrentRun] = []
         self.manifest: Json = {}
         """That of the newest run with a folder. Its settings decide what is shown."""
@@ -116,24 +120,27 @@ class Table:
         apply_entry(self.reviews, entry | {"reviews": marked})
 
     def _read_runs(self) -> None:
-        self.runs = history.runs(self.record, self.name, skipped=False)
-        current = _current_runs(self.runs, self.record.entries(self.name, "run", skipped=False))
+        self.runs, self.ledger = (
+            history.runs(self.record, self.name, skipped=False),
+            read_ledger(self.record, self.name),
+        )
+        current = _current_runs(self.ledger, self.runs)
         if current == self.current:
             return
         manifest = self.folder(current[0].run_id).manifest if current else {}
         known = (
             self._contents if manifest.get("hidden_columns") == self.manifest.get("hidden_columns") else {}
         )
-        self._contents = {run: known.get(run) or self._read_run(run, manifest) for run in current}
+        self._contents = {run: known.get(run) or self._read_run(run, current[0]) for run in current}
         flags = {run.run_id: contents.flags for run, contents in self._contents.items()}
         self.queue = Queue(flags, by_impact=bool(manifest.get("impact")))
         self._outcomes = {k: v for run in reversed(current) for k, v in self._contents[run].outcomes.items()}
         self._applied = np.array([k[0] for k, v in self._outcomes.items() if v == "applied"], np.uint64)
         self.current, self.manifest = current, manifest
 
-    def _read_run(self, run: CurrentRun, settings: Json) -> _Contents:
+    def _read_run(self, run: CurrentRun, newest: CurrentRun) -> _Contents:
         folder = self.folder(run.run_id)
-        flags, reviews = read_flags(folder, settings), folder.reviews
+        flags, reviews = read_flags(folder, self.folder(newest.run_id)), folder.reviews
         if run.partitions is not None and run.partitions < set(folder.manifest["scope"]["partitions"]):
             flags = flags.filter(pc.is_in(flags["partition"], pa.array(run.partitions, pa.string())))
             reviews = [review for review in reviews if review.get("partition") in run.partitions]
@@ -145,17 +152,14 @@ def _version(cell: int, review: Review) -> Version:
     return cell, review["time"], review["decision"], review["correction"]
 
 
-def _current_runs(runs: list[Json], entries: list[Entry]) -> list[CurrentRun]:
-    """The newest run of the table or of each partition, whether it passed or not. Newest first."""
-    recorded = {entry["run_id"]: entry for entry in entries}
-    kept = [(run, recorded.get(run["run_id"], {})) for run in runs if run["path"]]
-    if kept and kept[0][0]["partitions"] is None:
-        return [CurrentRun(kept[0][0]["run_id"], None)]
-    current, seen = [], set[str]()
-    for run, entry in kept:
-        if run["partitions"] is None or entry.get("partition_by") != kept[0][1].get("partition_by"):
-            break
-        if newest := frozenset(run["partitions"]) - seen:
-            current.append(CurrentRun(run["run_id"], newest))
-        seen.update(newest, entry.get("moved", ()))
-    return current
+def _current_runs(ledger: Ledger, runs: list[Json]) -> list[CurrentRun]:
+    """Return the runs that hold the newest version of any partition, held or not. Newest first."""
+    recut = any(version.by != ledger.by for version in ledger.held.values())
+    labels = defaultdict[str, set[str]](set)
+    for label, version in (ledger.held if recut else ledger.latest).items():
+        labels[version.run_id].add(label)
+    return [
+        CurrentRun(run["run_id"], None if run["partitions"] is None else frozenset(labels[run["run_id"]]))
+        for run in runs
+        if run["path"] and run["run_id"] in labels
+    ]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farout.analysis.evidence.flags import Leaders, largest, stored
+from farout.analysis.evidence.flags import TopCells, flags_by_piece, largest
 from farout.analysis.evidence.rows import by_piece, fetch
 from farout.analysis.model_rows import BoundModel
 from farout.analysis.models import Regressions
@@ -28,14 +28,14 @@ _MODEL_POINTS = 12_000
 
 
 def joint_scatters(cleaned: Cleaned) -> list[Json]:
-    """Each is drawn on the two columns that its method blames most often."""
+    """Return a plot for each multivariate method, on the two columns in which it raises the most flags."""
     data, plots = cleaned.data, []
     joint = [(number, d) for number, d in enumerate(cleaned.plan.detectors) if d.joint and len(d.columns) > 1]
     for number, detector in joint[:_CLOUDS]:
-        blame = Counter(dict.fromkeys(detector.columns, 0))
-        for own in stored(cleaned, detector.columns):
-            blame[own.name] += int(np.count_nonzero(own.found.detector == number))
-        x, y = (name for name, _ in blame.most_common(2))
+        flag_counts = Counter(dict.fromkeys(detector.columns, 0))
+        for flags in flags_by_piece(cleaned, detector.columns):
+            flag_counts[flags.name] += int(np.count_nonzero(flags.found.detector == number))
+        x, y = (name for name, _ in flag_counts.most_common(2))
         worst = _worst_rows(cleaned, detector.columns, number)
         batch = fetch(data, np.concatenate([_sample(data, _SAMPLE), worst]), [x, y])
         points = _points(
@@ -58,26 +58,26 @@ def model_scatters(
     scatters: dict[int, list[Json]] = {}
     for bound in regressions.models:
         identity = bound.model.formula, bound.model.split, bound.by
-        own = {
+        of_model = {
             n: e
             for n, e in entries.items()
             if (e["formula"], e["split"], tuple(e["group"] or ())) == identity
         }
-        if not own:
+        if not of_model:
             continue
         sampled = any(model["formula"] == bound.model.formula for model in sensitivity.summary["models"])
         if sensitivity.sample and sampled and not (bound.by or bound.split):
-            rows = _resampled(cleaned, sensitivity.sample, bound, own, size)
+            rows = _rows_from_sample(cleaned, sensitivity.sample, bound, of_model, size)
         else:
-            rows = _fetched(cleaned, bound, own, size)
-        scatters |= _of_model(cleaned, bound, own, size, *rows)
+            rows = _rows_from_table(cleaned, bound, of_model, size)
+        scatters |= _model_points(cleaned, bound, of_model, size, *rows)
     return scatters
 
 
-def _resampled(
+def _rows_from_sample(
     cleaned: Cleaned, sample: Sample, bound: BoundModel, entries: dict[int, Json], size: int
 ) -> tuple[Batch, Ints]:
-    """The rows to draw and the worst of them, from the sensitivity analysis's sample: nothing is read."""
+    """Return the rows to draw and the worst of them, from the sensitivity analysis's sample."""
     data, batch = cleaned.data, sample.batch
     flagged = np.flatnonzero(_levels(cleaned, batch.rows, bound.formula.variables))
     worst = np.append(_influential(entries), batch.rows[flagged[largest(sample.size[flagged], size // 8)]])
@@ -85,8 +85,10 @@ def _resampled(
     return batch.take(np.flatnonzero(even | np.isin(batch.rows, worst))), worst
 
 
-def _fetched(cleaned: Cleaned, bound: BoundModel, entries: dict[int, Json], size: int) -> tuple[Batch, Ints]:
-    """The same, from the table."""
+def _rows_from_table(
+    cleaned: Cleaned, bound: BoundModel, entries: dict[int, Json], size: int
+) -> tuple[Batch, Ints]:
+    """Return the rows to draw and the worst of them, read from the table."""
     data, worst = cleaned.data, _influential(entries)
     worst = (
         worst if bound.split else np.append(worst, _worst_rows(cleaned, bound.formula.variables)[: size // 8])
@@ -100,7 +102,7 @@ def _influential(entries: dict[int, Json]) -> Ints:
     return np.array([row["row"] for entry in entries.values() for row in entry["influential"]], np.int64)
 
 
-def _of_model(
+def _model_points(
     cleaned: Cleaned, bound: BoundModel, entries: dict[int, Json], size: int, batch: Batch, worst: Ints
 ) -> dict[int, list[Json]]:
     if bound.split:
@@ -127,10 +129,10 @@ def _sample(data: Dataset, size: int) -> Ints:
 
 def _worst_rows(cleaned: Cleaned, columns: Sequence[str], favoured: int | None = None) -> Ints:
     """The rows of the worst flags in `columns`, worst first. Those of the `favoured` detector lead."""
-    leaders = {name: Leaders(_FLAGS) for name in columns}
-    for own in stored(cleaned, columns):
-        leaders[own.name].offer(own, own.severity + 4 * (own.found.detector == favoured))
-    cells = np.concatenate([own.cells for own in leaders.values()])
+    top = {name: TopCells(_FLAGS) for name in columns}
+    for flags in flags_by_piece(cleaned, columns):
+        top[flags.name].add_flags(flags, flags.severity + 4 * (flags.found.detector == favoured))
+    cells = np.concatenate([kept.cells for kept in top.values()])
     return cells["row"][np.lexsort((cells["row"], -cells["rank"]))[:_FLAGS]]
 
 

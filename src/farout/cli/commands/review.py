@@ -23,6 +23,7 @@ def add(commands: Commands) -> None:
     )
     add_row_choice(parser, required=False)
     parser.add_argument("--column", metavar="COL", help="default: the row's one flagged column")
+    parser.add_argument("--finding", action="store_true", help="with the other cells that share its fault")
     action = parser.add_mutually_exclusive_group()
     for name, meaning in (
         ("accept", "the value is real"),
@@ -33,7 +34,9 @@ def add(commands: Commands) -> None:
     action.add_argument(
         "--correct", type=float, metavar="VALUE", help="the value is wrong, and this is right"
     )
-    action.add_argument("--export", type=Path, metavar="CSV", help="write the flags for a spreadsheet")
+    action.add_argument(
+        "--export", type=Path, metavar="CSV", help="write the undecided flags for a spreadsheet"
+    )
     action.add_argument("--import", type=Path, dest="sheet", metavar="CSV", help="record its decisions")
     parser.add_argument("--reviewer", default="", metavar="NAME", help="who decided")
     parser.add_argument("--reason", default="", metavar="TEXT", help="why")
@@ -44,27 +47,30 @@ def _handle(arguments: argparse.Namespace) -> int:
     from farout.audit.sheet import export_sheet, read_sheet
     from farout.reports.text import rows
     from farout.reports.words import count
+    from farout.store.reviewed_cells import on_whole_finding
     from farout.store.reviews import Verdict, check_row_number, record_reviews, standing
 
     decision = arguments.decision or ("" if arguments.correct is None else "correct")
     if bool(decision) != (arguments.row is not None or bool(arguments.key)):
         raise InputError("To review a cell, give --row or --key, and --accept, --wrong or --correct VALUE.")
     found, folder, row = open_row(arguments) if decision else (*open_run(arguments, arguments.run), 0)
+    in_force = standing(found, folder.manifest["table"]) if found else []
     if arguments.export:
-        flags = export_sheet(folder, arguments.export, arguments.limit)
+        flags = export_sheet(folder, in_force, arguments.export, arguments.limit)
         told = f"Wrote {count(flags, 'flag')} to {arguments.export}. Fill in `decision`, then --import it."
         emit(arguments, {"path": arguments.export.resolve(), "flags": flags}, lambda _: [told])
         return 0
     record = recorded(found, folder)
     if arguments.sheet:
-        verdicts = read_sheet(folder, arguments.sheet, arguments.reviewer, arguments.reason)
+        verdicts = read_sheet(folder, in_force, arguments.sheet, arguments.reviewer, arguments.reason)
     elif decision:
         if arguments.row is not None and arguments.run == folder.manifest["table"]:
             check_row_number(record, folder, row)
         column = arguments.column or _only_column(folder, row)
         verdicts = [Verdict(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)]
+        verdicts = on_whole_finding(folder, verdicts[0], in_force) if arguments.finding else verdicts
     else:
-        emit(arguments, {"reviews": standing(record, folder.manifest["table"])}, rows.reviews)
+        emit(arguments, {"reviews": in_force}, rows.reviews)
         return 0
     reviews, head = record_reviews(record, folder, verdicts), record.head()
     told = f"Recorded {count(len(reviews), 'review')}, for the table's next run to apply."
