@@ -4,7 +4,6 @@ Each table goes through `run_steps` in `farout.pipeline.order`, which gives the 
 each takes and returns. Here each step is a task from `farout.tasks.steps`.
 """
 
-import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,8 @@ from farout.context import Options
 from farout.errors import FaroutError
 from farout.flows.bursts import standing_in_for_waiting_runs
 from farout.flows.cluster import Cluster, ClusterMapper, joined
-from farout.flows.private_flow import PrivateFlow
+from farout.flows.server.flow import PrivateFlow
+from farout.flows.server.internals import hide_tracebacks_of
 from farout.flows.side_by_side import side_by_side
 from farout.pipeline.notify import notify
 from farout.pipeline.outcome import Outcome
@@ -120,10 +120,5 @@ def _report_crash(flow: Any, run: FlowRun, state: Any) -> None:
                     notify(job)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """The flow's state says what a deployed run's traceback would say again, as "unexpected"."""
-    return not (record.exc_info and isinstance(record.exc_info[1], TablesNotCleaned))
-
-
-logging.getLogger("prefect.flow_runs").addFilter(_is_news)
+hide_tracebacks_of(TablesNotCleaned)  # the flow's state says the same
 clean_tables = PrivateFlow(_clean_tables, name="farout", persist_result=False, on_crashed=[_report_crash])

@@ -8,7 +8,7 @@ import shutil
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,13 +16,12 @@ from tempfile import mkdtemp
 from typing import Any
 from urllib.parse import urlsplit
 
-from prefect.context import FlowRunContext, TaskRunContext
 from prefect.runtime import task_run
 from prefect.settings import get_current_settings
 
 from farout.context import RunContext
 from farout.errors import FaroutError, InputError
-from farout.flows.server.connection import flush
+from farout.flows.server.internals import flush, without_parameters
 from farout.flows.side_by_side import place_of
 from farout.pipeline.extract import Extracted
 from farout.pipeline.order import Steps
@@ -124,7 +123,7 @@ class ClusterMapper:
                 save(folder / f"items-{share}", items[start:end])
                 label = f"{task_run.name}: pieces {start + 1} to {end} of {len(items)}"
                 parameters = {"folder": str(folder), "share": share, "label": label}
-                with _without_parameters():
+                with without_parameters():
                     futures.append(self.cluster.client.submit(pieces, parameters=parameters, pure=False))
             results: list[Any] = []
             for share, future in enumerate(futures):
@@ -146,15 +145,6 @@ class ClusterMapper:
             raise pickle.loads(failure.read_bytes())
         future.result()
         return list(pickle.loads((folder / f"results-{share}").read_bytes()))
-
-
-@contextmanager
-def _without_parameters() -> Iterator[None]:
-    """Prefect sends the flow's and the calling task's parameters along, and they hold data and passwords."""
-    with ExitStack() as stack:
-        for context in filter(None, (FlowRunContext.get(), TaskRunContext.get())):
-            stack.enter_context(context.model_copy(update={"parameters": {}}))
-        yield
 
 
 def _lack(scratch: str, inodes: dict[str, int], version: str, api_url: str) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,9 @@ def launch(
         jobs = Request(**keys).jobs()  # a bad config is refused before Prefect is imported
         if server:
             preload(jobs)
-            stack.enter_context(embedded(server, _QUIET))
+            stack.enter_context(
+                embedded(server, _QUIET, meanwhile=lambda: import_module("farout.flows.cleaning"))
+            )
         else:
             stack.enter_context(connected(address, _QUIET))
             require_server()

@@ -51,7 +51,8 @@ def make_up_missed_ticks(config: Path, jobs: Sequence[Job], now: datetime) -> No
         for job in (job for job in jobs if job.output and job.table.schedule):
             assert job.output
             own, times = deployments[job.name], Record(job.output).stream(job.name, "run")
-            last = max((datetime.fromisoformat(entry["time"]) for entry in times), default=own.created or now)
+            created = (own.created or now).isoformat()  # Prefect's times are Pendulum's, which divide badly
+            last = datetime.fromisoformat(max((entry["time"] for entry in times), default=created))
             missed = min(schedule.next_after(last) for schedule in job.table.schedule)
             if missed < now and not due_runs(client, own.id):
                 trigger = f"schedule: missed at {missed.isoformat(timespec='minutes')}"

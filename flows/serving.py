@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from farout.errors import FaroutError, InputError
 from farout.flows import directory
-from farout.flows.server.connection import connected, flush, require_server
+from farout.flows.server.connection import connected, require_server
 from farout.flows.server.embedded import Address, Server
 from farout.store.record import user
 
@@ -51,6 +51,7 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
             requeue_interrupted_runs,
             requeue_runs_stopped_since,
         )
+        from farout.flows.server.internals import flush
 
         if server:
             server.wait_until_ready()
@@ -76,8 +77,10 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
 
 
 async def _run_until_stopped(runner: Runner, server: Server | None) -> datetime:
-    """Gives a moment just before the signal."""
-    signal.signal(signal.SIGINT, runner.handle_sigterm)  # its orderly way out
+    """Run until a signal comes, and return a moment just before it."""
+    from farout.flows.server.internals import is_stopping, stop_handler
+
+    signal.signal(signal.SIGINT, stop_handler(runner))
     serving = datetime.now(UTC)
     running = asyncio.create_task(runner.start())
     while not running.done():
@@ -85,7 +88,7 @@ async def _run_until_stopped(runner: Runner, server: Server | None) -> datetime:
             runner.pause_on_shutdown = False
             running.cancel()
             raise FaroutError(f"The Prefect server stopped. See {server.address.folder / 'server.log'}.")
-        serving = serving if runner.stopping else datetime.now(UTC)
+        serving = serving if is_stopping(runner) else datetime.now(UTC)
         await asyncio.wait([running], timeout=1)
     await running
     return serving

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 
@@ -23,20 +23,25 @@ def connected(address: Address | None, defaults: Mapping[str, str] = {}) -> Iter
     own = address.client_variables() if address else {}
     with variables({**unless_set({**NO_TELEMETRY, **defaults}), **own}):
         _import_prefect()
-        from prefect.context import root_settings_context
+        from farout.flows.server.internals import settings_from_environment
 
-        # Read afresh, since Prefect may have been imported before the variables were set.
-        with root_settings_context():
+        with settings_from_environment():
             yield
 
 
 @contextmanager
-def embedded(server: Server, defaults: Mapping[str, str] = {}) -> Iterator[None]:
-    """Use a server that is still starting, and that will be stopped straight after."""
+def embedded(
+    server: Server, defaults: Mapping[str, str] = {}, meanwhile: Callable[[], object] | None = None
+) -> Iterator[None]:
+    """Use a server that is still starting, and that will be stopped straight after.
+
+    `meanwhile` is called once Prefect is configured, while the server may still be starting.
+    """
     with connected(server.address, defaults):
         from farout.tasks import live
 
-        import_module("farout.flows.cleaning")
+        if meanwhile:
+            meanwhile()
         server.wait_until_ready()
         live.latest_tasks.clear()
         try:
@@ -64,20 +69,11 @@ def require_server() -> None:
             raise FaroutError(f"{where} does not answer. Start it, or change PREFECT_API_URL.") from None
 
 
-def flush() -> None:
-    """Send the events and logs that this process holds, and close their connections."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    EventsWorker.drain_all(_RECORDING_SECONDS)
-    APILogWorker.drain_all(_RECORDING_SECONDS)
-
-
 def _import_prefect() -> None:
     if "prefect" not in sys.modules:
         gc.disable()  # collecting during this import finds nothing, and takes a third of its time
         try:
-            import_module("prefect.flow_engine")
+            import_module("farout.flows.server.internals")
             gc.freeze()
         finally:
             gc.enable()
@@ -88,6 +84,7 @@ def _wait_for_records() -> None:
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 
+    from farout.flows.server.internals import flush
     from farout.tasks import live
 
     flush()

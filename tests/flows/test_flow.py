@@ -1,13 +1,16 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import farout
+from farout.context import Options
 from farout.engine.outputs import Outputs
 from farout.errors import TransientError
 from farout.pipeline.request import Request
+from farout.pipeline.runner import running
 from farout.sources import extract as sources
 from farout.store.record import Record
 from tests.flows.support import write_config
@@ -32,6 +35,31 @@ def test_each_step_is_a_task_and_the_outputs_are_those_of_a_direct_run(server, t
     assert tasks == [(f"{step} app_sales", "Completed") for step in STEPS]
     assert "revenue" in server.api("GET", "/artifacts/farout-app-sales-findings/latest")["data"]
     assert entry["hash"] in server.api("GET", "/artifacts/farout-app-sales-record/latest")["data"]
+
+
+def test_each_task_names_the_tasks_that_fed_it_and_logs_what_it_found(server, tmp_path):
+    from farout.flows.server.internals import flush
+
+    farout.flows.clean_tables(write_config(tmp_path, drawn={"treat": "cap"}))
+    flush()
+    flow_run_id = last_run(tmp_path, "drawn")["flow_run_id"]
+    tasks = server.tasks(flow_run_id)
+    names = {task["id"]: task["name"].split()[0] for task in tasks}
+    fed = {names[t["id"]]: {names[i["id"]] for ids in t["task_inputs"].values() for i in ids} for t in tasks}
+    assert (fed["extract"], fed["apply"], fed["publish"]) == (set(), {"validate", "fit"}, {"commit"})
+    assert fed["announce"] == {"publish"}
+    logs = server.api("POST", "/logs/filter", {"logs": {"flow_run_id": {"any_": [flow_run_id]}}})
+    found = "Flagged 2 extreme and 0 outliers, changed 1 cell and quarantined 0 rows."
+    assert [names[log["task_run_id"]] for log in logs if log["message"] == found] == ["apply"]
+
+
+@pytest.mark.filterwarnings("ignore:.*without a flow run id")
+def test_a_task_runs_alone(server, tmp_path):
+    from farout.tasks.steps import extract, validate
+
+    (job,) = Request(str(write_config(tmp_path, alone={"group_by": "os"}))).jobs()
+    with running(replace(job, output=None), Options()) as run:
+        assert validate(run, extract(run)).data.group_sizes.tolist() == [100, 100]
 
 
 @pytest.mark.parametrize(("error", "attempts", "status"), [(TransientError, 2, 0), (ValueError, 1, 3)])
@@ -79,7 +107,7 @@ def test_a_blocked_table_stops_the_flow_around_it(server, tmp_path):
 
 
 def test_no_password_reaches_the_database_of_prefect(server, tmp_path, monkeypatch):
-    from farout.flows.server.connection import flush
+    from farout.flows.server.internals import flush
 
     def leaking(source, *arguments, **keys):
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farout.buckets import is_remote
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.errors import InputError
 from farout.locations import output_folder
 

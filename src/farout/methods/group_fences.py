@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from farout.methods.flags import Unassessed
 from farout.stats.arrays import Bools, Floats, Ints
+from farout.stats.slices import Slices
+from farout.stats.transforms import Transform
 
 BOUNDS = ("lower", "upper", "extreme_lower", "extreme_upper")
 
@@ -89,3 +91,10 @@ class Fences:
             Unassessed(column, reason, np.flatnonzero(which[group] & ~np.isnan(values)))
             for reason, which in self.not_assessed.items()
         ]
+
+
+def summarise(transform: Transform, column: str, slices: Slices) -> Fences:
+    """Compute counts, box plots and transform parameters, for a method whose bounds come from elsewhere."""
+    with np.errstate(all="ignore"):
+        usable = transform.domain(slices)
+        return Fences.unbounded(usable.n, slices.summary() | transform.learn(usable))

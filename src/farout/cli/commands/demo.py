@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.commands.run import add_common, execute
 
 ORDER = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.records import (
     add_command,
     add_row_choice,

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from farout.cli import reading
-from farout.cli.commands import Commands
+from farout.cli import Commands, reading
 from farout.errors import InputError
 
 ORDER = 15

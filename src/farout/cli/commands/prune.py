@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.records import CONFIG, add_command, emit, open_run, record_of, recorded
 from farout.errors import InputError
 

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.records import add_command, add_row_choice, emit, open_row, open_run, positive, recorded
 from farout.errors import InputError
 

@@ -6,7 +6,7 @@ import argparse
 import json
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 
 ORDER = 75
 

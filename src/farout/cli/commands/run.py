@@ -11,8 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from farout.cli import reading
-from farout.cli.commands import Commands
+from farout.cli import Commands, reading
 from farout.cli.terminal import stop_if_interrupted
 from farout.errors import InputError
 from farout.locations import output_folder

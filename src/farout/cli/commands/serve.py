@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.commands.run import parse_size as size
 from farout.errors import InputError
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 
 ORDER = 71
 

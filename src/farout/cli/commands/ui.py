@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from farout.cli.commands import Commands
+from farout.cli import Commands
 from farout.cli.records import CONFIG, record_of
 
 ORDER = 30

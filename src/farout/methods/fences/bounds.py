@@ -17,8 +17,7 @@ from farout.errors import InputError, did_you_mean
 from farout.methods.base import Fit, FitData, Method
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags, Scored
-from farout.methods.group_fences import BOUNDS, Fences
-from farout.methods.multivariate.group_models import summarise
+from farout.methods.group_fences import BOUNDS, Fences, summarise
 from farout.settings import Name, Settings
 from farout.stats.arrays import Bools, Floats
 from farout.stats.transforms import TRANSFORMS

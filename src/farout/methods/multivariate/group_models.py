@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from farout.methods.base import Fit, FitData
 from farout.methods.batch import Batch
-from farout.methods.group_fences import Fences
+from farout.methods.group_fences import Fences, summarise
 from farout.methods.multivariate.samples import Samples, stacked
 from farout.methods.small_groups import columns_needing_parents, inherit, skip_small
 from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.slices import Slices
 from farout.stats.transforms import TRANSFORMS, Parameters, Transform
 
 Arrays = dict[str, NDArray[Any]]
@@ -111,13 +110,6 @@ class GroupLearner:
             _, inherited, more = self._fit(coarse, needed, first)
             fences, fitted = inherit(fences, inherited, parent), fitted + more
         return summaries, fences, fitted
-
-
-def summarise(transform: Transform, column: str, slices: Slices) -> Fences:
-    """Compute counts, box plots and transform parameters, for a method whose bounds come from elsewhere."""
-    with np.errstate(all="ignore"):
-        usable = transform.domain(slices)
-        return Fences.unbounded(usable.n, slices.summary() | transform.learn(usable))
 
 
 def modelled(fences: Fences, group: Ints, complete: Bools) -> tuple[Ints, Ints]:

@@ -23,14 +23,13 @@ from farout.methods.fences.fence_method import flags_with_levels
 from farout.methods.fences.one_column import Multiples, OneColumn
 from farout.methods.flags import Flags, Scored, Unassessed
 from farout.methods.formulas import counted_rows, design_of
-from farout.methods.group_fences import Fences
+from farout.methods.group_fences import Fences, summarise
 from farout.methods.multivariate.group_models import (
     Arrays,
     GroupLearner,
     Models,
     Sampling,
     modelled,
-    summarise,
 )
 from farout.methods.multivariate.samples import Samples
 from farout.methods.multivariate.trimmed_squares import fit_robustly

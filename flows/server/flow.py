@@ -1,25 +1,21 @@
-"""A Prefect flow with farout's defaults."""
+"""A Prefect flow that starts farout's embedded server when it has no other."""
 
 from contextlib import ExitStack
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from prefect import Flow
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.settings import get_current_settings
 
 from farout.flows.server.connection import embedded
 from farout.flows.server.embedded import Server
-from farout.secrets import mask
+from farout.flows.server.internals import MaskingFlow
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class PrivateFlow(Flow[P, R]):
-    """Records no password, and never falls back on Prefect's temporary server, which has no login."""
-
-    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        return dict(mask(super().serialize_parameters(parameters)))
+class PrivateFlow(MaskingFlow[P, R]):
+    """Never falls back on Prefect's temporary server, which has no login."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:  # type: ignore[override]
         with ExitStack() as stack:

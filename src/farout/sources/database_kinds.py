@@ -1,7 +1,8 @@
 """The kinds of database that farout reads.
 
-Each is a module here with `read(database, request)`, which returns a snapshot, and `rows(database, query)`,
-which returns the tuples of a short result. A module is imported when it is first used.
+Each is a module in `databases` with `read(database, request)`, which returns a snapshot, and
+`rows(database, query)`, which returns the tuples of a short result.
+A module is imported when it is first used.
 """
 
 from dataclasses import dataclass
