@@ -88,6 +88,23 @@ def test_cluster_flags_what_dbscan_calls_noise():
     assert len(noise) > 5
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_cluster_sizes_agree_with_dbscan_on_curves_and_repeats(seed):
+    random = np.random.default_rng(seed)
+    angle = random.uniform(0, 12, 400)
+    frame = pd.DataFrame({"a": angle * np.cos(angle), "b": angle * np.sin(angle)}) + random.normal(
+        0, 0.2, (400, 2)
+    )
+    frame = pd.concat([frame, frame[:60]]).sort_values(["a", "b"], ignore_index=True)
+    z = ((frame - frame.median()) / (1.4826 * (frame - frame.median()).abs().median())).to_numpy()
+    found = DBSCAN(0.15, min_samples=5).fit(z)
+    sizes = np.bincount(found.labels_ + 1)[found.labels_ + 1]
+    cores = [row for row in found.core_sample_indices_ if sizes[row] >= 0.05 * len(z)]
+    assert 0 < len(cores) < len(found.core_sample_indices_)
+    outside = np.linalg.norm(z[:, None] - z[cores], axis=2).min(axis=1) > 0.15
+    assert rows(together(frame, "cluster", radius=0.15)) == (np.flatnonzero(outside) + 1).tolist()
+
+
 def test_cluster_keeps_a_large_cluster_and_flags_a_tiny_one():
     frame = PEOPLE.copy()
     frame.iloc[:20] = frame.iloc[:20] / 20 + 600

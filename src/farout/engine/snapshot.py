@@ -147,7 +147,7 @@ class Snapshot:
         return replace(self, held={piece: self.read(piece, names) for piece in pieces})
 
     def _read(self, piece: Piece, names: list[str]) -> pa.Table:
-        if (held := self.held.get(piece)) is not None and {*names} <= {*held.column_names}:
+        if (held := self.held.get(piece)) is not None and -1 not in map(held.schema.get_field_index, names):
             return held.select(names)
         if isinstance(self.content, pa.Table):
             return self.content.select(names).slice(piece.first_row - 1, piece.rows)
