@@ -97,7 +97,7 @@ class Source(Settings):
         default=[], description="Text that means a missing value in any column."
     )
     types: dict[Name, Literal["text", "number", "date"]] = Field(
-        default={}, description="How to read a column of a text file, where the inferred type is wrong."
+        default={}, description="How to read a column whose inferred or stored type is wrong."
     )
 
     @model_validator(mode="after")

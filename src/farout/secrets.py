@@ -12,7 +12,8 @@ MASK = "***"
 _REFERENCE = re.compile(r"\$\{(secret:[\w-]+|[A-Za-z_]\w*)\}")
 _SECRET_NAME = r"passw(?:or)?d|passphrase|pwd|secret|token|credential|authorization|(?:private|api)[_.-]?key"
 # A password runs to the last @, since people paste one that holds @ or / without escaping it.
-_URL_PASSWORD = re.compile(r"://[^:/\s]*:(\S+)@")
+# A word with no @ is passed over whole, or it would be searched again from each :// in it.
+_URL_PASSWORD = re.compile(r"://[^:/\s]*:(?:(\S+)@|\S*)")
 # As above, for a setting that is one whole URL: it may hold spaces, or lack a scheme as Snowflake's does.
 _SETTING_PASSWORD = re.compile(r"^(?![A-Za-z]:[/\\])(?:[^@]*?://[^:/]*|[^:]*(?!://)):(?!//)(.+)@")
 # The value is quoted as in libpq, in braces as in ODBC, or bare.
@@ -109,7 +110,7 @@ def _names_a_secret(name: str) -> bool:
 
 def _hide(text: str, *patterns: re.Pattern[str]) -> str:
     def hidden(found: re.Match[str]) -> str:
-        if _REFERENCE.fullmatch(found[1]):
+        if found[1] is None or _REFERENCE.fullmatch(found[1]):
             return found[0]
         return found.string[found.start() : found.start(1)] + MASK + found.string[found.end(1) : found.end()]
 

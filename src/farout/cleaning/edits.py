@@ -77,7 +77,12 @@ def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
             mask[change.position] = True
             bits = [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]  # far quicker than `pa.array`
             cells = pa.Array.from_buffers(pa.bool_(), len(mask), bits)
-            values = pc.replace_with_mask(table.column(index), cells, change.new)
+            old, kind = table.column(index), table.column(index).type
+            if pa.types.is_decimal(kind) and kind.bit_width < 128:  # which Arrow cannot replace in
+                wide = pa.decimal128(kind.precision, kind.scale)
+                values = pc.replace_with_mask(old.cast(wide), cells, change.new.cast(wide)).cast(kind)
+            else:
+                values = pc.replace_with_mask(old, cells, change.new)
             table = table.set_column(index, table.field(index).with_nullable(True), values)
     return table
 

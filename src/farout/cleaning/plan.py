@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from farout.engine.expressions import Expressions
-from farout.engine.names import is_numeric, is_text, match_column
+from farout.engine.names import folded, is_numeric, is_text, match_column
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.methods.base import Method
 from farout.schemas.column import Column, Combine, Treat
 from farout.schemas.outputs import QUARANTINE_FIELDS
 from farout.schemas.table import Table
-from farout.sources.measures import choose_measures
+from farout.sources.measures import choose_measures, conversion_advice
 from farout.sources.request import check_names
 from farout.treatments.base import Treatment
 from farout.treatments.keep import Keep
@@ -90,9 +91,10 @@ class SettledColumns:
 
 def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None = None) -> Plan:
     _check_names(snapshot.schema.names, list(table.derived))
-    texts = table.derived | {
-        f"_farout_exempt_{i}": f"({e.where}\n)::boolean" for i, e in enumerate(table.exempt)
-    }
+    stored = set(map(folded, [*snapshot.schema.names, *table.derived]))
+    calls = [name for name in table.group_by if re.fullmatch(r"\w+\(.+\)", name) and folded(name) not in stored]
+    texts = table.derived | dict(zip(calls, calls, strict=True))
+    texts |= {f"_farout_exempt_{i}": f"({e.where}\n)::boolean" for i, e in enumerate(table.exempt)}
     texts |= {IMPACT: f"({table.impact}\n)::double"} if table.impact else {}
     empty = snapshot.rows == 0  # its columns may have no types to check, and it has nothing to assess
     expressions = Expressions.bind({} if empty else texts, snapshot.schema)
@@ -128,10 +130,8 @@ def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None =
     measures = {}
     for name, column in columns.items():
         if not (is_numeric(types[name]) or pa.types.is_null(types[name])):
-            raise InputError(
-                f"Column {name!r} holds {types[name]}, not numbers. Leave it out or, if its text "
-                f"is numbers, set `types: {{{name}: number}}` in `source`."
-            )
+            advice = conversion_advice(name, types[name])
+            raise InputError(f"Column {name!r} holds {types[name]}, not numbers. Leave it out, or {advice}.")
         reasons_ = {f"_farout_exempt_{i}": e.reason for i, e in enumerate(table.exempt) if name in exempt[i]}
         measures[name] = _measure(name, column, table, reasons_, name in key)
     plan = Plan(

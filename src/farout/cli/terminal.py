@@ -15,13 +15,14 @@ _interrupted = threading.Event()
 
 
 class _Escaping:
-    """A stream that spells out control characters, which names and values from a table may hold."""
+    """A stream that spells out control characters and those that it cannot encode, as a table may hold."""
 
     def __init__(self, stream: TextIO) -> None:
         self.unescaped = stream
 
     def write(self, text: str) -> int:
-        self.unescaped.write("\n".join(map(visible, text.split("\n"))))
+        shown, encoding = "\n".join(map(visible, text.split("\n"))), self.unescaped.encoding or "utf-8"
+        self.unescaped.write(shown.encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from farout import sql
 from farout.engine.snapshot import decoded
@@ -18,6 +19,9 @@ from farout.stats.arrays import Bools
 
 if TYPE_CHECKING:
     import duckdb
+
+_ASKS_FOR_NAN = re.compile(r"\bis(?:nan|finite)\b|'nan'", re.IGNORECASE)
+"""An expression that tests for NaN sees it. In any other, NaN is NULL."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,11 @@ class Expressions:
         inputs = decoded(table.select(self.needs.names), self.needs)
         with _database().cursor() as cursor:
             try:
-                return _project(cursor, inputs, self.texts).to_arrow_table().select(list(self.texts))
+                values = _project(cursor, _nan_as_null(inputs), self.texts).to_arrow_table()
+                if asking := [name for name, text in self.texts.items() if _ASKS_FOR_NAN.search(text)]:
+                    as_stored = _project(cursor, inputs, self.texts).to_arrow_table()
+                    return pa.table({n: (as_stored if n in asking else values)[n] for n in self.texts})
+                return values.select(list(self.texts))
             except duckdb.Error as error:
                 raise _unusable("; ".join(self.texts.values()), error) from None
 
@@ -77,7 +85,20 @@ def _database() -> duckdb.DuckDBPyConnection:
     connection.execute("set threads = 1; set global TimeZone = 'UTC'")  # pieces already run in parallel
     # A replay evaluates the expressions of a run folder, which must not be able to read other files.
     connection.execute("set enable_external_access = false")
+    # 0 / 0 gives NaN, which DuckDB sorts above every number.
+    connection.execute(
+        'create macro "/"(a, b) as '
+        'case when isnan(try_cast(system.main."/"(a, b) as double)) then null else system.main."/"(a, b) end'
+    )
     return connection
+
+
+def _nan_as_null(table: pa.Table) -> pa.Table:
+    """Make NaN a missing value, as it is everywhere else in a run."""
+    for index, column in enumerate(table.columns):
+        if pa.types.is_floating(column.type) and pc.any(is_nan := pc.is_nan(column)).as_py():
+            table = table.set_column(index, table.column_names[index], pc.if_else(is_nan, None, column))
+    return table
 
 
 def _project(

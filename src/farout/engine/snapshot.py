@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from farout.engine.parquet import Writer
-from farout.errors import TransientError
+from farout.errors import InputError, TransientError
 from farout.stats.views import unviewed
 
 PIECE_ROWS = 250_000
@@ -155,11 +155,16 @@ class Snapshot:
         try:
             with pa.OSFile(str(file.path)) as source:
                 reader = pq.ParquetFile(
-                    source, metadata=file.metadata, read_dictionary=file.coded, pre_buffer=False
+                    source, metadata=file.metadata, read_dictionary=file.coded, pre_buffer=False, page_checksum_verification=True,
                 )
                 stored = [name for name in names if name not in file.constants]
                 table = reader.read_row_groups(piece.row_groups, stored, use_threads=False)
                 return _with_constants(_one_dictionary(table, file.coded), file, names)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise InputError(f"{file.path} is damaged: {cause}. Copy or export it again.") from None
         finally:
             if identity(file.path) != file.identity:
                 raise TransientError(f"{file.path} changed while it was read. Run again once it has settled.")
@@ -228,7 +233,13 @@ def _open(path: Path, constants: dict[str, pa.Scalar]) -> _File:
     with pq.ParquetFile(path) as reader:
         metadata, schema = reader.metadata, reader.schema_arrow
     text = {f.name for f in schema if pa.types.is_string(f.type) or pa.types.is_large_string(f.type)}
-    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
-    # Plain text takes four bytes a value for its length alone, so anything smaller is a dictionary already.
-    coded = (c.path_in_schema for c in chunks if c.total_uncompressed_size < 4 * c.num_values)
-    return _File(path, metadata, before, tuple(name for name in coded if name in text), constants)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    coded = []
+    for index in range(metadata.num_columns if groups else 0):
+        first = groups[0].column(index)
+        # Plain text takes four bytes a value for its length alone, so anything smaller is encoded already.
+        if first.path_in_schema in text and first.total_uncompressed_size < 4 * first.num_values:
+            encodings = {encoding for group in groups for encoding in group.column(index).encodings}
+            if not any(name.startswith("DELTA") for name in encodings):  # Arrow reads those only as text
+                coded.append(first.path_in_schema)
+    return _File(path, metadata, before, tuple(coded), constants)

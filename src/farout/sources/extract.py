@@ -22,6 +22,7 @@ from farout.sources.lakes import table as lakes
 from farout.sources.local import LocalFiles
 from farout.sources.places import CatalogTable, Place, label_of, lake_at, lake_files_refused, place_of
 from farout.sources.request import Request
+from farout.sources.retyping import retyped
 from farout.sources.selection import FileSet, choose_format, partition_columns
 
 
@@ -60,7 +61,10 @@ def extract(
 ) -> Snapshot:
     """Read the source. A table with no order of its own is sorted by `key`. `labels` are its groups."""
     with _explained():
-        return _read(Request(source, work, key, [*key, *labels], in_place, measures), base)
+        request = Request(source, work, key, [*key, *labels], in_place, measures)
+        snapshot = _read(request, base)
+        # A reader of text has applied `types` itself, and describes the columns.
+        return retyped(snapshot, request) if source.types and "columns" not in snapshot.details else snapshot
 
 
 def _read(request: Request, base: Path) -> Snapshot:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from farout.engine.snapshot import identity
 from farout.engine.workspace import Workspace, default_threads
+from farout.errors import InputError
 from farout.sources.places import LOG_FOLDERS, refuse_inside_a_lake
 from farout.sources.request import MAX_FILES, DataFile
 from farout.sources.selection import is_hidden, matches, partition_of, select, split_glob
@@ -21,7 +22,7 @@ class LocalFiles:
     def __init__(self, location: str, base: Path, kind: str | None) -> None:
         location = Path(location).expanduser().as_posix()
         whole = base / location
-        if whole.is_file():
+        if whole.exists() and not whole.is_dir():
             self._folder, self._files, self.skipped = whole.parent, [DataFile(whole, location)], []
         else:
             folder, pattern = (location, []) if whole.is_dir() else split_glob(location)
@@ -32,6 +33,12 @@ class LocalFiles:
                 for name in found.names
             ]
             self.skipped = found.skipped
+        for file in self._files:
+            if file.path.exists() and not file.path.is_file():  # opening a pipe would wait for a writer
+                raise InputError(
+                    f"{file.name} is a pipe, a socket or a device, and farout reads a source more than once. "
+                    "Save its content as a file, or leave it out of `source`."
+                )
         self.names = [file.name for file in self._files]
         self.partitions = [file.partition for file in self._files]
         self._identities = [identity(file.path) for file in self._files]

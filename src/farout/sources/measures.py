@@ -1,4 +1,4 @@
-"""Which columns to assess when the config names none."""
+"""Choose the columns to assess when the config names none."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,15 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from farout import sql
 from farout.engine.names import is_numeric, is_text
 from farout.engine.snapshot import Snapshot, decoded
 from farout.sources.roles import names_a_coordinate, names_a_postcode, names_an_identifier, words
-from farout.sources.text.cells import MISSING, Cells
+from farout.sources.storable import TYPE_KEY
+from farout.sources.text.cells import MISSING, WITHHELD, Cells
 from farout.sources.text.numbers import NUMBER
 from farout.stats.floats import as_floats
 
 NO_VALUES = "it has no values"
 
+_CLOCK = r"^(?:\d+ days?,? )?\d+:\d\d:\d\d(?:\.\d+)?$"
 _END_ROWS = 2_000
 _ENOUGH_ROWS = 20
 """Fewer values than this may look like years or ids by chance."""
@@ -47,7 +50,27 @@ def choose_measures(
     chosen = [field.name for field in fields if is_numeric(field.type) and field.name not in left_out]
     # Values alone are weak evidence, and do not outweigh being the only numbers in the table.
     chosen = chosen or (guessed if or_guess else [])
+    for field in snapshot.schema:
+        if field.name not in taken and _is_duration(field):
+            left_out[field.name] = f"a duration; {conversion_advice(field.name, pa.duration('s'))}"
     return chosen, {name: reason for name, reason in left_out.items() if name not in chosen}
+
+
+def conversion_advice(name: str, kind: pa.DataType) -> str:
+    """Say how to get numbers from a column that holds something else."""
+    column = sql.identifier(name)
+    if is_text(kind):
+        return f"convert it with `types: {{{name}: number}}` in `source`, or under `derived`"
+    value = f"epoch({column}::interval)" if pa.types.is_duration(kind) else f"{column}::double"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind):
+        value = f"epoch({column})"
+    return f"assess `{value}` under `derived`"
+
+
+def _is_duration(field: pa.Field) -> bool:
+    """A database's intervals are stored as text."""
+    is_interval = (field.metadata or {}).get(TYPE_KEY, b"").lower().startswith(b"interval")
+    return bool(is_interval or pa.types.is_duration(field.type) or pa.types.is_interval(field.type))
 
 
 @dataclass
@@ -75,7 +98,7 @@ class _Numbers:
         return low, high, whole
 
     def within(self, low: float, high: float) -> bool:
-        """Whether all are whole numbers in a range. The whole column is read only if its ends are."""
+        """Tell whether all are whole numbers in a range. The whole column is read only if its ends are."""
         if not (self.whole and ((self.seen >= low) & (self.seen <= high)).all()):
             return False
         return self.extent[2] and low <= self.extent[0] <= self.extent[1] <= high
@@ -161,19 +184,21 @@ def _are_serial_numbers(values: np.ndarray) -> bool:
 
 def _numbers_as_text(name: str, column: pa.ChunkedArray) -> str | None:
     cells = Cells.of(column.cast(pa.string()).combine_chunks())
-    counts, present = cells.counts, ~cells.like(MISSING)
+    counts, present = cells.counts, ~cells.like(f"{MISSING}|{WITHHELD}")
     numbers, values = counts[cells.like(NUMBER) & present].sum(), counts[present].sum()
+    if 2 * counts[cells.like(_CLOCK)].sum() > values:
+        return f"a duration or a time of day; {conversion_advice(name, pa.duration('s'))}"
     if 2 * numbers <= values:
         return None
     if names_an_identifier(name) or names_a_postcode(name):
         return "an id"
     zeros = pc.any(pc.match_substring_regex(cells.shapes, r"^0\d")).as_py()
     cause = "has leading zeros" if zeros else "is text"
-    return f"it {cause}, though most of it looks like numbers; convert it under `types` or `derived`"
+    return f"it {cause}, though most of it looks like numbers; {conversion_advice(name, column.type)}"
 
 
 def _ends(snapshot: Snapshot, names: Sequence[str]) -> pa.Table:
-    """The first and the last rows."""
+    """Read the first and the last rows."""
     parts = []
     for start, stop in ((0, _END_ROWS), (max(snapshot.rows - _END_ROWS, _END_ROWS), snapshot.rows)):
         for piece in snapshot.pieces:

@@ -6,9 +6,11 @@ each rainy hour, each sale at a second list price. The spread is then taken from
 
 import numpy as np
 
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.slices import Slices
 from farout.stats.transforms import Transformed
+
+NEARLY_ALL_ZERO = "nearly all values are zero, which gives no scale for the others"
 
 
 def spread_or_fallback(slices: Slices, spread: Floats, per_sd: float = 1.0) -> Floats:
@@ -36,5 +38,16 @@ def fallback_spread(slices: Slices, centre: Floats, size: Floats) -> Floats:
     equal = count_equal(slices, centre)
     differing = slices.n - equal
     distance = slices.distance(centre, equal + (differing - 1) * 9 // 10)
-    rare = ((differing < 3) | (differing * 100 < slices.n)) & (size > 0)
-    return np.where(rare, np.minimum(distance, size), distance)
+    return np.where(_are_few(differing, slices.n) & (size > 0), np.minimum(distance, size), distance)
+
+
+def nearly_all_zero(slices: Slices) -> Bools:
+    """Tell the groups whose few non-zero values have neither a spread nor a size to be compared with."""
+    found = (slices.median == 0) & (slices.minimum < slices.maximum)
+    if found.any():
+        found &= _are_few(slices.n - count_equal(slices, np.zeros(len(slices))), slices.n)
+    return found
+
+
+def _are_few(differing: Ints, n: Ints) -> Bools:
+    return (differing < 3) | (differing * 100 < n)

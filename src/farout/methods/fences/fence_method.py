@@ -17,6 +17,7 @@ from farout.methods.group_fences import BOUNDS, Fences
 from farout.methods.small_groups import columns_needing_parents, inherit, skip_small
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.slices import Slices
+from farout.stats.ties import NEARLY_ALL_ZERO, nearly_all_zero
 
 _FAR_APART = 1e3
 _NARROWEST = 1e-150  # below this, squared distances vanish
@@ -60,7 +61,8 @@ class FenceMethod(OneColumn):
                 statistics=slices.summary() | fences.statistics | parameters,
                 not_assessed=fences.not_assessed,
             )
-        return skip_small(fences, min_group_size)
+        none_outside = (fences.lower <= slices.minimum) & (slices.maximum <= fences.upper)
+        return skip_small(fences, min_group_size).skip(nearly_all_zero(slices) & none_outside, NEARLY_ALL_ZERO)
 
     def score(self, fit: Fit, batch: Batch) -> Scored:
         scored = Scored({})

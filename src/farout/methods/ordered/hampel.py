@@ -18,7 +18,7 @@ from farout.methods.ordered.rolling import rolling_median
 from farout.stats.arrays import Floats, Ints, spans
 from farout.stats.series import Series
 from farout.stats.slices import Slices
-from farout.stats.ties import fallback_spread
+from farout.stats.ties import NEARLY_ALL_ZERO, fallback_spread, nearly_all_zero
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -61,7 +61,9 @@ class Hampel(OrderedMethod, OneColumn, Multiples):
         )
         fences = Fences.unbounded(slices.n, parameters)
         fences = fences.skip(slices.n < 3, "fewer than 3 values: the median would rest on the outlier")
-        return fences, flags.take(beyond(raw[position], flags.lower, flags.upper, _EPSILON))
+        outside = beyond(raw[position], flags.lower, flags.upper, _EPSILON)
+        fences = fences.skip(nearly_all_zero(slices) & ~np.isin(groups, group[outside]), NEARLY_ALL_ZERO)
+        return fences, flags.take(outside)
 
 
 def _tied_window_spread(values: Floats, median: Floats, offsets: Ints, group: Ints, size: Floats) -> Floats:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from farout.engine.snapshot import Snapshot, identity
 from farout.errors import InputError, TransientError
+from farout.sources.column_union import ColumnUnion
 from farout.sources.parts import Part, snapshot_of, worth_joining
 from farout.sources.request import DataFile, Request, batch_rows, check_names
 from farout.sources.selection import partition_columns
@@ -32,7 +33,8 @@ class Footer:
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
     footers = [read_footer(file) for file in files]
-    own = _unified(files, [footer.schema for footer in footers])
+    union = ColumnUnion.of({file.name: f.schema.names for file, f in zip(files, footers, strict=True)})
+    own = _unified(files, [_renamed(footer.schema, union) for footer in footers])
     folders = partition_columns([file.partition for file in files], own.names)
     schema = pa.schema([*own, *((name, values.type) for name, values in folders.items())], own.metadata)
     as_stored = all(own.equals(footer.schema) and not footer.int96_unit for footer in footers)
@@ -43,9 +45,14 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
     parts = []
     for index, (file, footer) in enumerate(zip(files, footers, strict=True)):
         constants = {name: values[index] for name, values in folders.items()}
-        load = partial(_unchanged_batches, file, identity(file.path), schema, constants, footer.int96_unit)
+        state = identity(file.path)
+        load = partial(_unchanged_batches, file, state, schema, constants, footer.int96_unit, union)
         parts.append(Part(file.name, footer.rows, file.path.stat().st_size, load))
-    return snapshot_of(schema, parts, request)
+    return replace(snapshot_of(schema, parts, request), notices=union.notices)
+
+
+def _renamed(schema: pa.Schema, union: ColumnUnion) -> pa.Schema:
+    return pa.schema([field.with_name(union.name(field.name)) for field in schema], schema.metadata)
 
 
 def read_footer(file: DataFile) -> Footer:
@@ -63,7 +70,7 @@ def read_footer(file: DataFile) -> Footer:
 
 
 def batches(
-    file: DataFile, schema: pa.Schema, constants: Mapping[str, pa.Scalar], int96_unit: str | None = "us"
+    file: DataFile, schema: pa.Schema, constants: Mapping[str, pa.Scalar], int96_unit: str | None = "us", union: ColumnUnion | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """Yield a file's rows in the given schema. A column that it lacks is one of `constants`, or null."""
     with (
@@ -71,6 +78,7 @@ def batches(
         pq.ParquetFile(file.path, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit) as reader,
     ):
         for batch in reader.iter_batches(batch_rows(len(schema), 128)):
+            batch = batch.rename_columns(list(map(union.name, batch.schema.names))) if union else batch
             columns = [_column(batch, field, constants, file) for field in schema]
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
@@ -81,9 +89,10 @@ def _unchanged_batches(
     schema: pa.Schema,
     constants: Mapping[str, pa.Scalar],
     int96_unit: str | None,
+    union: ColumnUnion,
 ) -> Iterator[pa.RecordBatch]:
     try:
-        yield from batches(file, schema, constants, int96_unit)
+        yield from batches(file, schema, constants, int96_unit, union)
     finally:
         if identity(file.path) != state:
             raise TransientError(f"{file.name} changed while it was read. Run again once it has settled.")

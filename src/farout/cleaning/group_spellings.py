@@ -1,0 +1,26 @@
+"""Point out groups that differ only in letter case or in the spaces around their names."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from farout import sql
+from farout.engine.names import is_text
+
+
+def spelling_notices(group_keys: pa.Table) -> Iterator[str]:
+    """Yield a notice for each `group_by` column in which some names are spelt in several ways."""
+    for name, column in zip(group_keys.column_names, group_keys.columns, strict=True):
+        if not is_text(column.type):
+            continue
+        written = pc.unique(column.cast(pa.large_string())).drop_null()
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(written))
+        counts = pc.value_counts(folded)
+        if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
+            first = ", ".join(map(repr, written.filter(pc.equal(folded, repeated[0]))[:4].to_pylist()))
+            more = f", and so are the spellings of {len(repeated) - 1:,} more names" if len(repeated) > 1 else ""
+            yield (
+                f"In {name!r}, {first} are separate groups{more}. To join them, write "
+                f"`lower(trim({sql.identifier(name)}))` under `group_by`, in place of the column."
+            )
