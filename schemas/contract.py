@@ -22,12 +22,15 @@ _ROW_CHECKS = (
     *("less_than_or_equal_to", "in_range", "isin", "notin", "str_contains", "str_endswith", "str_length"),
     *("str_matches", "str_startswith", "eq", "ne", "gt", "ge", "lt", "le", "between"),
 )
-_COMMON_KEYS = ("checks", "unique", "coerce", "name", "title", "description", "report_duplicates", "dtype")
-_COLUMN_KEYS = (*_COMMON_KEYS, "nullable", "required", "regex", *_ROW_CHECKS)
+_COMMON_KEYS = (
+    *("checks", "unique", "coerce", "name", "title", "description", "report_duplicates", "dtype"),
+    *("drop_invalid_rows", "metadata"),
+)
+_COLUMN_KEYS = (*_COMMON_KEYS, "nullable", "required", "regex", "default", *_ROW_CHECKS)
 _SCHEMA_KEYS = (
     *_COMMON_KEYS,
-    *("columns", "rules", "strict", "ordered", "schema_type", "api", "version", "metadata", "index"),
-    *("unique_column_names", "add_missing_columns"),
+    *("columns", "rules", "strict", "ordered", "schema_type", "api", "version", "index", "multiindex"),
+    *("unique_column_names", "add_missing_columns", "dataframe_library"),
 )
 
 
@@ -41,7 +44,7 @@ class Contract:
 
 
 def load_contract(setting: Any, base: Path) -> Contract:
-    """The contract that a table's `contract` key gives."""
+    """Load the contract that a table's `contract` key gives."""
     if isinstance(setting, dict):
         return _from_document(Document(setting, "contract"))
     if isinstance(setting, str) and re.fullmatch(r"[\w.]+:\w+", setting):
@@ -72,13 +75,14 @@ def _from_document(document: Document) -> Contract:
     data = copy.deepcopy(document.data)
     _check_keys(document, [], data, _SCHEMA_KEYS)
     columns = data.get("columns") or {}
-    _check_keys(document, ["columns"], columns, columns)
-    for name, column in columns.items():
-        _check_keys(document, ["columns", name], column or {}, _COLUMN_KEYS)
-        checks = (column or {}).get("checks") or {}
-        if not isinstance(checks, list):
-            _check_keys(document, ["columns", name, "checks"], checks, _ROW_CHECKS)
-    data["columns"] = {str(name): column or {} for name, column in columns.items()}
+    if not isinstance(columns, list):  # Pandera lists columns whose names are not text
+        _check_keys(document, ["columns"], columns, columns)
+        data["columns"] = {str(name): column or {} for name, column in columns.items()}
+    for section, parts in (("columns", columns), ("index", listed(data.get("index") or []))):
+        for name, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+            _check_keys(document, [section, name], part or {}, _COLUMN_KEYS)
+            if not isinstance(checks := (part or {}).get("checks") or {}, list):
+                _check_keys(document, [section, name, "checks"], checks, _ROW_CHECKS)
     rules = tuple(str(rule) for rule in listed(data.pop("rules", [])))
     try:
         return Contract(deserialize_schema(data), rules, document.data)  # type: ignore[no-untyped-call]
@@ -86,8 +90,8 @@ def _from_document(document: Document) -> Contract:
         raise InputError(f"{document.name}: Pandera cannot read this contract: {error}. Fix it.") from None
 
 
-def _check_keys(document: Document, keys: list[str], given: Any, known: Collection[str]) -> None:
-    """Pandera ignores a misspelt key, and with it the check."""
+def _check_keys(document: Document, keys: list[str | int], given: Any, known: Collection[str]) -> None:
+    """Refuse a misspelt key, which Pandera would ignore together with its check."""
     if not isinstance(given, dict):
         raise InputError(f"{document.where(keys)}: expected `key: value` lines here. Check the indentation.")
     for key in given:

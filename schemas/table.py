@@ -47,7 +47,10 @@ def _describe_contract(contract: Any) -> Any:
 class Table(DeliveryKeys, SchedulingKeys, ReprocessingKeys):
     source: SourceSetting = Field(description="A file or a glob, or where and how to read.")
     key: Names = Field(default=[], description="The columns that name a row across runs.")
-    group_by: Names = Field(default=[], description="Columns, or SQL calls such as `lower(region)`. Each combination gets its own fences.")
+    group_by: Names = Field(
+        default=[],
+        description="Columns, or SQL calls such as `lower(region)`. Each combination gets its own fences.",
+    )
     order_by: Name | None = Field(default=None, description="The column that orders rows in time.")
     columns: Annotated[dict[Name, Column], BeforeValidator(_column_map)] | None = Field(
         default=None, description="The columns to assess: a list, or settings by name. Default: the measures."

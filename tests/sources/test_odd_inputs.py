@@ -27,7 +27,9 @@ def test_parquet_with_delta_encoded_text(read, tmp_path, encoding):
 
 def test_a_damaged_page_names_its_file(read, tmp_path):
     path = tmp_path / "t.parquet"
-    pq.write_table(pa.table({"x": X}), path, use_dictionary=False, compression="none", write_page_checksum=True)
+    pq.write_table(
+        pa.table({"x": X}), path, use_dictionary=False, compression="none", write_page_checksum=True
+    )
     path.write_bytes(path.read_bytes()[:500] + b"\xff" * 8 + path.read_bytes()[508:])
     with pytest.raises(InputError, match=r"t\.parquet is damaged"):
         read("t.parquet")
@@ -58,13 +60,15 @@ def test_narrow_decimals_are_treated(kind):
 
 def test_types_convert_the_text_of_a_database(read, tmp_path):
     with duckdb.connect(tmp_path / "w.duckdb") as database:
-        database.sql("create table t as from (values ('1.5', '007', 1), ('n/a', '1', 2), ('oops', '2', 3)) t(x, y, z)")
+        database.sql(
+            "create table t as from (values ('1.5', '007', 1), ('n/a', '1', 2), ('oops', '2', 3)) t(x, y, z)"
+        )
     found = read(url="w.duckdb", table="t", types={"X": "number", "z": "text"})
     assert found.table.to_pydict() == {"x": [1.5, None, None], "y": ["007", "1", "2"], "z": ["1", "2", "3"]}
     assert found.rejects == [(3, "x is not a number", "oops")]
 
 
-@pytest.mark.parametrize("write", [lambda took: took, str], ids=["duration", "text"])
+@pytest.mark.parametrize("write", [lambda took: took, lambda took: str(took).replace(",", "")], ids=["duration", "text"])
 def test_durations_are_listed_with_advice_that_works(write):
     table = pa.table({"took": [write(timedelta(seconds=x)) for x in (*X[1:], 9 * 86400)], "x": X})
     advice = farout.clean(table, method="iqr").manifest["left_out"]["took"]
@@ -100,7 +104,9 @@ def test_groups_that_differ_in_spelling_are_pointed_out_and_can_be_joined():
 
 def test_a_terminal_that_cannot_encode_a_name(cli, tmp_path, monkeypatch):
     pq.write_table(pa.table({"Umsatz €": X}), tmp_path / "t.parquet")
-    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    monkeypatch.setattr(
+        sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    )
     assert cli("run", "t.parquet", "--direct", "--method", "iqr")[0] == 0
     assert b"Umsatz \\u20ac" in terminal.buffer.getvalue()
 

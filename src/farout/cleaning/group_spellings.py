@@ -19,7 +19,9 @@ def spelling_notices(group_keys: pa.Table) -> Iterator[str]:
         counts = pc.value_counts(folded)
         if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
             first = ", ".join(map(repr, written.filter(pc.equal(folded, repeated[0]))[:4].to_pylist()))
-            more = f", and so are the spellings of {len(repeated) - 1:,} more names" if len(repeated) > 1 else ""
+            more = (
+                f", and so are the spellings of {len(repeated) - 1:,} more names" if len(repeated) > 1 else ""
+            )
             yield (
                 f"In {name!r}, {first} are separate groups{more}. To join them, write "
                 f"`lower(trim({sql.identifier(name)}))` under `group_by`, in place of the column."

@@ -92,7 +92,9 @@ class SettledColumns:
 def make_plan(table: Table, snapshot: Snapshot, settled: SettledColumns | None = None) -> Plan:
     _check_names(snapshot.schema.names, list(table.derived))
     stored = set(map(folded, [*snapshot.schema.names, *table.derived]))
-    calls = [name for name in table.group_by if re.fullmatch(r"\w+\(.+\)", name) and folded(name) not in stored]
+    calls = [
+        name for name in table.group_by if re.fullmatch(r"\w+\(.+\)", name) and folded(name) not in stored
+    ]
     texts = table.derived | dict(zip(calls, calls, strict=True))
     texts |= {f"_farout_exempt_{i}": f"({e.where}\n)::boolean" for i, e in enumerate(table.exempt)}
     texts |= {IMPACT: f"({table.impact}\n)::double"} if table.impact else {}

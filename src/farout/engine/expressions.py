@@ -10,12 +10,12 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from farout import sql
 from farout.engine.snapshot import decoded
 from farout.errors import InputError
 from farout.stats.arrays import Bools
+from farout.stats.floats import nan_as_null
 
 if TYPE_CHECKING:
     import duckdb
@@ -70,7 +70,7 @@ class Expressions:
         inputs = decoded(table.select(self.needs.names), self.needs)
         with _database().cursor() as cursor:
             try:
-                values = _project(cursor, _nan_as_null(inputs), self.texts).to_arrow_table()
+                values = _project(cursor, nan_as_null(inputs), self.texts).to_arrow_table()
                 if asking := [name for name, text in self.texts.items() if _ASKS_FOR_NAN.search(text)]:
                     as_stored = _project(cursor, inputs, self.texts).to_arrow_table()
                     return pa.table({n: (as_stored if n in asking else values)[n] for n in self.texts})
@@ -91,14 +91,6 @@ def _database() -> duckdb.DuckDBPyConnection:
         'case when isnan(try_cast(system.main."/"(a, b) as double)) then null else system.main."/"(a, b) end'
     )
     return connection
-
-
-def _nan_as_null(table: pa.Table) -> pa.Table:
-    """Make NaN a missing value, as it is everywhere else in a run."""
-    for index, column in enumerate(table.columns):
-        if pa.types.is_floating(column.type) and pc.any(is_nan := pc.is_nan(column)).as_py():
-            table = table.set_column(index, table.column_names[index], pc.if_else(is_nan, None, column))
-    return table
 
 
 def _project(

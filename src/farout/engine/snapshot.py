@@ -155,7 +155,11 @@ class Snapshot:
         try:
             with pa.OSFile(str(file.path)) as source:
                 reader = pq.ParquetFile(
-                    source, metadata=file.metadata, read_dictionary=file.coded, pre_buffer=False, page_checksum_verification=True,
+                    source,
+                    metadata=file.metadata,
+                    read_dictionary=file.coded,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
                 )
                 stored = [name for name in names if name not in file.constants]
                 table = reader.read_row_groups(piece.row_groups, stored, use_threads=False)

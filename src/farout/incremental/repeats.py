@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.context import RunContext
+from farout.contract.binding import Unique
 from farout.contract.checks import Checker
 from farout.contract.duplicates import repeated_rows
 from farout.engine.snapshot import REJECTS, Snapshot
@@ -22,7 +23,7 @@ from farout.store.partitions import labels
 
 @dataclass(frozen=True)
 class Repeats:
-    rows: dict[tuple[str, ...], Ints]
+    rows: dict[Unique, Ints]
     """By set of unique columns, the rows of the whole source that repeat."""
     marks: Counter[str]
     """By partition, a sum that changes when one of its rows starts or stops repeating."""
@@ -34,9 +35,7 @@ class Repeats:
             return cls({}, Counter())
         unique = Checker.bind(load_contract(setting, run.job.base), whole.schema).unique
         # Rows that agree on the partition column lie in one partition, where `validate` finds them.
-        rows = {
-            tuple(names): repeated_rows(whole, names, run.work) for names in unique if column not in names
-        }
+        rows = {names: repeated_rows(whole, names, run.work) for names in unique if column not in names}
         marks = Counter[str]()
         for names, repeated in rows.items():
             for piece in whole.pieces:

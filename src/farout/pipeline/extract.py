@@ -20,7 +20,7 @@ from farout.incremental.scope import Scope, vanished_notices
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.publish import check_target
 from farout.pipeline.skip import is_current, skip
-from farout.pipeline.unused import better_as_text
+from farout.pipeline.unused import better_as_text, text_by_contract
 from farout.reports.words import listing
 from farout.schemas.record import RunEntry, RunFields
 from farout.schemas.source import Source
@@ -137,19 +137,21 @@ def _read(run: RunContext) -> tuple[Snapshot, tuple[str, ...]]:
     source = run.frame or _snapshot(run, table.source)
     if run.stage:
         run.stage.amend({"fingerprint": source.fingerprint})
+    text = text_by_contract(run.job, source)
+    source = _snapshot(run, table.source, text) if text else source
     if not (unused := better_as_text(run.job, source)):
         return source, source.notices
-    types = table.source.types | dict.fromkeys(unused, "text")
     notice = (
         f"Kept as text, since the run does not use it and converting it would change or reject cells: "
         f"{listing(unused)}. To convert it anyway, set `types` in `source`."
     )
     del source  # it may be held in memory
-    source = _snapshot(run, table.source.model_copy(update={"types": types}))
+    source = _snapshot(run, table.source, [*text, *unused])
     return source, (*source.notices, notice)
 
 
-def _snapshot(run: RunContext, source: Source) -> Snapshot:
+def _snapshot(run: RunContext, source: Source, as_text: Sequence[str] = ()) -> Snapshot:
+    source = source.model_copy(update={"types": source.types | dict.fromkeys(as_text, "text")})
     table, work = run.job.table, run.work
     measures = None if table.columns is None else list(table.columns)
     read = partial(

@@ -1,12 +1,14 @@
-"""Find the columns of a text file that a run has no use for, and that their values would not give back."""
+"""Find the columns of a text file that are better kept as text than parsed."""
 
 from __future__ import annotations
 
 from farout.analysis.models import bind_models
 from farout.cleaning.plan import make_plan
+from farout.contract.binding import bind_columns
 from farout.contract.checks import Checker
+from farout.contract.dtypes import TEXT
 from farout.engine.expressions import Expressions
-from farout.engine.names import is_numeric, match_column
+from farout.engine.names import folded, is_numeric, is_text, match_column
 from farout.engine.snapshot import Snapshot
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
@@ -16,6 +18,20 @@ def better_as_text(job: Job, snapshot: Snapshot) -> list[str]:
     """Return the columns to read again as text, because conversion changes their cells or costs rows."""
     used = _used(job, snapshot) if snapshot.inexact and snapshot.rows else snapshot.inexact
     return [name for name in snapshot.inexact if name not in used]
+
+
+def text_by_contract(job: Job, snapshot: Snapshot) -> list[str]:
+    """Return the columns that were parsed from a file's text, although the contract says they are text."""
+    if job.table.contract is None or "columns" not in snapshot.details or not snapshot.rows:
+        return []
+    rules, _ = bind_columns(load_contract(job.table.contract, job.base).schema, snapshot.schema.names)
+    stated = {folded(name) for name in job.table.source.types}
+    return [
+        name
+        for name in snapshot.details["columns"]
+        if name in rules and any(each.kind == TEXT for each in rules[name].types)
+        if not is_text(snapshot.schema.field(name).type) and folded(name) not in stated
+    ]
 
 
 def _used(job: Job, snapshot: Snapshot) -> set[str]:

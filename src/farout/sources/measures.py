@@ -19,7 +19,7 @@ from farout.stats.floats import as_floats
 
 NO_VALUES = "it has no values"
 
-_CLOCK = r"^(?:\d+ days?,? )?\d+:\d\d:\d\d(?:\.\d+)?$"
+_CLOCK = r"^(?:\d+ days? )?\d+:\d\d:\d\d(?:\.\d+)?$"
 _END_ROWS = 2_000
 _ENOUGH_ROWS = 20
 """Fewer values than this may look like years or ids by chance."""
@@ -108,7 +108,7 @@ def _by_name(column: _Numbers) -> str | None:
     parts, seen = words(column.name) or [""], column.seen
     if not len(seen) and column.extent[0] > column.extent[1]:
         return NO_VALUES
-    if names_a_coordinate(column.name, column.snapshot.schema.names):
+    if names_a_coordinate(column.name, (field.name for field in column.snapshot.schema)):
         return "a coordinate"
     if not column.whole:
         return None

@@ -1,7 +1,7 @@
 """What a column's name says about its use."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 
 
 def _set(names: str) -> frozenset[str]:
@@ -74,13 +74,15 @@ def names_a_postcode(name: str) -> bool:
     return stems[-1] in (*_CONTACTS, "telephone") or stems[-1].endswith("fips")
 
 
-def names_a_coordinate(name: str, columns: Collection[str]) -> bool:
+def names_a_coordinate(name: str, columns: Iterable[str]) -> bool:
     """Tell a coordinate by its name. `long` and `lat_deg` count only if `columns` has the other one too."""
     stems = set(_stems(name))
     if stems & {"latitude", "longitude", "coord", "coordinate"} or _stems(name)[-1] in ("lat", "lon", "lng"):
         return True
+    if stems.isdisjoint(_LATITUDES | _LONGITUDES):
+        return False
     others = {stem for column in columns for stem in _stems(column)}
-    return bool(stems & (_LATITUDES | _LONGITUDES) and others & _LATITUDES and others & _LONGITUDES)
+    return bool(others & _LATITUDES and others & _LONGITUDES)
 
 
 def names_a_size(name: str) -> bool:

@@ -62,7 +62,9 @@ class FenceMethod(OneColumn):
                 not_assessed=fences.not_assessed,
             )
         none_outside = (fences.lower <= slices.minimum) & (slices.maximum <= fences.upper)
-        return skip_small(fences, min_group_size).skip(nearly_all_zero(slices) & none_outside, NEARLY_ALL_ZERO)
+        return skip_small(fences, min_group_size).skip(
+            nearly_all_zero(slices) & none_outside, NEARLY_ALL_ZERO
+        )
 
     def score(self, fit: Fit, batch: Batch) -> Scored:
         scored = Scored({})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, timedelta
 from itertools import islice
 from typing import Any
 
@@ -212,6 +212,9 @@ def _cell_text(cell: Any, mark: str) -> str | None:
     if isinstance(cell, float):
         whole = cell.is_integer() and abs(cell) <= _EXACT_WHOLE
         return str(int(cell)) if whole else repr(cell).replace(".", mark)
+    if isinstance(cell, timedelta):  # as Excel shows it, with hours past 24
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
     if isinstance(cell, date):
         return cell.isoformat()
     # An error, such as #DIV/0!, has its text in `value`.

@@ -70,7 +70,11 @@ def read_footer(file: DataFile) -> Footer:
 
 
 def batches(
-    file: DataFile, schema: pa.Schema, constants: Mapping[str, pa.Scalar], int96_unit: str | None = "us", union: ColumnUnion | None = None,
+    file: DataFile,
+    schema: pa.Schema,
+    constants: Mapping[str, pa.Scalar],
+    int96_unit: str | None = "us",
+    union: ColumnUnion | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """Yield a file's rows in the given schema. A column that it lacks is one of `constants`, or null."""
     with (
