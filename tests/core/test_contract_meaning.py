@@ -7,7 +7,7 @@ import pandas as pd
 import pandera.pandas as pandera
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pandera.pandas import Check, Column, DataFrameSchema, Index, Parser
 
@@ -166,7 +166,6 @@ def schemas_and_frames(draw):
     return DataFrameSchema(columns, checks=across), pd.DataFrame(frame)
 
 
-@settings(max_examples=100)
 @given(schemas_and_frames())
 def test_the_same_rows_fail_as_in_pandera(case):
     schema, frame = case

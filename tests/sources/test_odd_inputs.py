@@ -68,7 +68,9 @@ def test_types_convert_the_text_of_a_database(read, tmp_path):
     assert found.rejects == [(3, "x is not a number", "oops")]
 
 
-@pytest.mark.parametrize("write", [lambda took: took, lambda took: str(took).replace(",", "")], ids=["duration", "text"])
+@pytest.mark.parametrize(
+    "write", [lambda took: took, lambda took: str(took).replace(",", "")], ids=["duration", "text"]
+)
 def test_durations_are_listed_with_advice_that_works(write):
     table = pa.table({"took": [write(timedelta(seconds=x)) for x in (*X[1:], 9 * 86400)], "x": X})
     advice = farout.clean(table, method="iqr").manifest["left_out"]["took"]

@@ -82,7 +82,7 @@ def bind_columns(schema: DataFrameSchema, names: list[str]) -> tuple[dict[str, C
     for name in {name for each in unique for name in each}:
         if schema.parsers or (name in rules and rules[name].changes_values):
             raise _unsupported(
-                f"wants {name!r} `unique` after a parser or a `default`, but farout compares values as stored",
+                f"wants {name!r} `unique` after a parser or a `default`, but farout compares stored values",
                 "Convert the values in the source's `query`",
             )
     return rules, list(dict.fromkeys(unique))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
+from farout.cleaning.group_spellings import spelling_notices
 from farout.cleaning.plan import Detector
 from farout.cleaning.reviews import MatchedReviews, match_reviews
 from farout.context import RunContext, step
@@ -55,6 +56,10 @@ def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
         judged, notices = _on_baseline(run, extracted, data, baseline, others)
     fitted = {id(each.detector): each for each in (*judged, *_with_neighbours(run, extracted, data, ordered))}
     drift, notices = None, [*reviews.notices(validated.plan.hidden), *notices]
+    notices += [
+        *spelling_notices(data.groups.keys),
+        *(validated.checker.notices if validated.checker else ()),
+    ]
     if baseline and baseline.basis and judged:
         drift, drift_notices = compare_with_baseline(run.outputs, data, baseline.description, judged)
         notices += drift_notices

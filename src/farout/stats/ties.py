@@ -43,7 +43,7 @@ def fallback_spread(slices: Slices, centre: Floats, size: Floats) -> Floats:
 
 def nearly_all_zero(slices: Slices) -> Bools:
     """Tell the groups whose few non-zero values have neither a spread nor a size to be compared with."""
-    found = (slices.median == 0) & (slices.minimum < slices.maximum)
+    found: Bools = (slices.median == 0) & (slices.minimum < slices.maximum)
     if found.any():
         found &= _are_few(slices.n - count_equal(slices, np.zeros(len(slices))), slices.n)
     return found
