@@ -11,7 +11,8 @@ from farout.reports.reasons import outcome, probable_value, reason
 from farout.reports.row_text import shown_columns
 from farout.reports.words import cell, change, clipped, count, number, total
 
-_CONTEXT_BYTES = 150_000
+_CONTEXT_BYTES, _LESS_PER_COLUMN = 400_000, 1500
+"""The budget for the flags' other columns, which shrinks to make room for each column's charts."""
 
 
 def worst_flags(content: Content, brief: Brief) -> Listing:
@@ -33,9 +34,9 @@ def worst_flags(content: Content, brief: Brief) -> Listing:
     cut_short = every > shown
     return Listing(
         f"The worst {shown:,} of {every:,} flags, {order}." if cut_short else "Every flag, the worst first.",
-        [*places, ("Probably", "n"), ("Level", ""), ("Score", "n"), ("Reason", "prose"), ("Outcome", "")],
+        [*places, ("Likely value", "n"), ("Level", ""), ("Score", "n"), ("Reason", "prose"), ("Outcome", "")],
         rows,
-        _contexts(content.flags),
+        _contexts(content.flags, _CONTEXT_BYTES - _LESS_PER_COLUMN * len(content.boxes)),
         {"groups": content.flags_by_group, "advice": f"Only the worst are on this page: {where} has all."}
         if cut_short
         else None,
@@ -46,7 +47,7 @@ def _extent(listed: FlaggedCell) -> str:
     return f"The first of a run of {listed.cells:,} cells. " if listed.cells > 1 else ""
 
 
-def _contexts(flags: Sequence[FlaggedCell]) -> list[dict[str, str]]:
+def _contexts(flags: Sequence[FlaggedCell], budget: int) -> list[dict[str, str]]:
     """Return the rest of each flag's row, shortened. Once the budget is spent, the lesser flags get none."""
     contexts, size = [], 0
     for listed in flags:
@@ -54,7 +55,7 @@ def _contexts(flags: Sequence[FlaggedCell]) -> list[dict[str, str]]:
             name: "NULL" if text is None else clipped(text, 40) for name, text in listed.other_columns.items()
         }
         size += sum(35 + len(f"{clipped(name, 24)}{text}".encode()) for name, text in shown.items())
-        contexts.append(shown if size <= _CONTEXT_BYTES else {})
+        contexts.append(shown if size <= budget else {})
     return contexts
 
 

@@ -196,13 +196,13 @@ def test_every_cause_is_worded_as_likely():
     prices = np.random.default_rng(3).normal(80, 5, 300).round(2)
     prices[7] = 8420
     flag = table(farout.clean(pd.DataFrame({"price": prices})).report, "flags")[0]
-    assert flag["Reason"].endswith("Likely a slipped decimal point.") and flag["Probably"] == "84.2"
+    assert flag["Reason"].endswith("Likely a slipped decimal point.") and flag["Likely value"] == "84.2"
 
 
 def test_a_flag_shows_its_time_its_row_and_a_probable_value(sales, sales_run):
     flag, north = table(sales_run.report, "flags")[0], sales.loc[sales["shop"] == "north", "revenue"]
     assert flag["day"] == "2026-01-02 06:00:00"
-    assert value(flag["Probably"].removeprefix("about ")) == pytest.approx(north.median(), rel=0.02)
+    assert value(flag["Likely value"].removeprefix("about ")) == pytest.approx(north.median(), rel=0.02)
     context = re.search('<tr class="context">(.*?)</tr>', sales_run.report)[1]
     assert re.findall("<i>(.*?)</i> <bdi>(.*?)<", context) == [("visits", str(sales["visits"][30]))]
 
