@@ -29,7 +29,10 @@ Profile = dict[str, Any]
 
 
 def profile(cleaned: Cleaned) -> Profile:
-    """Leaves out exempt cells and quarantined rows. `missing` is NULL, NaN, placeholders and infinity."""
+    """Describe each measure, without exempt cells and quarantined rows.
+
+    `missing` counts NULL, NaN, placeholders and infinity.
+    """
     data, plan, counts = cleaned.data, cleaned.plan, cleaned.columns
     pooled, _ = data.coarser(0)
     of_column = partial(_profile, data, plan, cleaned.edited_values)
@@ -46,15 +49,16 @@ def profile(cleaned: Cleaned) -> Profile:
 def _profile(
     data: Dataset, plan: Plan, edited: dict[str, PerPiece[EditedValues]], column: str, slices: Slices
 ) -> dict[str, Any]:
+    """Describe all three versions of a column, from one sort of its values as read."""
     values = slices.values[: slices.n[0]]
     stored = [edited[column][piece.index] for piece in data.snapshot.pieces]
     replaced, staying, dropped, new = (
-        np.concatenate(part) for part in zip(*(values.parts for values in stored), strict=True)
+        np.concatenate(arrays) for arrays in zip(*(values.parts for values in stored), strict=True)
     )
     cells, cells_kept = sum(v.cells for v in stored), sum(v.cells_kept for v in stored)
 
-    def indices(*parts: Floats) -> Any:
-        return locate(values, np.sort(np.concatenate(parts)))
+    def indices(*arrays: Floats) -> Any:
+        return locate(values, np.sort(np.concatenate(arrays)))
 
     flagged = indices(replaced, staying)
     bulk = Moments.of(values, indices(replaced, staying, dropped) if len(dropped) else flagged)
@@ -77,7 +81,7 @@ def _profile(
 
 
 def _pooled(plan: Plan, column: str, slices: Slices) -> dict[str, Any]:
-    """What one pair of fences for the whole table would flag: the column's own kind, or else Tukey's."""
+    """Count what one pair of fences for the whole table would flag, by the column's method or Tukey's."""
     method = next((m for m in plan.measures[column].methods if isinstance(m, FenceMethod)), Iqr())
     fences, slices = method.pooled(slices), method.scale.domain(slices)
     bounds = {name: getattr(fences, name)[0] for name in BOUNDS}
@@ -91,7 +95,7 @@ def _pooled(plan: Plan, column: str, slices: Slices) -> dict[str, Any]:
 
 
 def _count_beyond(outward: Floats, fences: Fences) -> int:
-    """Of values past a fence, nearest first: the first few may lie on it, but for rounding."""
+    """Count values past a fence, given nearest first. The first few may lie on it, but for rounding."""
 
     def is_beyond(at: int) -> bool:
         return bool(beyond(outward[[at]], fences.lower, fences.upper, float(np.finfo(float).eps))[0])
@@ -102,7 +106,7 @@ def _count_beyond(outward: Floats, fences: Fences) -> int:
 
 
 def _shape(values: Edited) -> dict[str, Any]:
-    """Lines through the normal and the log-normal Q-Q plot. The straighter plot is the better fit."""
+    """Fit lines through the normal and the log-normal Q-Q plot. The straighter plot is the better fit."""
     probes = min(_PROBES, len(values))
     if probes < 3:
         return {"better_fit": None, "normal": None, "lognormal": None}
@@ -125,14 +129,14 @@ def _shape(values: Edited) -> dict[str, Any]:
 
 
 def _histogram(values: Edited, pooled: dict[str, Any], decimals: int | None) -> dict[str, Any] | None:
-    """Exact counts over the bulk of the values, and how many lie to either side of it."""
+    """Count the bulk of the values in bins, and how many lie to either side of it."""
     if not len(values):
         return None
     least, low, q1, q3, high, most = values.quantiles(np.array([0, 0.005, 0.25, 0.75, 0.995, 1]))
     with np.errstate(all="ignore"):
-        reach = 6 * (q3 - q1) or np.inf
-        low = max(least, np.fmin(low, pooled["extreme_lower"]), q1 - reach)
-        high = min(most, np.fmax(high, pooled["extreme_upper"]), q3 + reach)
+        margin = 6 * (q3 - q1) or np.inf
+        low = max(least, np.fmin(low, pooled["extreme_lower"]), q1 - margin)
+        high = min(most, np.fmax(high, pooled["extreme_upper"]), q3 + margin)
         edges = np.linspace(low, high, _BINS + 1) if low < high else np.array([low - 0.5, high + 0.5])
         if decimals is not None and 1 < (steps := np.round((high - low) * 10.0**decimals) + 1) < 20 * _BINS:
             # Bins span whole steps, or some would hold more distinct values than their neighbours.

@@ -11,6 +11,9 @@ from farout.engine.outputs import Outputs
 from farout.methods.group_fences import BOUNDS, Fences
 from farout.schemas import outputs
 
+_ROW_GROUP = 10_000
+"""Columns share a row group up to about this many rows, since each row group has a fixed cost."""
+
 
 def write_fences(target: Outputs, data: Dataset, detectors: Sequence[FittedDetector]) -> None:
     each = [(f, column, fences) for f in detectors for column, fences in f.fit.fences.items()]
@@ -19,8 +22,10 @@ def write_fences(target: Outputs, data: Dataset, detectors: Sequence[FittedDetec
     keys = each[0][0].keys.schema if each else data.schema
     schema = outputs.fences(outputs.struct_of(keys, data.group_keys.column_names), statistics)
     with target.writer("fences", schema) as write:
-        for fitted, column, fences in each:
-            write(_fence_rows(schema, fitted, column, fences))
+        step = max(_ROW_GROUP // len(data.groups), 1)
+        for first in range(0, len(each), step):
+            tables = [_fence_rows(schema, *column) for column in each[first : first + step]]
+            write(pa.concat_tables(tables).unify_dictionaries())
 
 
 def _fence_rows(schema: pa.Schema, fitted: FittedDetector, column: str, fences: Fences) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Does the answer depend on the analyst? Totals and coefficients under other fences and treatments."""
+"""Totals and coefficients under other fences and treatments."""
 
 from farout.analysis.sensitivity.analysis import Sensitivity, sensitivity
 

@@ -1,4 +1,4 @@
-"""`sensitivity.json`. A sample only estimates differences from the exact figures without flagged rows."""
+"""Build `sensitivity.json`. A sample only estimates differences from the exact figures without flags."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def sensitivity(cleaned: Cleaned, profile: Profile, regressions: Regressions) ->
     models = _models(regressions)
     variables = list(dict.fromkeys(name for design, _ in models for name in design.formula.variables))
     scales = {}
-    for column in _watched(profile, variables):
+    for column in _columns_covered(profile, variables):
         unflagged = profile[column]["without"]
         scales[column] = unflagged["mean"] or 0.0, unflagged["sd"] or 0.0
     if not scales:
@@ -59,8 +59,10 @@ def sensitivity(cleaned: Cleaned, profile: Profile, regressions: Regressions) ->
         "rows": len(batch),
         "note": note if sampled else None,
         "columns": [
-            _column(profile[column], cleaned.columns[column]["flags"], column, batch, weight, own)
-            for column, own in found.items()
+            _column_totals(
+                profile[column], cleaned.columns[column]["flags"], column, batch, weight, by_fences
+            )
+            for column, by_fences in found.items()
         ],
         "models": [coefficients(design, entry, batch, weight, found) for design, entry in models],
     }
@@ -68,27 +70,28 @@ def sensitivity(cleaned: Cleaned, profile: Profile, regressions: Regressions) ->
 
 
 def _models(regressions: Regressions) -> list[tuple[Design, Regression]]:
-    """The models that compare flagged rows with the rest of the whole table, each with its entry."""
+    """List the models without `by` or `split`, each with its entry."""
     pooled = [e for e in regressions.entries if not (e["group"] or e["split"]) and e["fits"]["without"]["n"]]
     return [(regressions.designs[entry["formula"]], entry) for entry in pooled]
 
 
-def _watched(profile: Profile, variables: list[str]) -> list[str]:
-    """The measures that models read and, up to a limit, those with the most flags."""
+def _columns_covered(profile: Profile, variables: list[str]) -> list[str]:
+    """List the measures that models read and, up to a limit, those with the most flags."""
     filled = [name for name in profile if profile[name]["with"]["count"]]
     chosen = {*sorted(filled, key=lambda name: -profile[name]["flags"])[:MAX_COLUMNS], *variables}
     return [name for name in filled if name in chosen]
 
 
-def _column(
+def _column_totals(
     profile: dict[str, Any],
     levels: dict[str, int],
     column: str,
     batch: Batch,
     weight: Floats,
-    own: Mapping[str, Scenario],
+    by_fences: Mapping[str, Scenario],
 ) -> dict[str, Any]:
-    values, configured = batch.numbers(column), own["configured"].flags.position
+    """Estimate a column's flags, total and mean under each scenario and treatment."""
+    values, configured = batch.numbers(column), by_fences["configured"].flags.position
     unflagged = values.copy()
     unflagged[configured] = np.nan
 
@@ -96,7 +99,7 @@ def _column(
         present = np.isfinite(cells)
         return np.array([cells[present] @ weights[present], weights[present].sum()])
 
-    def known(version: str) -> Floats:
+    def exact(version: str) -> Floats:
         count, mean = profile[version]["count"], profile[version]["mean"]
         return np.array([np.nan if mean is None else count * mean, count]) if count else np.zeros(2)
 
@@ -104,11 +107,11 @@ def _column(
         return {"total": figures[0], "mean": figures[0] / figures[1]}
 
     found = []
-    for name, scenario in own.items():
+    for name, scenario in by_fences.items():
         position = scenario.flags.position
-        spared = np.setdiff1d(configured, position, assume_unique=True)
-        rest = known("without") - total_and_count(unflagged[position], weight[position])
-        rest += total_and_count(values[spared], weight[spared])
+        cleared = np.setdiff1d(configured, position, assume_unique=True)
+        rest = exact("without") - total_and_count(unflagged[position], weight[position])
+        rest += total_and_count(values[cleared], weight[cleared])
         added = np.setdiff1d(position, configured, assume_unique=True)
         count = levels["extreme"] if name == "looser" else weight[position].sum()
         if name in ("stricter", "configured"):
@@ -120,4 +123,4 @@ def _column(
         found.append(
             {"fences": name, "label": scenario.label, "flags": round(count), "treatments": treatments}
         )
-    return {"column": column} | outcome(known("with")) | {"scenarios": found}
+    return {"column": column} | outcome(exact("with")) | {"scenarios": found}

@@ -1,7 +1,7 @@
 """A weighted sample of rows that keeps the rare huge values which a uniform one would miss.
 
 All rows are sampled evenly. Rows that are flagged or far out get a second chance by priority sampling
-(Duffield, Lund and Thorup, 2007): the larger a row's value, the surer its place.
+(Duffield, Lund and Thorup, 2007): the larger a row's value, the likelier it is drawn.
 """
 
 from __future__ import annotations
@@ -29,6 +29,8 @@ _FAR = 3
 
 @dataclass(frozen=True)
 class Sample:
+    """The drawn rows, with their flags."""
+
     batch: Batch
     flags: dict[str, Flags]
     size: Floats
@@ -38,26 +40,27 @@ class Sample:
     """Whether the even sample has the row."""
 
     @classmethod
-    def concat(cls, parts: Sequence[Sample]) -> Sample:
-        starts = np.cumsum([0, *(len(part.batch) for part in parts[:-1])])
+    def concat(cls, samples: Sequence[Sample]) -> Sample:
+        starts = np.cumsum([0, *(len(sample.batch) for sample in samples[:-1])])
         flags = {
             column: Flags.concat(
                 [
-                    replace(part.flags[column], position=part.flags[column].position + start)
-                    for part, start in zip(parts, starts, strict=True)
+                    replace(sample.flags[column], position=sample.flags[column].position + start)
+                    for sample, start in zip(samples, starts, strict=True)
                 ]
             )
-            for column in parts[0].flags
+            for column in samples[0].flags
         }
         size, priority, even = (
-            np.concatenate([getattr(p, n) for p in parts]) for n in ("size", "priority", "even")
+            np.concatenate([getattr(s, n) for s in samples]) for n in ("size", "priority", "even")
         )
-        return cls(Batch.concat([part.batch for part in parts]), flags, size, priority, even)
+        return cls(Batch.concat([sample.batch for sample in samples]), flags, size, priority, even)
 
     def above(self, threshold: float) -> Sample:
+        """Keep the even sample, and the rows whose priority is above `threshold`."""
         kept = self.even | (self.priority > threshold)
         positions = np.flatnonzero(kept)
-        flags = {column: _among(own, kept, positions) for column, own in self.flags.items()}
+        flags = {column: _among(found, kept, positions) for column, found in self.flags.items()}
         return Sample(
             self.batch.take(positions), flags, self.size[kept], self.priority[kept], self.even[kept]
         )
@@ -66,7 +69,7 @@ class Sample:
 def draw(
     cleaned: Cleaned, columns: Sequence[str], scales: Mapping[str, tuple[float, float]], rows: int | None
 ) -> tuple[Sample, Floats]:
-    """About `rows` rows by each way of sampling, or with None every row; and the rows that each stands for.
+    """Draw about `rows` rows in each way, or every row if it is None. Also return each row's weight.
 
     `scales` has the mean and the standard deviation of the unflagged values in the columns to watch.
     """
@@ -75,9 +78,9 @@ def draw(
     pieces, wave = data.snapshot.pieces, max(4 * data.work.threads, len(data.snapshot.pieces) // 16)
     held: list[Sample] = []
     threshold = 0.0
-    for first in range(0, len(pieces), wave):  # each wave raises the priority that the next must beat
-        of_piece = partial(_of_piece, data, cleaned.findings, columns, scales, stride, threshold)
-        sample = Sample.concat([*held, *data.work.map(of_piece, pieces[first : first + wave])])
+    for first in range(0, len(pieces), wave):  # each wave raises the threshold for the next
+        sample_piece = partial(_sample_piece, data, cleaned.findings, columns, scales, stride, threshold)
+        sample = Sample.concat([*held, *data.work.map(sample_piece, pieces[first : first + wave])])
         if rows is not None and len(sample.priority) > rows:
             threshold = max(threshold, float(np.partition(sample.priority, -rows - 1)[-rows - 1]))
             sample = sample.above(threshold)
@@ -87,7 +90,7 @@ def draw(
 
 
 @np.errstate(all="ignore")
-def _of_piece(
+def _sample_piece(
     data: Dataset,
     findings: PerPiece[Findings],
     columns: Sequence[str],
@@ -103,30 +106,31 @@ def _of_piece(
         far |= values[column] > mean + _FAR * sd
         far |= values[column] < mean - _FAR * sd
         far[found[column].flags.position] = True
-    remarkable = np.flatnonzero(far)
-    size = np.ones(len(remarkable))
+    unusual = np.flatnonzero(far)
+    size = np.ones(len(unusual))
     for column, (mean, sd) in scales.items():
-        distance = np.abs(values[column][remarkable] - mean) / sd
+        distance = np.abs(values[column][unusual] - mean) / sd
         if column in batch.hidden:
-            distance[batch.hidden[column][remarkable]] = 0
+            distance[batch.hidden[column][unusual]] = 0
         size = np.fmax(size, np.minimum(distance, 1e100))
-    priority = size / (1 - uniform(remarkable + piece.first_row, data.seed))
+    priority = size / (1 - uniform(unusual + piece.first_row, data.seed))
     even = np.zeros(piece.rows, bool)
     even[spread_rows(piece.first_row, piece.rows, stride, data.seed)] = True
     kept = even.copy()
-    kept[remarkable] |= priority > threshold
+    kept[unusual] |= priority > threshold
     if batch.valid is not None:
         kept &= batch.valid
-    positions, stays = np.flatnonzero(kept), kept[remarkable]
+    positions, stays = np.flatnonzero(kept), kept[unusual]
     sizes, priorities = np.zeros((2, len(positions)))
     sizes[far[positions]], priorities[far[positions]] = size[stays], priority[stays]
-    part = batch.take(positions)
+    drawn = batch.take(positions)
     flags = {column: _among(found[column].flags, kept, positions) for column in scales}
     return Sample(
-        replace(part, table=decoded(part.table, data.schema)), flags, sizes, priorities, even[positions]
+        replace(drawn, table=decoded(drawn.table, data.schema)), flags, sizes, priorities, even[positions]
     )
 
 
 def _among(flags: Flags, kept: Bools, positions: Ints) -> Flags:
-    own = flags.take(np.flatnonzero(kept[flags.position]))
-    return replace(own, position=np.searchsorted(positions, own.position))
+    """Keep the flags of the `kept` rows, and renumber them by their place in `positions`."""
+    flags = flags.take(np.flatnonzero(kept[flags.position]))
+    return replace(flags, position=np.searchsorted(positions, flags.position))

@@ -1,4 +1,4 @@
-"""The flags that other fences would raise in a column, and what each treatment would make of them."""
+"""The flags that other fences would raise in a column, and each treatment's values for them."""
 
 from __future__ import annotations
 
@@ -36,16 +36,16 @@ class Scenario:
 def scenarios(
     cleaned: Cleaned, profile: Profile, column: str, batch: Batch, flags: Flags, sampled: bool
 ) -> dict[str, Scenario]:
-    """By kind of fences. `flags` are those that the run raised in `batch`."""
-    method, fences = _yardstick(cleaned, column)
+    """Build one scenario for each kind of fences. `flags` are those that the run raised in `batch`."""
+    method, fences = _quartile_fences(cleaned, column)
     q1, q3, median = (np.where(fences.assessed, fences.statistics[n], np.nan) for n in ("q1", "q3", "median"))
     if method is None:
-        label, low, high, reach = "As configured, and Tukey's fences too", q1, q3, 1.5 * (q3 - q1)
+        label, low, high, margin = "As configured, and Tukey's fences too", q1, q3, 1.5 * (q3 - q1)
     else:
         low, high, unit = (fences.statistics[name] for name in ("low", "high", "unit"))
         label = f"A multiple of {_STRICTER * method.outlier:.3g} in place of {method.outlier:g}"
-        reach = np.where(fences.assessed, _STRICTER * method.outlier * unit, np.nan)
-    nearer = _outside(batch, column, low, high, reach)
+        margin = np.where(fences.assessed, _STRICTER * method.outlier * unit, np.nan)
+    nearer = _outside(batch, column, low, high, margin)
     extreme = flags.take(flags.extreme)
     others = flags.take(~np.isin(flags.position, nearer.position))
     found = {
@@ -66,29 +66,31 @@ def scenarios(
         median = Median().prepare(without_flagged(cleaned.data, cleaned.findings), column)
     grid = Grid(batch.table[column].type, cleaned.data.decimals(column))
     return {
-        name: Scenario(label, own, _treated(batch, column, own, grid, median))
-        for name, (label, own) in found.items()
+        name: Scenario(label, raised, _treated(batch, column, raised, grid, median))
+        for name, (label, raised) in found.items()
     }
 
 
-def _yardstick(cleaned: Cleaned, column: str) -> tuple[TwoLevels | None, Fences]:
-    """The column's quartiles by group; and its method, if that sets fences by a multiple of a spread."""
+def _quartile_fences(cleaned: Cleaned, column: str) -> tuple[TwoLevels | None, Fences]:
+    """Find fences that hold the column's quartiles, and their method if it uses a multiple of a spread."""
     for fitted in cleaned.detectors:
         method, fences = fitted.detector.method, fitted.fit.fences.get(column)
         if fences and fitted.renumber is None and {"q1", "q3", "median"} <= fences.statistics.keys():
-            known = fences.statistics
-            if isinstance(method, TwoLevels) and {"low", "high", "unit"} <= known.keys():
-                upper = known["high"] + method.outlier * known["unit"]
+            statistics = fences.statistics
+            if isinstance(method, TwoLevels) and {"low", "high", "unit"} <= statistics.keys():
+                upper = statistics["high"] + method.outlier * statistics["unit"]
                 if np.allclose(upper[fences.assessed], fences.upper[fences.assessed], 1e-9, 0):
                     return method, fences
             return None, fences
     return None, Iqr().fit(cleaned.data, [column]).fences[column]
 
 
-def _outside(batch: Batch, column: str, low: Floats, high: Floats, reach: Floats, log: bool = False) -> Flags:
-    """The cells that lie over `reach` below `low` or above `high`. A group with no spread has none."""
-    reach = np.where(reach > 0, reach, np.nan)
-    lower, upper = (np.exp(bound) if log else bound for bound in (low - reach, high + reach))
+def _outside(
+    batch: Batch, column: str, low: Floats, high: Floats, margin: Floats, log: bool = False
+) -> Flags:
+    """Flag the cells over `margin` below `low` or above `high`. A group with no spread has none."""
+    margin = np.where(margin > 0, margin, np.nan)
+    lower, upper = (np.exp(bound) if log else bound for bound in (low - margin, high + margin))
     values, lower, upper = batch.assessable(column), lower[batch.group], upper[batch.group]
     position = np.flatnonzero((values < lower) | (values > upper))
     position = position[beyond(values[position], lower[position], upper[position], batch.epsilon(column))]
