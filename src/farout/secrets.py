@@ -68,7 +68,7 @@ def remember(secret: str) -> None:
 
 
 def mask(data: Any) -> Any:
-    """A copy of dumped settings without their passwords. `${...}` references stay as they are written."""
+    """Return dumped settings with their passwords masked. `${...}` references stay as they are written."""
     if isinstance(data, dict):
         return {key: _mask_setting(str(key), value) for key, value in data.items()}
     if isinstance(data, list | tuple):
@@ -77,7 +77,7 @@ def mask(data: Any) -> Any:
 
 
 def scrub(text: str) -> str:
-    """The text of an error or a log, without passwords in URLs or any value that `expand` handed out."""
+    """Mask the passwords in an error or a log, and every value that `expand` has returned."""
     if secrets := sorted(filter(None, list(_known)), key=len, reverse=True):
         # A short value, such as `eu`, is hidden only where it stands alone.
         spellings = (re.escape(s) if len(s) >= 8 else rf"(?<!\w){re.escape(s)}(?!\w)" for s in secrets)
@@ -87,7 +87,7 @@ def scrub(text: str) -> str:
 
 
 def _mask_setting(key: str, value: Any) -> Any:
-    """Only where credentials belong: elsewhere `tokens` is a column, and a replay needs its settings."""
+    """Mask a setting that can hold credentials. Elsewhere `tokens` may be a column that a replay needs."""
     if key == "options" and isinstance(value, dict):
         return {
             name: MASK if _names_a_secret(name) and not _REFERENCE.fullmatch(str(own)) else _mask_text(own)

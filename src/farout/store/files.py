@@ -58,7 +58,7 @@ def replace_text(path: Path, text: str) -> None:
 def hash_folder(
     folder: Path, *, durable: bool = False, only: tuple[str, ...] = ("",), skip: Collection[str] = ()
 ) -> dict[str, str]:
-    """The SHA-256 of each file, by its path within `folder`. `durable` syncs everything meanwhile."""
+    """Return the SHA-256 of each file, by its path within `folder`. `durable` syncs everything meanwhile."""
     named = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
     paths = [path for name, path in named.items() if name.startswith(only) and name not in skip]
     files = [path for path in paths if path.is_file()]

@@ -55,7 +55,7 @@ class Stored:
 
     @cached_property
     def rows(self) -> Ints:
-        """The source row of each of its rows. They ascend."""
+        """The source's row number for each row, in ascending order."""
         name = "_row" if "_row" in self.schema.names else "row"
         rows: Ints = self.read([name])[name].to_numpy()
         return rows
@@ -64,7 +64,7 @@ class Stored:
         return self.take(np.arange(len(self)), columns)
 
     def take(self, positions: Ints, columns: Sequence[str] | None = None) -> pa.Table:
-        """`positions` must ascend."""
+        """Return the rows at ascending positions."""
         names = self.schema.names if columns is None else list(columns)
         cuts = np.searchsorted(positions, self._starts)
         parts = []
@@ -79,7 +79,7 @@ class Stored:
         return pa.concat_tables(parts) if parts else pa.Table.from_batches([], self.schema).select(names)
 
     def about(self, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
-        """Its rows that concern some ascending source rows."""
+        """Return the rows that belong to these ascending row numbers of the source."""
         if not len(rows):
             return self.take(rows, columns)
         first, last = np.searchsorted(self.rows, [rows[0], rows[-1] + 1])
@@ -95,11 +95,13 @@ class Stored:
 
 
 def never_assessed(quarantine: pa.Table) -> pa.Table:
-    """The rows that failed the contract or did not parse, without those that a treatment dropped."""
+    """Return the rows that failed the contract or did not parse, without those that a treatment dropped."""
     return quarantine.filter(pc.invert(pc.ends_with(quarantine["_reason"], ", dropped")))
 
 
 class RunFolder:
+    """A committed run. `folder["flagged"]` opens one of its tables."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = read_manifest(path)
@@ -122,18 +124,19 @@ class RunFolder:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        """The source's."""
+        """The source's schema."""
         treated = self["treated"].schema
         described = zip(treated, self.manifest["source"]["schema"], strict=True)
         return pa.schema([field.with_nullable(own["nullable"]) for field, own in described], treated.metadata)
 
     @cached_property
     def reviews(self) -> list[dict[str, Any]]:
-        """The reviews that the run took up, each with its `outcome` and, if it found one, its `row`."""
+        """The reviews that the run read, each with its `outcome` and, if it found one, its `row`."""
         path = fetch(self.path, "inputs/") / "inputs" / "reviews.json"
         return list(json.loads(path.read_bytes())) if path.exists() else []
 
     def check_outside(self, target: Path) -> None:
+        """Refuse to write a file among the run folders."""
         above = target.resolve().parents
         if self.path.resolve() in above or any((path / RECORD).exists() for path in above[1:3]):
             raise InputError(
@@ -141,11 +144,12 @@ class RunFolder:
             )
 
     def stretches(self) -> Iterator[Ints]:
+        """Yield the source's row numbers in batches."""
         for first in range(1, self.rows + 1, STRETCH_ROWS):
             yield np.arange(first, min(first + STRETCH_ROWS, self.rows + 1))
 
     def source(self, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
-        """Ascending rows of the source, before any treatment. `columns` may name derived ones too."""
+        """Return ascending rows of the source, before any treatment. `columns` may name derived ones too."""
         names = self.schema.names if columns is None else list(dict.fromkeys(columns))
         if not set(names) <= set(self.schema.names):
             derived = {n: self.evaluate(rows, identifier(n)) for n in names if n not in self.schema.names}
@@ -172,12 +176,12 @@ class RunFolder:
         return pa.Table.from_arrays(decoded(table, schema).columns, schema=schema)
 
     def failed_contract(self, rows: Ints) -> dict[int, str]:
-        """Which of these rows were quarantined before they were assessed, and why."""
+        """Return the reason for each of these rows that was quarantined before it was assessed."""
         failed = never_assessed(self["quarantine"].about(rows, ["_row", "_reason"]))
         return dict(zip(failed["_row"].to_pylist(), failed["_reason"].to_pylist(), strict=True))
 
     def find(self, row: int | None, key: Sequence[str] = ()) -> int:
-        """The row with this number or else this key, whose parts are VALUE or COLUMN=VALUE."""
+        """Return the row with this number or else this key, whose parts are VALUE or COLUMN=VALUE."""
         if row is not None:
             if not 1 <= row <= self.rows:
                 raise InputError(f"There is no row {row}: the run's rows go from 1 to {self.rows:,}.")
@@ -204,7 +208,7 @@ class RunFolder:
         return named if len(named) == len(names) else dict(zip(names, parts, strict=True))
 
     def evaluate(self, rows: Ints, expression: str) -> pa.ChunkedArray:
-        """SQL over some rows' source and derived columns. It is NULL for a row that failed the contract."""
+        """Evaluate SQL on rows' source and derived columns. A row that failed the contract gives NULL."""
         bound = Expressions.bind(self.manifest["config"]["derived"] | {"_farout": expression}, self.schema)
         valid = ~np.isin(rows, list(self.failed_contract(rows)))
         return bound.evaluate(self.source(rows, bound.needs.names), valid)["_farout"]

@@ -1,7 +1,7 @@
-"""Build a run folder out of sight, and make it appear whole.
+"""Build a run folder in a staging folder, and commit it atomically.
 
 A run is committed by its entry in the record, and its folder is then renamed into place. So after a crash, a
-staged folder with an entry is moved on, and one without is thrown away.
+staged folder with an entry is renamed, and one without is deleted.
 
 In a bucket, the folder is uploaded before its entry is written, and is deleted if that entry never is.
 """
@@ -36,13 +36,13 @@ _OPENING = "opening.json"
 
 @dataclass(frozen=True)
 class Stage:
-    """Where one run works. Use it only while its table is `locked`."""
+    """The staging folder of one run. Use it only while its table is `locked`."""
 
     record: Record
     table: str
     run_id: str
     _opening: RunFields = field(default_factory=RunFields, init=False, compare=False)
-    _sealing: list[Callable[[], dict[str, str]]] = field(default_factory=list, init=False, compare=False)
+    _early_hashes: list[Callable[[], dict[str, str]]] = field(default_factory=list, init=False, compare=False)
 
     @property
     def root(self) -> Path:
@@ -57,14 +57,14 @@ class Stage:
         return self.record.output / self.table / self.run_id
 
     def begin(self, opening: RunFields) -> None:
-        """`opening` is what the record will say of the run, should it fail or its process die."""
+        """Create the folder, and save `opening`: the run's entry in the record if it fails or is killed."""
         self._opening.update(opening)
         self.root.mkdir(mode=0o700, parents=True)  # who may read the source is not known yet
         self.folder.mkdir()
         self.amend({})
 
     def amend(self, fields: RunFields) -> None:
-        """Add to the `opening`."""
+        """Add fields to the saved `opening`."""
         self._opening.update(fields)
         (self.root / "opening.new").write_text(to_json(self._opening), encoding="utf-8")
         (self.root / "opening.new").rename(self.root / _OPENING)
@@ -73,18 +73,19 @@ class Stage:
 
     def seal(self, names: tuple[str, ...], work: Workspace) -> None:
         """Hash and sync finished outputs: on a cluster, or here while the later steps run."""
-        sealing = partial(hash_folder, self.folder, durable=True, only=names)
+        hashing = partial(hash_folder, self.folder, durable=True, only=names)
         if work.mapper:
-            self._sealing[:] = [work.run_on_worker(sealing).copy]
+            self._early_hashes[:] = [work.run_on_worker(hashing).copy]
             return
         pool = ThreadPoolExecutor(1)
-        self._sealing[:] = [pool.submit(sealing).result]
+        self._early_hashes[:] = [pool.submit(hashing).result]
         pool.shutdown(wait=False)
 
     def commit(self, manifest: Manifest, fields: RunFields) -> Entry:
+        """Write the manifest, add the run to the record, and move its folder into place."""
         path = self.folder / MANIFEST
-        sealed = self._sealing.pop()() if self._sealing else {}
-        files = dict(sorted((sealed | hash_folder(self.folder, durable=True, skip=sealed)).items()))
+        hashed = self._early_hashes.pop()() if self._early_hashes else {}
+        files = dict(sorted((hashed | hash_folder(self.folder, durable=True, skip=hashed)).items()))
         path.write_text(to_json({**manifest, "files": files}), encoding="utf-8")
         if (access := manifest["source"]["read"].get("access")) is not None:
             for copy in (*self.folder.rglob("*"), self.folder):
@@ -119,7 +120,7 @@ class Stage:
         sync(self.target.parent)
 
     def close(self) -> None:
-        """The record has this run, so there is nothing to settle."""
+        """Mark the run as recorded, so that `recover` leaves it alone."""
         (self.root / _OPENING).unlink(missing_ok=True)
 
     def discard(self) -> None:
@@ -127,8 +128,8 @@ class Stage:
         for path in (self.folder, self.root / "scratch"):
             shutil.rmtree(path, ignore_errors=True)
 
-    def settle(self) -> None:
-        """Finish or record a run that has stopped."""
+    def recover(self) -> None:
+        """Finish the commit of a run whose process has ended, or else record that run as failed."""
         if not (self.root / _OPENING).exists() or (self.target.exists() and not self.record.mirror):
             return
         entries = [e for e in self.record.entries(self.table, "run") if e["run_id"] == self.run_id]
@@ -147,7 +148,7 @@ class Stage:
 
 @contextmanager
 def locked(output: Path, table: str) -> Iterator[Record]:
-    """Hold a table against other runs, rollbacks and pruning. What a dead process left is cleared first."""
+    """Lock a table against other runs, rollbacks and pruning, and recover what a dead process left."""
     if table.casefold() in (RECORD, INDEX):
         raise InputError(
             f"{table!r} is the name of a file in the output folder. Give the table another name."
@@ -175,7 +176,7 @@ def locked(output: Path, table: str) -> Iterator[Record]:
 
 
 def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str, ...] = ("",)) -> list[str]:
-    """How a run folder differs from its manifest, and the manifest from the hash that the record holds.
+    """Return how a run folder differs from its manifest, and the manifest from its hash in the record.
 
     `only` gives the starts of the paths to check.
     """
@@ -209,7 +210,7 @@ def stored_folders(record: Record) -> list[Path]:
 
 
 def trash(record: Record, table: str, folder: Path) -> None:
-    """Take a run folder out of sight at once. It is deleted when the table's lock is freed."""
+    """Remove a run folder. On disk it is renamed at once, and deleted when the table's lock is freed."""
     if mirror := record.mirror:
         mirror.objects.delete(mirror.name(folder))
         return
@@ -222,12 +223,13 @@ def _staging(record: Record, table: str) -> Path:
 
 
 def _clear(record: Record, table: str) -> None:
+    """Recover each staged run of a table, and delete its staging folder."""
     staging = _staging(record, table)
     if not staging.exists():
         return
     for root in sorted(staging.iterdir()):
         stage = Stage(record, table, root.name)
-        stage.settle()
+        stage.recover()
         stage.close()
         if mirror := record.mirror:
             mirror.objects.delete(mirror.name(root))
