@@ -1,11 +1,17 @@
+import itertools
 import json
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+
+from farout.locations import output_folder
+from farout.store.record import Record
+from farout.store.remote.objects import Objects
 
 
 class Project:
@@ -58,3 +64,25 @@ def sales():
     x = np.concatenate([np.arange(20) % 10 + 10.0, np.arange(20) % 10 + 100.0])
     x[4], x[29] = 1400.0, 119.0
     return {"id": list(range(100, 140)), "store": ["a"] * 20 + ["b"] * 20, "x": x.tolist()}
+
+
+@pytest.fixture
+def bucket(s3, project, monkeypatch, tmp_path):
+    """The objects of the output folder, which `project` is set to use, each time from a new machine."""
+    objects, machines = Objects(s3.place(f"runs-{uuid4().hex}")), itertools.count()
+    for name, value in s3.variables.items():
+        monkeypatch.setenv(name, value)
+    cli, configure = project.cli, project.configure
+
+    def new_machine():
+        monkeypatch.setenv("FAROUT_HOME", str(tmp_path / f"machine-{next(machines)}"))
+        return Record(output_folder(objects.bucket.url(), tmp_path))
+
+    def configured(**keys):
+        configure(**keys)
+        config = yaml.safe_load(Path("farout.yaml").read_text())
+        Path("farout.yaml").write_text(yaml.safe_dump(config | {"output": objects.bucket.url()}))
+
+    project.cli = lambda *arguments: new_machine() and cli(*arguments)
+    project.configure, project.new_machine = configured, new_machine
+    return objects

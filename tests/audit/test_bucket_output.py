@@ -13,38 +13,13 @@ from uuid import uuid4
 
 import pyarrow.parquet as pq
 import pytest
-import yaml
 
 from farout.errors import FaroutError, InputError
-from farout.locations import output_folder
-from farout.store.record import Record
 from farout.store.remote import lease
 from farout.store.remote.objects import Objects
 from farout.store.staging import locked
 
 DECIDED = ("--reviewer", "a", "--reason", "b")
-
-
-@pytest.fixture
-def bucket(s3, project, monkeypatch, tmp_path):
-    """The objects of the output folder, which `project` is set to use."""
-    objects, machines = Objects(s3.place(f"runs-{uuid4().hex}")), itertools.count()
-    for name, value in s3.variables.items():
-        monkeypatch.setenv(name, value)
-    cli, configure = project.cli, project.configure
-
-    def new_machine():
-        monkeypatch.setenv("FAROUT_HOME", str(tmp_path / f"machine-{next(machines)}"))
-        return Record(output_folder(objects.bucket.url(), tmp_path))
-
-    def configured(**keys):
-        configure(**keys)
-        config = yaml.safe_load(Path("farout.yaml").read_text())
-        Path("farout.yaml").write_text(yaml.safe_dump(config | {"output": objects.bucket.url()}))
-
-    project.cli = lambda *arguments: new_machine() and cli(*arguments)
-    project.configure, project.new_machine = configured, new_machine
-    return objects
 
 
 def published():

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from farout.ui.server import serving
-from tests.audit.conftest import project, sales  # noqa: F401
+from tests.audit.conftest import bucket, project, sales  # noqa: F401
 
 
 class App:

@@ -244,3 +244,16 @@ def test_a_damaged_run_is_named_and_not_shown(project, sales, start):
     (Path(project.run()["path"]) / "flagged.parquet").write_text("")
     app = start()
     assert "is damaged" in app.client.get("/").text and "is damaged" in app.page("/queue", 400)
+
+
+def test_runs_in_a_bucket_are_reviewed_from_another_machine(project, bucket, sales, start):
+    project.write(sales)
+    project.configure(key="id", group_by="store", treat="blank")
+    first = project.run()
+    app = start(project.new_machine().output)
+    assert app.values() == [1400, 119]
+    app.decide(1400, "correct", correction=13)
+    assert treated(project, project.run(), 5) == 13
+    assert "· applied" in app.text("/decided")
+    for page in ("index.html", f"sales/{first['run_id']}/report.html"):
+        assert app.client.get(f"/files/{page}").is_success
