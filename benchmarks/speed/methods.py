@@ -1,19 +1,18 @@
 """Time every method and treatment against `iqr` with capped extremes, as whole runs of `farout run --direct`.
 
-python -m benchmarks.speed.methods [--rows 100000 10000000] [--stores 300 30000]
-    [--methods esd mean] [--repeats 3]
+python -m benchmarks.speed.methods [--rows 10000000] [--stores 300 30000]
+    [--methods esd mean | --treatments] [--repeats 3]
 """
 
 import argparse
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import FAROUT, SCRIPTS, Measured, measure, middle, print_table
+from farout.methods.multivariate.isolation_forest import MAX_GROUPS
 from farout.methods.registry import METHODS, MULTIVARIATE
 from farout.treatments.registry import TREATMENTS
 
@@ -43,43 +42,34 @@ def run(folder: Path, table: dict[str, Any]) -> Measured:
         shutil.rmtree(folder / "farout-runs", ignore_errors=True)
 
 
-def results(rows: int, stores: int, names: list[str], repeats: int) -> Iterator[list[object]]:
+def results(rows: int, stores: int, names: list[str], repeats: int) -> dict[str, str]:
+    """Give each method's time, and its multiple of `iqr`'s."""
+    cells, seconds = {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         measure(*SCRIPTS, "make", folder, rows, stores)
         table = json.loads((folder / "farout.yaml").read_bytes())["tables"]["sales"]
-        base = None
         for name in dict.fromkeys(["iqr", *names]):
-            if name == "isolation_forest" and min(3 * stores, rows // 10) > 20_000:
-                continue  # past its stated limit
-            found = middle([run(folder, configured(table, name)) for _ in range(repeats)])
-            base = base or found
-            flags = sum(json.loads(found.output)["runs"][0]["flags"].values())
-            times = (
-                found.seconds,
-                found.seconds / base.seconds,
-                found.cpu_seconds,
-                found.cpu_seconds / base.cpu_seconds,
-            )
-            figures = [f"{figure:.1f}" for figure in (*times, found.peak_gb)]
-            yield [f"{rows:,}", f"{3 * stores:,}", f"`{name}`", *figures, f"{flags:,}"]
+            if name == "isolation_forest" and min(3 * stores, rows // 10) > MAX_GROUPS:
+                cells[name] = "over its limit of groups"
+                continue
+            seconds[name] = middle([run(folder, configured(table, name)) for _ in range(repeats)]).seconds
+            cells[name] = f"{seconds[name]:.1f} s ({seconds[name] / seconds['iqr']:.1f})"
+    return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 10_000_000])
-    parser.add_argument("--stores", type=int, nargs="+", help="three groups each; default: few, then many")
-    every = [*METHODS, *MULTIVARIATE, *TREATMENTS]
-    parser.add_argument("--methods", nargs="+", default=every, choices=every)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--stores", type=int, nargs="+", default=[300, 30_000], help="three groups each")
+    methods = [*METHODS, *MULTIVARIATE]
+    parser.add_argument("--methods", nargs="+", default=methods, choices=[*methods, *TREATMENTS])
+    parser.add_argument("--treatments", dest="methods", action="store_const", const=list(TREATMENTS))
     parser.add_argument("--repeats", type=int, default=1)
     given = parser.parse_args()
-    header = ["Rows", "Groups", "Method", "Seconds", "x iqr", "CPU seconds", "x iqr", "Peak GB", "Flags"]
-    sizes = [
-        size
-        for rows in given.rows
-        for size in product([rows], given.stores or [-(-rows * 3 // d) for d in (100_000, 1000)])
-    ]
-    print_table(header, (row for size in sizes for row in results(*size, given.methods, given.repeats)))
+    columns = [results(given.rows, stores, given.methods, given.repeats) for stores in given.stores]
+    header = [f"{given.rows:,} rows", *(f"{3 * stores:,} groups" for stores in given.stores)]
+    print_table(header, ([f"`{name}`", *(cells[name] for cells in columns)] for name in columns[0]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Tables of awkward shapes, through each interface.
+"""Tables of awkward shapes, through `farout run --direct` and `farout.clean`.
 
 python -m benchmarks.speed.shapes --cells 20000000
 """
@@ -25,7 +25,10 @@ SHAPES = (
     "one dominant group",
     "long keys",
     "200 terms",
+    "300 short columns",
+    "3,000 short columns",
 )
+WIDTHS = {"200 columns": 200, "200 terms": 200, "300 short columns": 300, "3,000 short columns": 3000}
 CLEAN = """
 import json, sys, time, farout, pandas
 keys = json.load(open(sys.argv[1]))["tables"]["t"]
@@ -41,11 +44,10 @@ print(time.perf_counter() - started)
 def make(shape: str, cells: int, folder: Path) -> tuple[int, dict[str, Any]]:
     """Write a table of about `cells` measured values. Returns its rows and its config."""
     random = np.random.default_rng(3)
-    width = 200 if shape in ("200 columns", "200 terms") else 4
-    rows = cells // width
-    group = random.integers(
-        0, {"one group": 1, "a million groups": 10**6, "long keys": 50_000}.get(shape, 100), rows
-    )
+    width, short = WIDTHS.get(shape, 4), "short" in shape
+    rows = 1000 if short else cells // width
+    groups = {"one group": 1, "a million groups": 10**6, "long keys": 50_000}.get(shape, 1 if short else 100)
+    group = random.integers(0, groups, rows)
     if shape == "one dominant group":
         group[random.random(rows) < 0.98] = 0
     prefix = "https://shop.example/catalogue/garden/furniture/folding-chairs/?variant=" * (
@@ -71,7 +73,6 @@ def rows(arguments: argparse.Namespace) -> Iterator[list[str]]:
                 config.write_text(json.dumps({"tables": {"t": table | {"method": method}}}))
                 direct = measure(*FAROUT, "run", config, "--force", "--direct")
                 found.append(f"{direct.seconds:.1f} s, {direct.peak_gb:.1f} GB")
-            found.append(f"{measure(*FAROUT, 'run', config, '--force').seconds:.1f} s")
             found.append(f"{float(measure(sys.executable, '-c', CLEAN, config).output):.2f} s")
             yield [shape, f"{count:,}", *found]
 
@@ -80,5 +81,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=20_000_000)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
-    header = ["Table", "Rows", "`--direct`, auto", "`--direct`, iqr", "Flow, iqr", "`farout.clean`, iqr"]
+    header = ["Table", "Rows", "`auto`", "`iqr`", "`farout.clean`, `iqr`"]
     print_table(header, rows(parser.parse_args()))
