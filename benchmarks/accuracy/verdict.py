@@ -112,6 +112,7 @@ CASES: dict[str, Draw] = {
     "2,000 rows that fan out, 1 slip of 100 times in `x`": partial(
         slips, partial(fan, 2000), 1, 100, column="x"
     ),
+    "30 rows that fan out, 3 slips of 100 times in `x`": partial(slips, partial(fan, 30), 3, 100, column="x"),
     "200,000 rows, 5 slips of 10 times": partial(slips, line(200_000), 5, 10),
     "200,000 rows, 5 slips of 100 times": partial(slips, line(200_000), 5, 100),
 }

@@ -88,6 +88,11 @@ def test_a_slip_is_found_in_data_that_fans_out(column):
     assert shares(compared(draw, "iqr", 60))["heterogeneous"] >= 0.85
 
 
+def test_a_few_far_rows_that_fall_far_short_are_found_in_a_small_table():
+    draw = CASES["30 rows that fan out, 3 slips of 100 times in `x`"]
+    assert shares(compared(draw, "iqr", 100))["heterogeneous"] >= 0.75
+
+
 def test_a_large_split_is_not_material_by_its_size_alone():
     columns = sampled(line(200_000)) | {"late": np.arange(200_000) >= 20_000}
     columns["y"] += 0.3 * columns["late"]

@@ -49,9 +49,10 @@ class ResidualTest:
         ratio = np.where(noise.all_positive[group, None], response / (response - rows.residual), np.nan)
         # A positive response can fall at most 100% short, which may be only a few standard deviations even
         # where a predictor is a hundred times too large. So a shortfall is measured on a log scale.
-        relative = np.fmax(relative * np.where((ratio > 0) & (ratio < 1), (ratio - 1) / np.log(ratio), 1), 1)
+        shrink = np.where((ratio > 0) & (ratio < 1), (ratio - 1) / np.log(ratio), 1)
         # Far rows share the error of the line extended to them, so that error is counted twice over.
-        size = np.abs(rows.residual) / np.sqrt(relative**2 + 2 * rows.leverage) / scale[group, None]
+        variance = np.fmax(shrink**2 * (relative**2 + 2 * rows.leverage), 1)
+        size = np.abs(rows.residual) / np.sqrt(variance) / scale[group, None]
         if not unflagged.estimable[group].all():
             size[~unflagged.predicts(group, stack.values[:, :-1])] = 0
         large = np.nonzero(size > _ORDINARY)
