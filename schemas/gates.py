@@ -37,6 +37,12 @@ class Gates(Settings):
     min_rows: int = Field(default=1, ge=1, description="The fewest rows in the treated table.")
     max_removed: Count | None = _gate("The most rows quarantined, by the contract or by `drop`.")
     max_removed_share: Share | None = _gate("The same, as a share of rows. Default when publishing: 0.05.")
+    max_lost_share: Share | None = _gate(
+        "The most of a partition's rows that may leave the source. Default when publishing: 0.05."
+    )
+    max_repeated_keys: Count | None = _gate(
+        "The most treated rows that have another's `key`. Default when publishing: 0."
+    )
     max_flagged: Counts | None = _gate("The most cells flagged: in all, or by column.")
     max_flagged_share: Shares | None = _gate("The same, as a share of each column's cells.")
     max_changed: Counts | None = _gate("The most cells changed: in all, or by column.")

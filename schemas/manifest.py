@@ -57,8 +57,11 @@ class Gate(TypedDict):
     limit: float | str
     value: NotRequired[float | None]
     column: NotRequired[str]
+    partition: NotRequired[str]
     newest: NotRequired[str | None]
     """For `max_age`: the time of the newest row."""
+    retry: NotRequired[bool]
+    """Whether a change to other partitions could make it pass."""
 
 
 class PartitionBy(TypedDict):
@@ -71,6 +74,8 @@ class ScopeSummary(TypedDict):
     """None for the whole table."""
     partition_by: NotRequired[PartitionBy]
     vanished: NotRequired[list[str]]
+    held: NotRequired[list[str]]
+    """The run's partitions that it holds. A table with none is `(all)`."""
 
 
 class SourceColumn(TypedDict):

@@ -1,6 +1,6 @@
 """The types of the entries in `record.jsonl`. docs/outputs.md describes each kind."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from farout.schemas.manifest import Author, FlagCounts, PartitionBy, RowCounts, TypicalFences
 
@@ -28,6 +28,27 @@ class FitOrigin(TypedDict):
     """The run that made the fits."""
     rows: int
     """How many rows they were fitted on."""
+
+
+class PartitionContents(TypedDict):
+    rows: int
+    checksum: str
+    """The sum of its rows' hashes."""
+    treated: NotRequired[int]
+    reviews: NotRequired[int]
+    """How many review entries concerned it."""
+    shortfall: NotRequired[int]
+    """How many rows fewer it has than at its largest, since it was last approved."""
+    in_source: NotRequired[bool]
+
+
+class Hold(TypedDict):
+    gates: list[str]
+    reasons: list[str]
+    link: NotRequired[int]
+    """The same for those of a run's partitions that can only be accepted together."""
+    retry: NotRequired[bool]
+    """Whether each later run tries it again."""
 
 
 class RunFields(TypedDict, total=False):
@@ -60,7 +81,18 @@ class RunFields(TypedDict, total=False):
     partitions: dict[str, str]
     """The digest of each partition that it cleaned."""
     partition_by: PartitionBy
-    moved: list[str]
+    contents: dict[str, PartitionContents]
+    held: dict[str, Hold]
+    approved: dict[str, list[str]]
+    """The gates that an earlier approval of the same rows covers, by partition."""
+    aged_out: list[str]
+    """The partitions that it was the first to find gone from the source."""
+    cursor: dict[str, Any]
+    settings: str
+    """The digest of the config. So is `cleaning`, of the keys that decide the cleaned rows."""
+    cleaning: str
+    schema: str
+    """The digest of its columns and their types."""
     # A run that found nothing changed:
     same_as: str
     notices: list[str]

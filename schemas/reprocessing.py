@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from farout.schemas.duration import Duration
-from farout.settings import Name, Settings
+from farout.settings import Name, Names, Settings
 
 FIRST = "first"
 Bound = int | float | str
@@ -61,6 +61,38 @@ class PartitionBy(Settings):
     )
 
 
+class Incremental(Settings):
+    strategy: Literal["replace", "merge"] | None = Field(
+        default=None,
+        description="`replace`: the source has each of its partitions whole. `merge`: it has only recent or "
+        "new rows, which are merged by `key`. Default: `merge` with a `cursor`, and otherwise `replace`.",
+    )
+    cursor: Name | None = Field(
+        default=None, description="A column that grows when a row is written. Only newer rows are read."
+    )
+    lag: Duration | Annotated[int, Field(ge=0, strict=True)] | None = Field(
+        default=None,
+        description="How far before the cursor to read again. Default: `1 hour`; for numbers, 0.",
+    )
+    ignore: Names = Field(default=[], description="Columns whose changes are no reason to clean a row again.")
+
+    @property
+    def merges(self) -> bool:
+        return self.strategy == "merge" or self.cursor is not None
+
+    @model_validator(mode="after")
+    def _cursor_merges(self) -> Self:
+        if self.cursor and self.strategy == "replace":
+            raise ValueError("a `cursor` reads only new rows, which must be merged. Remove `strategy`.")
+        if self.lag is not None and not self.cursor:
+            raise ValueError("`lag` goes with a `cursor`. Name one, or remove it.")
+        return self
+
+
+def _strategy_alone(given: Any) -> Any:
+    return {"strategy": given} if isinstance(given, str) else given
+
+
 def _run_alone(given: Any) -> Any:
     return {"run": str(given)} if isinstance(given, str | Path) else given
 
@@ -76,6 +108,15 @@ class ReprocessingKeys(Settings):
     partition_by: Annotated[PartitionBy | None, BeforeValidator(_column_alone)] = Field(
         default=None, description="Clean and publish only the partitions that are new or have changed."
     )
+    incremental: Annotated[Incremental, BeforeValidator(_strategy_alone)] = Field(
+        default=Incremental(), description="How the source's rows relate to those of earlier runs."
+    )
     retention: Duration | None = Field(
         default=None, description="How long `farout prune` keeps a run folder, such as `90 days`."
     )
+
+    @model_validator(mode="after")
+    def _merge_has_a_key(self) -> Self:
+        if self.incremental.merges and not getattr(self, "key", None):
+            raise ValueError("merging needs a `key`, to tell a changed row from a new one. Set it.")
+        return self

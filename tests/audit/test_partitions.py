@@ -68,7 +68,7 @@ def test_a_value_that_repeats_across_partitions_is_quarantined_in_each(project, 
     assert arrives(5, 205) == ([5], repeated, (97, 97))
     assert arrives(4, 400) == ([4], [], (98, 98))
     assert arrives(5, 500) == ([2, 5], [], (100, 100))
-    assert arrives(6, 105, "--partition", "2024-01-06") == ([6], repeated, (119, 119))
+    assert arrives(6, 105, "--partition", "2024-01-06") == ([1, 6], repeated * 2, (118, 118))
 
 
 def test_closed_partitions_are_restated_only_by_new_cleaning_settings(project, land, monkeypatch):
@@ -134,10 +134,10 @@ def test_publishing_replaces_only_the_runs_partitions_and_rolls_back(project, la
     assert project.run(status=1)["path"] == project.run(status=1)["path"]
     assert published() == {1: 20, 2: 20, 3: 20}
     land(4, USUAL[:8])
-    land(2, USUAL[:4])
+    land(2, USUAL[:16])
     shutil.rmtree("landing/day=2024-01-01")
     project.run()
-    assert published() == {1: 20, 2: 4, 3: 20, 4: 8}
+    assert published() == {1: 20, 2: 16, 3: 20, 4: 8}
     project.text("rollback", "sales")
     run = project.run()
     assert (run["status"], "rolled back" in run["notices"][-1]) == ("skipped", True)
@@ -265,7 +265,11 @@ def test_earlier_partitions_meet_the_gates_of_a_new_target(project, land):
     project.run()
     _configure(project, treat="drop", publish="clean.parquet")
     assert _days(project, project.run(status=1)) == [1, 2, 3, 4]
-    assert not Path("clean.parquet").exists()
+    assert duckdb.sql("select distinct day(day) from 'clean.parquet' order by 1").fetchall() == [
+        (2,),
+        (3,),
+        (4,),
+    ]
 
 
 def test_a_new_group_is_assessed_though_the_earlier_fences_lack_it(project, land):

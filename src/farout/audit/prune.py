@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from farout.store.history import folder_of, pinned, suppliers
+from farout.store.history import folder_of, pinned
+from farout.store.ledger import read_ledger
 from farout.store.record import Entry, Record
 from farout.store.staging import trash
 
@@ -25,12 +26,14 @@ def plan_pruning(
     """`needed` gives more runs to keep, by reason."""
     entries = record.entries(table)
     stored = [entry for entry in entries if "manifest" in entry]
-    passed = [entry for entry in stored if entry["status"] == "passed"]
+    ledger = read_ledger(record, table)
+    passed = [entry for entry in stored if ledger.holds_nothing(entry)]
     reasons = {
         **needed,
         "pinned": pinned(entries),
         "a baseline": {*needed.get("a baseline", ()), *_baselines(record)},
-        "the latest of a partition": {entry["run_id"] for entry in suppliers(entries).values()},
+        "the latest of a partition": {version.run_id for version in ledger.accepted.values() if version.by},
+        "held": {version.run_id for version in ledger.held.values()},
         "the latest": {entry["run_id"] for entry in stored[-1:] + passed[-1:]},
     }
     now = datetime.now(UTC)

@@ -47,6 +47,7 @@ class Edits:
     changes: list[Change]
     kept: Bools | None
     """The rows that reach the treated table; None for all."""
+    refusals: list[Refusal]
 
 
 @dataclass(frozen=True)

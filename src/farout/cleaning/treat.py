@@ -103,7 +103,7 @@ class Treater:
         for refusal in refusals:
             count = len(refusal.position) if kept is None else int(kept[refusal.position].sum())
             tally[refusal.column, "not_changed", refusal.why] += count
-        return Edits(accepted, kept), drops
+        return Edits(accepted, kept, refusals), drops
 
     def _pending(self, measure: Measure, piece: Piece, batch: Batch) -> Iterator[_Pending]:
         column = measure.name

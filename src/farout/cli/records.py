@@ -112,12 +112,12 @@ def open_run(
 def open_row(arguments: argparse.Namespace) -> tuple[Record | None, RunFolder, int]:
     """The row that --row or --key means. A table's key is looked for in the runs of all its partitions."""
     from farout.store.folder import NoSuchKeyError, RunFolder
-    from farout.store.history import suppliers
+    from farout.store.ledger import read_ledger
 
     record, folder = open_run(arguments, arguments.run, checked=False)
     paths, table = [folder.path], folder.manifest["table"]
     if record and arguments.key and arguments.run == table and folder.manifest["scope"]["partitions"]:
-        runs = {entry["run_id"] for entry in suppliers(record.entries(table, "run", skipped=False)).values()}
+        runs = {version.run_id for version in read_ledger(record, table).latest.values()}
         paths += [folder.path.with_name(run) for run in sorted(runs - {folder.path.name}, reverse=True)]
     for path in paths[:-1]:
         with suppress(NoSuchKeyError):

@@ -55,6 +55,7 @@ class Dataset:
     """Per column, the names of the expressions that exempt a cell."""
     places: Mapping[str, int | None] = field(default_factory=dict)
     """The precision of each measure."""
+    tie_break: gather.TieBreak | None = None
     renumber: Ints | None = None
     """In a coarser view, the coarse number of each of the finest groups."""
     conceal: Callable[[Piece, Batch], Batch] | None = None

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from farout.engine.external_sort import sorted_on_disk
 from farout.engine.groups import Groups
@@ -29,6 +30,12 @@ Block = tuple[int, slice, Ints]
 BLOCK_ROWS = 1 << 20
 
 
+TieBreak = tuple[str, Callable[[pa.Table], Ints]]
+"""A column, and a function that ranks rows by it. The rank orders equal times before the row number does."""
+_RANK = 2**36
+"""A row's number stays below this, so that one float can hold both."""
+
+
 class Grouped(Protocol):
     """What gathering needs of a `Dataset`."""
 
@@ -40,6 +47,8 @@ class Grouped(Protocol):
     def groups(self) -> Groups: ...
     @property
     def order_by(self) -> str | None: ...
+    @property
+    def tie_break(self) -> TieBreak | None: ...
     def batch(self, piece: Piece, columns: Sequence[str], *, grouped: bool = True) -> Batch: ...
     def valid(self, piece: Piece) -> Bools | None: ...
     def valid_rows(self, piece: Piece) -> int: ...
@@ -92,9 +101,11 @@ def over_series(data: Grouped, work: Callable[[str, Series], T], alone: bool, ta
     each = partial(side_by_side, threads=data.work.threads if alone else 1)
 
     def fields(batch: Batch) -> list[Floats]:
-        return [batch.numbers(column), as_time(batch.table[order_by]), batch.rows.astype(float)]
+        rows = batch.rows + _RANK * data.tie_break[1](batch.table) if data.tie_break else batch.rows
+        return [batch.numbers(column), as_time(batch.table[order_by]), rows.astype(float)]
 
-    values, times, rows = _gather(data, each, [column, order_by], offsets, 3, fields)
+    columns = [column, order_by, *(data.tie_break[:1] if data.tie_break else ())]
+    values, times, rows = _gather(data, each, columns, offsets, 3, fields)
 
     def of_block(block: Block) -> T:
         at, part, own = block
@@ -162,4 +173,4 @@ def _series(values: Floats, times: Floats, rows: Floats, offsets: Ints, first: i
     if not np.isin(np.flatnonzero(back) + 1, offsets).all():
         order = np.lexsort((rows, times, np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))))
         values, times, rows = values[order], times[order], rows[order]
-    return Series(values, times, rows.astype(np.int64), offsets, first)
+    return Series(values, times, rows.astype(np.int64) & (_RANK - 1), offsets, first)

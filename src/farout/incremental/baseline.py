@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farout.cleaning.plan import SettledColumns, make_plan
 from farout.context import RunContext
 from farout.engine.snapshot import Snapshot
-from farout.engine.subsets import subset
 from farout.errors import InputError
 from farout.incremental.periods import fixed_period, rolling_period
 from farout.incremental.scope import Scope
-from farout.schemas.record import FitOrigin, RunEntry, RunFields
+from farout.incremental.streams import Stream, collect, snapshot_stream
+from farout.schemas.record import FitOrigin, RunFields
 from farout.schemas.reprocessing import FIRST
 from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
 from farout.store.files import MANIFEST
 from farout.store.fits import has_outdated_fits
 from farout.store.history import find_folder, folder_of, read_manifest
+from farout.store.ledger import Ledger, Version
+from farout.store.record import Entry
 from farout.store.recorded import chosen_columns
 from farout.store.staging import check_folder
 
@@ -45,16 +48,15 @@ class ChosenBaseline:
         return fields
 
 
-def choose_baseline(run: RunContext, scope: Scope, earlier: list[RunEntry], settings: str) -> ChosenBaseline:
-    """`earlier` are the table's runs, and `settings` is the digest of the settings that decide the fences."""
+def choose_baseline(run: RunContext, scope: Scope, ledger: Ledger, settings: str) -> ChosenBaseline:
+    """`settings` is the digest of the settings that decide the fences."""
     default = ChosenBaseline({"settings": settings, "run": run.run_id, "rows": scope.snapshot.rows})
-    alike = [
-        e for e in earlier if e["status"] == "passed" and "model" in e and e["model"]["settings"] == settings
-    ]
+    passed = [entry for entry in ledger.runs.values() if ledger.holds_nothing(entry)]
+    alike = [entry for entry in passed if entry.get("model", {}).get("settings") == settings]
     alike = [entry for entry in alike if run.record and folder_of(run.record, entry).is_dir()]
     setting = run.job.table.baseline
     if setting is None:
-        return _other_partitions(run, scope, alike, default) if scope.partitions else default
+        return _accepted_partitions(run, scope, alike, default) if scope.by.column else default
     if setting.run == FIRST:
         if run.record is None:
             raise InputError("`baseline: first` needs earlier runs. Give an `output` folder.")
@@ -63,9 +65,9 @@ def choose_baseline(run: RunContext, scope: Scope, earlier: list[RunEntry], sett
     if setting.run is not None:
         return _named_run(run, setting.run, default)
     period = (
-        rolling_period(run, scope, setting, earlier) if setting.last else fixed_period(run, scope, setting)
+        rolling_period(run, scope, setting, passed) if setting.last else fixed_period(run, scope, setting)
     )
-    if (rows := subset(scope.source, run.work, period.choose)).rows:
+    if (rows := collect(period.rows, scope.snapshot, run.work)).rows:
         return replace(_on_rows(run, default, rows, period.description), newest=period.newest)
     if not setting.last:
         raise InputError(f"The baseline is {period.description}, and there are none. Change the period.")
@@ -74,16 +76,20 @@ def choose_baseline(run: RunContext, scope: Scope, earlier: list[RunEntry], sett
     return replace(_fits_of(run, alike[-1]) if alike else default, newest=period.newest, notices=(notice,))
 
 
-def whole_source(run: RunContext, scope: Scope, instead_of: ChosenBaseline) -> ChosenBaseline:
-    """Return the baseline that fits on every row of the source."""
-    return _on_rows(run, instead_of, scope.source, "the whole source")
+def with_new_groups(
+    run: RunContext, scope: Scope, rows: Stream, instead_of: ChosenBaseline
+) -> ChosenBaseline:
+    """Return the baseline that fits on the accepted partitions, and on the load's `rows` of new groups."""
+    assert scope.partitions
+    basis = collect([*scope.accepted_rows(scope.partitions.accepted), rows], scope.snapshot, run.work)
+    return _on_rows(run, instead_of, basis, "the accepted partitions, and new groups by their own rows")
 
 
 def settle_columns(table: Table, scope: Scope, baseline: ChosenBaseline) -> SettledColumns | None:
     """Where the config names no columns, take the baseline's: a small load might suggest others."""
-    if not (baseline.basis or scope.partitions):
+    if not (baseline.basis or scope.by.column):
         return None
-    partition_column = scope.partitions.column if scope.partitions else None
+    partition_column = scope.by.column
     settled = None
     if table.columns is None:
         if isinstance(baseline.basis, Path):
@@ -101,29 +107,45 @@ def settle_columns(table: Table, scope: Scope, baseline: ChosenBaseline) -> Sett
     return settled
 
 
-def _first(run: RunContext, alike: list[RunEntry]) -> RunEntry:
+def _first(run: RunContext, alike: list[Entry]) -> Entry:
     """Return the first run or, if its fits are outdated, the run that has since made them anew."""
     assert run.record
     heirs = (entry for entry in alike if entry["model"]["run"] == alike[0]["model"]["run"])
     return next((entry for entry in heirs if not has_outdated_fits(folder_of(run.record, entry))), alike[0])
 
 
-def _other_partitions(
-    run: RunContext, scope: Scope, alike: list[RunEntry], default: ChosenBaseline
+def _accepted_partitions(
+    run: RunContext, scope: Scope, alike: list[Entry], default: ChosenBaseline
 ) -> ChosenBaseline:
-    """Reuse the last fences, until the clean partitions hold twice the rows that those were fitted on."""
-    partitions = scope.partitions
-    assert partitions and run.record
-    clean = {label for label in scope.others if partitions.done.get(label) == partitions.digests[label]}
+    """Fit on accepted rows only, and reuse the fences until there are twice as many of those."""
+    assert scope.partitions and run.record
+    accepted, load = scope.partitions.accepted, snapshot_stream(scope.snapshot)
     afresh = run.options.force and not run.options.partition
-    if alike and _new_measures(run.job.table, scope.snapshot, folder_of(run.record, alike[-1])):
-        alike = []  # neither those fences nor the clean partitions know them
-    if alike and not afresh and partitions.rows(clean) <= 2 * alike[-1]["model"]["rows"]:
+    # A forced run may be restating the table, so what it changes is not judged by the old rows.
+    trusted = (accepted.keys() - scope.due) | scope.unchanged if afresh else set(accepted)
+    newest = max((accepted[label].entry for label in trusted), key=lambda e: e["number"], default=None)
+    if newest is None or _new_measures(run.job.table, scope.snapshot, folder_of(run.record, newest)):
+        # No accepted rows can set the fences. The load does, without any partitions that are held.
+        untested = set(scope.due) - scope.partitions.held.keys() or set(scope.due)
+        streams = [*scope.accepted_rows(), *scope.uncleaned_rows()]
+        if not streams and len(untested) == len(scope.due):
+            return default
+        streams.append(load.where(lambda table: scope.by.within(table, untested), scope.by.columns))
+        return _on_rows(
+            run, default, collect(streams, scope.snapshot, run.work), "the rows that are not held"
+        )
+    reusable = alike and not _new_measures(run.job.table, scope.snapshot, folder_of(run.record, alike[-1]))
+    if reusable and not afresh and _count(accepted.values()) <= 2 * alike[-1]["model"]["rows"]:
         return _fits_of(run, alike[-1])
-    if alike and clean:
-        rows = subset(scope.source, run.work, scope.chooser(clean))
-        return _on_rows(run, default, rows, "the partitions that were already clean")
-    return whole_source(run, scope, default) if scope.others else default
+    if trusted == scope.unchanged == set(scope.due):
+        return default
+    rows = collect(scope.accepted_rows(trusted), scope.snapshot, run.work)
+    return _on_rows(run, default, rows, "the accepted partitions")
+
+
+def _count(versions: Iterable[Version]) -> int:
+    """Count the versions' rows. Release 0.4 recorded only each run's, so those are shared out."""
+    return sum(v.rows or v.entry["rows"]["source"] // len(v.entry["partitions"]) for v in versions)
 
 
 def _on_rows(run: RunContext, instead_of: ChosenBaseline, rows: Snapshot, description: str) -> ChosenBaseline:
@@ -131,7 +153,7 @@ def _on_rows(run: RunContext, instead_of: ChosenBaseline, rows: Snapshot, descri
     return ChosenBaseline(origin, rows, f"{description} ({rows.rows:,} rows)")
 
 
-def _fits_of(run: RunContext, entry: RunEntry) -> ChosenBaseline:
+def _fits_of(run: RunContext, entry: Entry) -> ChosenBaseline:
     """Reuse a run's fits. Each run stores those that it used, so the run that made them may be gone."""
     assert run.record
     return _stored(folder_of(run.record, entry), entry["model"], entry["run_id"])
@@ -164,9 +186,7 @@ def _stored(folder: Path, origin: FitOrigin, supplier: str) -> ChosenBaseline:
 
 
 def _new_measures(table: Table, snapshot: Snapshot, folder: Path) -> list[str]:
-    """Where the config names no columns, list the measures that an earlier run lacked or had no values of."""
-    if table.columns is not None:
-        return []
+    """List the measures that an earlier run lacked or had no values of."""
     manifest = read_manifest(folder)
     seen = {column["name"] for column in manifest["source"]["schema"]}
     seen -= {name for name, why in manifest["left_out"].items() if why == NO_VALUES}

@@ -1,104 +1,62 @@
-"""Tell a partition whose rows were given another date from one that has aged out of the source."""
+"""In a table with no key, tell a partition whose rows were given another date from one that has aged out."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from functools import partial
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
-import numpy as np
+from farout.incremental.keys import Departures
+from farout.incremental.streams import Stream
+from farout.stats.hashing import row_hashes
+from farout.store.partitions import Partitioning, in_order
 
-from farout.context import RunContext
-from farout.engine.snapshot import Piece, Snapshot
-from farout.incremental.partitioning import Partitions
-from farout.stats.arrays import Ints
-from farout.stats.hashing import Hashes, row_hashes
-from farout.store.folder import RunFolder
-from farout.store.partitions import in_order, labels
-
-_BY_CHANCE = 0.001
-_IN_BULK = 0.1
-"""Where a larger share of rows repeat, they may do so together, as in daily copies of a list."""
+Rows = dict[str, Counter[int]]
+"""By partition, how often each row occurs. A row is a hash of all its values but the partition column's."""
 
 
 def moved_partitions(
-    run: RunContext, snapshot: Snapshot, partitions: Partitions, due: Collection[str]
-) -> set[str]:
-    """Those that have just vanished, and whose every row has turned up in one that is `due`."""
-    moved = set(partitions.just_vanished)
-    if not (moved and snapshot.rows):
-        return set()
-    present, rows = _hashes(run, snapshot, partitions.column), defaultdict[str, list[Hashes]](list)
-    for label, hashes in _cleaned(partitions, moved):
-        rows[label].append(hashes)
-        if (present.take(np.searchsorted(present, hashes), mode="clip") != hashes).any():
-            moved.discard(label)
-    key = [name.casefold() for name in run.job.table.key]
-    if not moved or (key and partitions.column.casefold() not in key):
-        return moved
-    return _without_a_key(run, partitions, due, present, {own: np.concatenate(rows[own]) for own in moved})
+    by: Partitioning,
+    vanished: Iterable[Stream],
+    now: Iterable[Stream],
+    before: Iterable[Stream],
+    other: Iterable[Stream],
+    first: str,
+) -> Departures:
+    """Return the vanished partitions whose every row was gained by others, between `before` and `now`.
+
+    One from before `first`, the source's oldest partition, may just have aged out, and equal rows may be
+    chance. So unless the rows of `now` and of one `other` partition are all but distinct, it has moved only
+    if one existing partition gained its rows and no others.
+    """
+    found = Departures()
+    if not (wanted := _rows(by, vanished)):
+        return found
+    old, new = _rows(by, before), _rows(by, now)
+    gains = {label: rows - old.get(label, Counter()) for label, rows in new.items()}
+    for label in in_order(wanted):
+        rows = wanted[label]
+        takers = [name for name, gain in gains.items() if not gain.keys().isdisjoint(rows)]
+        if not rows <= sum((gains[name] for name in takers), Counter[int]()):
+            continue
+        if in_order([label, first])[0] == label and not _are_distinct(new | _rows(by, other)):
+            takers = [name for name in takers if name in old and gains[name] == rows][:1]
+        for name in takers:
+            found.moved[label] = wanted[label].total()
+            found.links.add((label, name))
+            rows, gains[name] = rows - gains[name], gains[name] - rows
+    return found
 
 
-def _without_a_key(
-    run: RunContext, partitions: Partitions, due: Collection[str], present: Hashes, rows: dict[str, Hashes]
-) -> set[str]:
-    """An equal row may have been there before, or be a new one. In doubt, what was published stays."""
-    distinct = np.unique(np.concatenate(list(rows.values())))
-
-    def counts(hashes: Hashes) -> Ints:
-        own = np.searchsorted(distinct, hashes[np.isin(hashes, distinct)])
-        return np.bincount(own, minlength=len(distinct))
-
-    gained, moved = counts(present), set()
-    for _, hashes in _cleaned(partitions, partitions.folders.keys() & due):
-        gained -= counts(hashes)
-    # Only partitions from before all those in the source can have aged out.
-    first = next(iter(partitions.digests))
-    oldest = {label for label in rows if in_order([label, first])[0] == label}
-    repeating = 1.0
-    if oldest and len(partitions.digests) > 1:  # one partition cannot show whether the next repeats it
-        repeating = _share_repeating(_hashes(run, partitions.whole, partitions.column))
-    for label in in_order(rows):
-        needed = counts(rows[label])
-        chance = repeating if repeating > _IN_BULK else repeating ** np.count_nonzero(needed)
-        by_chance = label in oldest and chance > _BY_CHANCE
-        if not by_chance and (gained >= needed)[needed > 0].all():
-            gained -= needed
-            moved.add(label)
-    return moved
+def _are_distinct(partitions: Rows) -> bool:
+    """Return whether under one row in a thousand repeats. One partition cannot show that of the next."""
+    rows = sum(each.total() for each in partitions.values())
+    return len(partitions) > 1 and 1000 * (rows - len(set().union(*partitions.values())) + 1) < rows
 
 
-def _share_repeating(hashes: Hashes) -> float:
-    """The chance that a row has an equal, by Laplace's rule of succession."""
-    counts = np.unique(hashes, return_counts=True)[1]
-    return float(counts[counts > 1].sum() + 1) / (len(hashes) + 2)
-
-
-def _cleaned(partitions: Partitions, wanted: set[str]) -> Iterator[tuple[str, Hashes]]:
-    """The source's rows as earlier runs found them, for as long as their partition stays `wanted`."""
-    by_folder = defaultdict[Path, set[str]](set)
-    for label in wanted:
-        by_folder[partitions.folders[label]].add(label)
-    for path, held in by_folder.items():
-        folder = RunFolder(path)
-        for rows in folder.stretches():
-            if not (held := held & wanted):
-                break
-            coded = labels(folder.source(rows, [partitions.column])[0], partitions.every)
-            names, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-            if (own := np.array([name in held for name in names])[codes]).any():
-                hashes, codes = (
-                    row_hashes(folder.source(rows[own]).drop_columns(partitions.column)),
-                    codes[own],
-                )
-                yield from ((names[code], hashes[codes == code]) for code in np.unique(codes))
-
-
-def _hashes(run: RunContext, snapshot: Snapshot, column: str) -> Hashes:
-    """Of the rows without `column`, sorted."""
-    return np.sort(np.concatenate(run.work.map(partial(_piece_hashes, snapshot, column), snapshot.pieces)))
-
-
-def _piece_hashes(snapshot: Snapshot, column: str, piece: Piece) -> Hashes:
-    return row_hashes(snapshot.read(piece).drop_columns(column))
+def _rows(by: Partitioning, streams: Iterable[Stream]) -> Rows:
+    rows: Rows = defaultdict(Counter)
+    for table in (table for stream in streams for table in stream.tables()):
+        hashes = row_hashes(table.drop_columns(by.columns)).tolist()
+        for (label, row), count in Counter(zip(by.labels(table).to_pylist(), hashes, strict=True)).items():
+            rows[label][row] += count
+    return rows

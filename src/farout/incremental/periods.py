@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +12,22 @@ import pyarrow as pa
 from farout.context import RunContext
 from farout.engine.expressions import Expressions
 from farout.engine.names import is_numeric, is_text, match_column
-from farout.engine.snapshot import Piece, Snapshot
-from farout.engine.subsets import Chooser
 from farout.errors import InputError
 from farout.incremental.scope import Scope
+from farout.incremental.streams import Stream, snapshot_stream
 from farout.methods.times import as_time
 from farout.schemas.duration import as_timedelta
-from farout.schemas.record import RunEntry
 from farout.schemas.reprocessing import Baseline, Bound
 from farout.schemas.table import Table
 from farout.stats.arrays import Bools, Floats
+from farout.store.record import Entry
 
 _DAY = 86_400.0
 
 
 @dataclass(frozen=True)
 class Period:
-    choose: Chooser
+    rows: list[Stream]
     description: str
     newest: float | None = None
     """The time of the newest row, from which the next run's rolling period is counted."""
@@ -38,14 +37,11 @@ class Period:
 class Clock:
     """Reads a source or derived column as numbers: seconds, for dates and times."""
 
-    whole: Snapshot
     column: str
     expressions: Expressions
-    dated: bool
 
     @classmethod
-    def of(cls, table: Table, source: Snapshot, baseline: Baseline) -> Clock:
-        schema = source.schema
+    def of(cls, table: Table, schema: pa.Schema, baseline: Baseline) -> Clock:
         name = baseline.column or table.order_by or (table.partition_by and table.partition_by.column)
         if not name:
             raise InputError(
@@ -60,80 +56,77 @@ class Clock:
             advice = "Convert it under `derived`" if is_text(kind) else "Make the two agree"
             needs = "dates or times" if isinstance(given[0], str) else "numbers"
             raise InputError(f"The baseline's period needs {needs}, but {column!r} holds {kind}. {advice}.")
-        return cls(source, column, expressions, dated)
+        return cls(column, expressions)
 
-    def read(self, piece: Piece) -> Floats:
-        if not self.expressions.texts:
-            return as_time(self.whole.read(piece, [self.column])[0])
-        return as_time(
-            self.expressions.evaluate(self.whole.read(piece, self.expressions.needs.names))[self.column]
-        )
+    @property
+    def needs(self) -> list[str]:
+        return self.expressions.needs.names if self.expressions.texts else [self.column]
 
-    def days(self, choose: Chooser | None, piece: Piece) -> Floats:
-        """The first and last time of each day in some rows of a piece."""
-        chosen = choose(piece) if choose else slice(None)
-        times = np.empty(0) if chosen is None else self.read(piece)[chosen]
-        times = np.sort(times[np.isfinite(times)])
-        edges = np.flatnonzero(np.diff(times // _DAY, prepend=-np.inf, append=np.inf))
-        return np.concatenate([times[edges[:-1]], times[edges[1:] - 1]])
+    def read(self, table: pa.Table) -> Floats:
+        return as_time((self.expressions.evaluate(table) if self.expressions.texts else table)[self.column])
+
+    def days(self, streams: Sequence[Stream]) -> Floats:
+        """Return ascending times that include the first and the last of each day."""
+        found = [np.empty(0)]
+        for table in (table for each in streams if each.has(self.needs) for table in each.tables(self.needs)):
+            times = self.read(table)
+            times = np.sort(times[np.isfinite(times)])
+            edges = np.flatnonzero(np.diff(times // _DAY, prepend=-np.inf, append=np.inf))
+            found += [times[edges[:-1]], times[edges[1:] - 1]]
+        return np.unique(np.concatenate(found))
+
+    def select(self, streams: Sequence[Stream], test: Callable[[Floats], Bools]) -> list[Stream]:
+        timed = (each for each in streams if each.has(self.needs))
+        return [each.where(lambda table: test(self.read(table)), self.needs) for each in timed]
 
 
 def fixed_period(run: RunContext, scope: Scope, baseline: Baseline) -> Period:
-    clock = Clock.of(run.job.table, scope.source, baseline)
+    """Return the rows in a period that the config names, whether or not they have been cleaned yet."""
+    clock = Clock.of(run.job.table, scope.snapshot.schema, baseline)
     start = -np.inf if baseline.start is None else _number(baseline.start)
     end = np.inf if baseline.end is None else _number(baseline.end)
     whole_day = isinstance(baseline.end, str) and len(baseline.end) <= 10
 
-    def choose(piece: Piece) -> Bools:
-        times = clock.read(piece)
+    def within(times: Floats) -> Bools:
         return (times >= start) & (times < end + _DAY if whole_day else times <= end)
 
+    streams = [*scope.accepted_rows(), *scope.uncleaned_rows(), snapshot_stream(scope.snapshot)]
     bounds = (("from", baseline.start), ("to", baseline.end))
     span = " ".join(f"{word} {bound}" for word, bound in bounds if bound is not None)
-    return Period(choose, f"the rows with {clock.column} {span}")
+    return Period(clock.select(streams, within), f"the rows with {clock.column} {span}")
 
 
-def rolling_period(run: RunContext, scope: Scope, baseline: Baseline, earlier: list[RunEntry]) -> Period:
-    """The rows that lead up to the new data, and none of the new data itself."""
+def rolling_period(run: RunContext, scope: Scope, baseline: Baseline, passed: Sequence[Entry]) -> Period:
+    """Return the rows that lead up to the new data, and none of the new data itself."""
     assert baseline.last
-    clock, length = (
-        Clock.of(run.job.table, scope.source, baseline),
-        as_timedelta(baseline.last).total_seconds(),
-    )
-    newest = None
-    if scope.partitions:
-        others, times = scope.chooser(scope.others), _times(run, clock, scope.chooser(scope.due))
+    clock = Clock.of(run.job.table, scope.snapshot.schema, baseline)
+    length = as_timedelta(baseline.last).total_seconds()
+    streams = [snapshot_stream(scope.snapshot)]
+    times, newest, first = clock.days(streams), None, -np.inf
+    if scope.by.column:
+        streams = scope.accepted_rows() or scope.uncleaned_rows()
         starts = times[np.diff(times // _DAY, prepend=-np.inf) > 0]
+        first = min([*times[:1], *clock.days(streams)[:1]]) if len(starts) else first
     else:
-        others, times = None, _times(run, clock, None)
         # A row dated next century must not become the newest for good.
         past = times[times <= run.started.timestamp() + _DAY]
         times = past if len(past) else times
         starts = times[-1:] // _DAY * _DAY
         if len(times):
             newest = float(times[-1])
-            seen = [
-                e["newest"] for e in earlier if e["status"] == "passed" and e.get("newest", newest) < newest
-            ]
+            seen = [entry["newest"] for entry in passed if entry.get("newest", newest) < newest]
             starts = np.nextafter([max(seen)], np.inf) if seen else starts
     starts = np.append(starts, np.inf)
     # Late data near the start of the table has too little before it, so it borrows from after.
-    first = _times(run, clock, None)[0] if scope.partitions and len(starts) > 1 else -np.inf
     borrowed = first + length if starts[0] < first + length else -np.inf
 
-    def choose(piece: Piece) -> Bools | None:
-        if (outside := others(piece) if others else True) is None:
-            return None
-        times = clock.read(piece)
+    def within(times: Floats) -> Bools:
         following = starts[np.minimum(np.searchsorted(starts, times, "right"), len(starts) - 1)]
-        chosen: Bools = outside & np.isfinite(times) & ((times >= following - length) | (times < borrowed))
+        chosen: Bools = np.isfinite(times) & ((times >= following - length) | (times < borrowed))
         return chosen
 
-    return Period(choose, f"the {baseline.last} of {clock.column} before the new data", newest)
-
-
-def _times(run: RunContext, clock: Clock, choose: Chooser | None) -> Floats:
-    return np.unique(np.concatenate(run.work.map(partial(clock.days, choose), clock.whole.pieces)))
+    description = f"the {baseline.last} of {clock.column} before the new data"
+    return Period(clock.select(streams, within), description, newest)
 
 
 def _number(bound: Bound) -> float:

@@ -1,9 +1,10 @@
-"""Hold a partitioned table to its contract's `unique` checks, which no one partition can settle."""
+"""Apply the contract's `unique` checks across partitions, since no one partition can settle them."""
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,46 +15,51 @@ from farout.contract.checks import Checker
 from farout.contract.duplicates import repeated_rows
 from farout.engine.snapshot import REJECTS, Snapshot
 from farout.engine.workspace import Workspace
+from farout.incremental.streams import snapshot_stream
+from farout.incremental.survey import sum_by_label
 from farout.schemas.contract import load_contract
-from farout.schemas.manifest import Every
-from farout.stats.arrays import Ints
 from farout.stats.hashing import mix, row_hashes
-from farout.store.partitions import labels
+from farout.store.partitions import Partitioning
 
 
 @dataclass(frozen=True)
 class Repeats:
-    rows: dict[Unique, Ints]
-    """By set of unique columns, the rows of the whole source that repeat."""
-    marks: Counter[str]
+    failing: dict[Unique, Counter[int]] = field(default_factory=dict)
+    """For each check, the source's rows that fail it, by a hash of its columns and the partition column."""
+    marks: Counter[str] = field(default_factory=Counter)
     """By partition, a sum that changes when one of its rows starts or stops repeating."""
 
     @classmethod
-    def of(cls, run: RunContext, whole: Snapshot, column: str, every: Every | None) -> Repeats:
-        setting = run.job.table.contract
-        if setting is None or not whole.rows:
-            return cls({}, Counter())
-        unique = Checker.bind(load_contract(setting, run.job.base), whole.schema).unique
+    def of(
+        cls, run: RunContext, by: Partitioning, schema: pa.Schema, read: Callable[[Sequence[str]], Snapshot]
+    ) -> Repeats:
+        """`read(columns)` returns at least those rows of the source that repeat in these columns."""
+        found, setting = cls(), run.job.table.contract
+        if setting is None or not by.column:
+            return found
+        checks = Checker.bind(load_contract(setting, run.job.base), schema).unique
         # Rows that agree on the partition column lie in one partition, where `validate` finds them.
-        rows = {names: repeated_rows(whole, names, run.work) for names in unique if column not in names}
-        marks = Counter[str]()
-        for names, repeated in rows.items():
-            for piece in whole.pieces:
-                first, last = np.searchsorted(repeated, [piece.first_row, piece.first_row + piece.rows])
-                if first < last:
-                    table = whole.read(piece, [column, *names]).take(repeated[first:last] - piece.first_row)
-                    coded = labels(table[column], every)
-                    sums = np.zeros(len(coded.dictionary), np.uint64)
-                    np.add.at(sums, coded.indices.to_numpy(), mix(row_hashes(table)) >> np.uint64(32))
-                    marks.update(dict(zip(coded.dictionary.to_pylist(), sums.tolist(), strict=True)))
-        return cls(rows, marks)
+        for unique in (unique for unique in checks if by.column not in unique):
+            rows = read(unique.columns)
+            failing = replace(snapshot_stream(rows), only=repeated_rows(rows, unique, run.work))
+            for table in failing.tables([by.column, *unique]):
+                found.failing.setdefault(unique, Counter()).update(row_hashes(table).tolist())
+                sums = sum_by_label(by.labels(table), mix(row_hashes(table)) >> np.uint64(32))
+                found.marks.update({label: total for label, (_, total) in sums.items()})
+        return found
 
-    def rejecting(self, part: Snapshot, origin: Ints, work: Workspace) -> Snapshot:
-        """`part`, with the rows rejected that repeat only outside it. `origin` are its rows in the source."""
+    def rejecting(self, part: Snapshot, by: Partitioning, work: Workspace) -> Snapshot:
+        """Return `part` with those rows rejected that repeat only outside it."""
         rejects = [] if part.rejects is None else [part.rejects]
-        for names, repeated in self.rows.items():
-            if len(own := np.flatnonzero(np.isin(origin, repeated)) + 1):
-                own = np.setdiff1d(own, repeated_rows(part, names, work))
-                reason = pa.repeat(f"{', '.join(names)}: not unique", len(own))
-                rejects.append(pa.table([own, reason, pa.nulls(len(own), pa.string())], schema=REJECTS))
+        for unique, failing in self.failing.items():
+            wanted, matches = np.fromiter(failing, np.uint64), defaultdict[int, list[int]](list)
+            for table, rows in snapshot_stream(part).read([*by.columns, *unique]):
+                chosen = np.isin(hashes := row_hashes(table), wanted)
+                for name, row in zip(hashes[chosen].tolist(), rows[chosen].tolist(), strict=True):
+                    matches[name].append(row)
+            # Where more rows match than fail, the check spares one of them, and `validate` knows which.
+            if found := [row for name, own in matches.items() if len(own) <= failing[name] for row in own]:
+                added = np.setdiff1d(found, repeated_rows(part, unique, work))
+                reason = pa.repeat(f"{', '.join(unique)}: not unique", len(added))
+                rejects.append(pa.table([added, reason, pa.nulls(len(added), pa.string())], schema=REJECTS))
         return replace(part, rejects=pa.concat_tables(rejects)) if rejects else part

@@ -1,88 +1,96 @@
-"""Which rows of the source a run cleans: all of them, or some partitions."""
+"""Which rows a run cleans: the whole source, or some partitions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from farout.context import RunContext
 from farout.engine.snapshot import Snapshot
-from farout.engine.subsets import Chooser, subset
-from farout.incremental.moved import moved_partitions
-from farout.incremental.partitioning import Partitions
+from farout.incremental.due import Comparison
+from farout.incremental.keys import Departures
+from farout.incremental.streams import Stream
 from farout.reports.words import listing
-from farout.schemas.manifest import ScopeSummary
-from farout.store.partitions import in_order
+from farout.schemas.manifest import PartitionBy, ScopeSummary
+from farout.schemas.record import PartitionContents
+from farout.store.partitions import Partitioning, in_order
 
 
 @dataclass(frozen=True)
 class Scope:
     source: Snapshot
-    """The whole source."""
+    """What was read of the source."""
     snapshot: Snapshot
     """The rows to clean."""
-    partitions: Partitions | None = None
-    """All partitions of the source. None if the table has no `partition_by`."""
-    due: Sequence[str] = ()
-    """The partitions in `snapshot`."""
-    moved: Sequence[str] = ()
-    """The partitions that are gone because all their rows are now in others."""
+    partitions: Comparison | None = None
+    """The source's partitions and the ledger's. None if the table is cleaned whole each time."""
+    contents: dict[str, PartitionContents] = field(default_factory=dict)
+    """Of each partition in `snapshot`, in order. One that is to be removed has no rows."""
+    departures: Departures = field(default_factory=Departures)
 
     @classmethod
     def whole(cls, source: Snapshot) -> Scope:
         return cls(source, source)
 
-    @classmethod
-    def of_partitions(cls, run: RunContext, partitions: Partitions, due: Sequence[str]) -> Scope:
-        source = snapshot = partitions.whole
-        # Many small files are quicker to clean once they are joined.
-        if len(due) < len(partitions.digests) or len(source.pieces) > max(16, source.rows // 20_000):
-            choose = partial(partitions.within, {*due})
-            snapshot = subset(source, run.work, choose)
-            if partitions.repeats.marks:
-                chosen = ((piece, choose(piece)) for piece in source.pieces)
-                origin = [
-                    piece.first_row + np.flatnonzero(rows) for piece, rows in chosen if rows is not None
-                ]
-                snapshot = partitions.repeats.rejecting(snapshot, np.concatenate(origin), run.work)
-        moved = moved_partitions(run, snapshot, partitions, due)
-        return cls(source, snapshot, partitions, due, in_order(moved))
+    @property
+    def by(self) -> Partitioning:
+        return self.partitions.source.by if self.partitions else Partitioning()
 
     @property
-    def others(self) -> set[str]:
-        """The partitions of the source that the run does not clean."""
-        return self.partitions.digests.keys() - self.due if self.partitions else set()
+    def due(self) -> Sequence[str]:
+        return list(self.contents)
 
-    def chooser(self, labels: Sequence[str] | set[str]) -> Chooser:
-        """Return a function that picks the source's rows in these partitions."""
-        assert self.partitions
-        return partial(self.partitions.within, {*labels})
+    @property
+    def unchanged(self) -> set[str]:
+        """The run's partitions whose rows are those of their accepted version."""
+        accepted = self.partitions.accepted if self.partitions else {}
+        return {
+            label
+            for label, now in self.contents.items()
+            if label in accepted and accepted[label].contents.get("checksum") == now["checksum"]
+        }
 
     @property
     def vanished(self) -> list[str]:
         """The partitions that have left the source, and whose cleaned rows are kept."""
-        return (
-            [label for label in self.partitions.vanished if label not in self.moved]
-            if self.partitions
-            else []
-        )
+        labels = self.partitions.vanished if self.partitions else []
+        return [label for label in labels if label not in self.contents or self.contents[label]["rows"]]
 
-    @property
-    def summary(self) -> ScopeSummary:
+    def accepted_rows(self, labels: Collection[str] | None = None) -> list[Stream]:
+        """Return the rows of these accepted partitions, by default of those outside the run."""
         if self.partitions is None:
-            return {"partitions": None}
-        return {"partitions": list(self.due), "partition_by": self.partitions.by, "vanished": self.vanished}
+            return []
+        accepted = self.partitions.accepted
+        labels = accepted.keys() - self.contents.keys() if labels is None else labels
+        return self.partitions.stored([accepted[label] for label in labels])
+
+    def uncleaned_rows(self) -> list[Stream]:
+        """Return the source's partitions that no run has cleaned, and that this narrowed one leaves out."""
+        if self.partitions is None:
+            return []
+        known = {*self.partitions.accepted, *self.partitions.held, *self.contents}
+        labels = self.partitions.in_source - known
+        return self.partitions.source.streams(labels) if labels else []
 
     @property
     def notices(self) -> list[str]:
-        removed = f"Removed, as all its rows have moved to others: partition {listing(self.moved)}."
-        return [*([removed] if self.moved else []), *vanished_notices(self.vanished)]
+        """Say which rows leave the table or change partitions, and which partitions have left the source."""
+        left, notices = self.departures, []
+        for counts, what in (
+            (left.lost, "are no longer in the source"),
+            (left.moved, "have moved to others"),
+        ):
+            if counts and self.by.column:
+                parts = [f"{label} ({counts[label]:,})" for label in in_order(counts)]
+                notices.append(f"Rows of these partitions {what}: {listing(parts)}.")
+        if vanished := self.vanished:
+            notices.append(
+                f"No longer in the source: partition {listing(vanished)}. What was cleaned of it is kept."
+            )
+        return notices
 
-
-def vanished_notices(labels: Sequence[str]) -> list[str]:
-    if not labels:
-        return []
-    return [f"No longer in the source: partition {listing(labels)}. What was cleaned of it is kept."]
+    @property
+    def summary(self) -> ScopeSummary:
+        if self.by.column is None:
+            return {"partitions": None}
+        by: PartitionBy = {"column": self.by.column, "every": self.by.every}
+        return {"partitions": list(self.due), "partition_by": by, "vanished": self.vanished}

@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import yaml
 
 from farout.context import RunContext, step
-from farout.incremental.partitioning import SURVEY
 from farout.pipeline.extract import Extracted
 from farout.pipeline.fit import Fitted
 from farout.pipeline.outcome import Outcome
@@ -37,6 +36,7 @@ def commit(
         fields: RunFields = {
             **run.record_fields,
             **extracted.record_fields,
+            **reported.record_fields,
             **(fitted.baseline.record_fields if fitted.baseline else RunFields()),
             "status": manifest["status"],
             "publishes": bool(run.job.table.publish),
@@ -44,7 +44,7 @@ def commit(
             "rows": manifest["rows"],
             "flags": manifest["flags"],
             "fences": manifest["typical_fences"],
-            "failed_gates": [gate["name"] for gate in manifest["gates"] if not gate["passed"]],
+            "failed_gates": list(dict.fromkeys(g["name"] for g in manifest["gates"] if not g["passed"])),
         }
         run.stage.commit({**manifest, "timings": run.timings}, fields)
         link_repeated_fits(run.stage.target, run.work.scratch)
@@ -67,8 +67,6 @@ def _write_inputs(folder: Path, extracted: Extracted, validated: Validated, fitt
         (inputs / "contract.yaml").write_text(yaml.dump(contract, Dumper=_Dumper, sort_keys=False), "utf-8")
     if scope.snapshot.rejects is not None:
         pq.write_table(scope.snapshot.rejects, inputs / "rejects.parquet")
-    if scope.partitions:
-        (inputs / SURVEY).write_text(json.dumps(scope.partitions.reusable_surveys), encoding="utf-8")
     (inputs / "reviews.json").write_text(json.dumps(fitted.reviews.reviews), encoding="utf-8")
     fits = [
         StoredFit(

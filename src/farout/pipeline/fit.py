@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
 from farout.cleaning.group_spellings import spelling_notices
@@ -13,14 +15,16 @@ from farout.cleaning.reviews import MatchedReviews, match_reviews
 from farout.context import RunContext, step
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Snapshot
-from farout.engine.subsets import subset
 from farout.errors import InputError
-from farout.incremental.baseline import ChosenBaseline, whole_source
+from farout.incremental.baseline import ChosenBaseline, with_new_groups
 from farout.incremental.drift import compare_with_baseline
+from farout.incremental.neighbours import in_partition_order, neighbouring_rows
+from farout.incremental.streams import Stream, collect, snapshot_stream
 from farout.pipeline.extract import Extracted
 from farout.pipeline.validate import Validated, validate_rows
 from farout.schemas.manifest import BaselineSummary
 from farout.schemas.record import FitOrigin
+from farout.stats.arrays import Bools
 from farout.store.fits import StoredFit, load_fits
 from farout.store.folder import RunFolder
 from farout.store.history import read_manifest
@@ -44,17 +48,17 @@ class Fitted:
 def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
     """Fit each method on the baseline, or else on the valid rows."""
     scope, baseline, data = extracted.scope, extracted.baseline, validated.data
-    reviews = match_reviews(data, extracted.reviews, scope.due if scope.partitions else None)
+    reviews = match_reviews(data, extracted.reviews, scope.due if scope.by.column else None)
     detectors = validated.plan.detectors
     # An ordered method judges a value by its neighbours, and so has no use for a baseline.
     ordered = [detector for detector in detectors if detector.method.ordered]
     others = [detector for detector in detectors if not detector.method.ordered]
     judged, notices = _on_baseline(run, extracted, data, baseline, others)
-    if baseline and run.job.table.baseline is None and any(_misses_a_group(data, each) for each in judged):
+    if baseline and run.job.table.baseline is None and (new := _rows_of_new_groups(data, judged)):
         # Nobody asked for the old fences, so a new group need not wait for new ones.
-        baseline = whole_source(run, scope, baseline)
+        baseline = with_new_groups(run, scope, new, baseline)
         judged, notices = _on_baseline(run, extracted, data, baseline, others)
-    fitted = {id(each.detector): each for each in (*judged, *_with_neighbours(run, extracted, data, ordered))}
+    fitted = {id(each.detector): each for each in _with_neighbours(run, extracted, data, judged, ordered)}
     drift, notices = None, [*reviews.notices(validated.plan.hidden), *notices]
     notices += [
         *spelling_notices(data.groups.keys),
@@ -66,11 +70,19 @@ def fit(run: RunContext, extracted: Extracted, validated: Validated) -> Fitted:
     return Fitted(tuple(fitted[id(d)] for d in detectors), reviews, baseline, drift, tuple(notices))
 
 
-def _misses_a_group(data: Dataset, fitted: FittedDetector) -> bool:
-    """Return whether a borrowed fit lacks a group that is large enough to assess."""
-    if fitted.renumber is None:
-        return False
-    return bool((data.group_sizes[fitted.renumber < 0] >= data.min_group_size).any())
+def _rows_of_new_groups(data: Dataset, fitted: Sequence[FittedDetector]) -> Stream | None:
+    """Return the rows of the groups that a borrowed fit lacks, if any of them is large enough to assess."""
+    new: Bools = np.zeros(len(data.groups), bool)
+    for each in fitted:
+        if each.renumber is not None:
+            new |= each.renumber < 0
+    if not (data.group_sizes[new] >= data.min_group_size).any():
+        return None
+    rows = []
+    for piece in data.snapshot.pieces:
+        chosen, valid = new.take(data.group_numbers(piece), mode="clip"), data.valid(piece)
+        rows.append(piece.first_row + np.flatnonzero(chosen if valid is None else chosen & valid))
+    return replace(snapshot_stream(data.snapshot), only=np.concatenate(rows))
 
 
 def _on_baseline(
@@ -91,9 +103,12 @@ def _on_baseline(
         return fitted, []
     folder = _folder_to_refit_on(baseline.basis, baseline.origin)
     if run.job.table.baseline is None and folder.rows < baseline.origin["rows"]:
-        # That run was fitted on other partitions, which its folder lacks and the source has.
-        fitted += _on_rows(run, extracted, data, extracted.scope.source, outdated)
-        rows = f"the {extracted.scope.source.rows:,} rows of the source"
+        # That run was fitted on other partitions, which its folder lacks.
+        scope = extracted.scope
+        accepted = scope.accepted_rows(scope.partitions.accepted if scope.partitions else ())
+        source = collect(accepted, scope.snapshot, run.work)
+        fitted += _on_rows(run, extracted, data, source, outdated)
+        rows = f"the {source.rows:,} rows of the accepted partitions"
     else:
         source = recorded_source(folder, run.work.scratch, checked=True)
         old = validate_rows(recorded_job(folder, contract=None), run.work, source, None).data
@@ -143,15 +158,35 @@ def _stored_fits(
 
 
 def _with_neighbours(
-    run: RunContext, extracted: Extracted, data: Dataset, detectors: Sequence[Detector]
+    run: RunContext,
+    extracted: Extracted,
+    data: Dataset,
+    judged: Sequence[FittedDetector],
+    ordered: Sequence[Detector],
 ) -> list[FittedDetector]:
-    """Fit ordered methods on the whole source, since a value's neighbours may be in another partition."""
+    """Fit the ordered methods, and show other fits this run's series. A series runs across partitions."""
     scope = extracted.scope
-    if not detectors or scope.snapshot.rows == scope.source.rows:
-        return fit_detectors(data, detectors)
-    # The rows to clean come first, so that they have the numbers by which these fits name them.
-    rows = subset(scope.source, run.work, scope.chooser(scope.due), scope.chooser(scope.others))
-    return _on_rows(run, extracted, data, rows, detectors)
+    borrowed = [each for each in judged if each.renumber is not None and each.detector.method.reach()]
+    if not (data.order_by and (ordered or borrowed)):
+        return list(judged)
+    reach = max(detector.method.reach() for detector in (*ordered, *(each.detector for each in borrowed)))
+    series = data
+    if around := neighbouring_rows(scope, reach * len(data.groups)):
+        # The rows to clean come first, so that they have the numbers by which these fits name them.
+        rows = collect([snapshot_stream(scope.snapshot), *around], scope.snapshot, run.work)
+        series = validate_rows(run.job, run.work, rows, extracted.settled_columns).data
+    series = in_partition_order(series, scope)
+    fitted = fit_detectors(series, ordered)
+    updated = {
+        id(each): replace(
+            each, fit=each.detector.method.with_neighbours(each.fit, series, each.detector.columns)
+        )
+        for each in borrowed
+    }
+    return [
+        *(updated.get(id(each), each) for each in judged),
+        *(fitted if series is data else _borrowed(data, fitted)),
+    ]
 
 
 def _on_rows(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -16,15 +17,17 @@ from farout.engine.expressions import Expressions
 from farout.engine.names import match_column
 from farout.engine.snapshot import Piece, Snapshot
 from farout.errors import InputError
+from farout.incremental.scope import Scope
 from farout.schemas.duration import as_timedelta
 from farout.schemas.manifest import Gate
+from farout.store.history import folder_of, read_manifest
 
 _DAY = timedelta(days=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def check_age(run: RunContext, source: Snapshot, data: Dataset) -> Iterator[Gate]:
-    """Check `max_age` against the whole `source`, of which `data` may hold only some partitions."""
+def check_age(run: RunContext, scope: Scope, data: Dataset) -> Iterator[Gate]:
+    """Check `max_age` against the whole source, of which `data` may hold only some partitions."""
     table = run.job.table
     if table.gates.max_age is None:
         return
@@ -37,16 +40,22 @@ def check_age(run: RunContext, source: Snapshot, data: Dataset) -> Iterator[Gate
         )
     # One row dated next century would hide a dead feed for good. A day allows for any time zone.
     horizon = run.started + _DAY
-    if source.content is data.snapshot.content:
-        found = run.work.map(partial(_newest_here, data, column, horizon), data.snapshot.pieces)
-    else:  # a run of old partitions says nothing about the feed
-        newest = partial(_newest_anywhere, source, data.expressions, column, horizon)
-        found = run.work.map(newest, source.pieces)
-    yield _judge(run, max(filter(None, found), default=None))
+    found = run.work.map(partial(_newest_here, data, column, horizon), data.snapshot.pieces)
+    if (state := scope.partitions) is not None:  # a run of old partitions says nothing about the feed
+        if (source := scope.source).content is not data.snapshot.content and source.rows:
+            found += run.work.map(
+                partial(_newest_anywhere, source, data.expressions, column, horizon), source.pieces
+            )
+        if state.source.is_partial or state.merges:
+            folders = (folder_of(state.record, entry) for entry in reversed(state.ledger.runs.values()))
+            known = (_recorded(read_manifest(folder)) for folder in islice(folders, 3) if folder.is_dir())
+            found.append(next(filter(None, known), None))
+    gate = _judge(run, max(filter(None, found), default=None))
+    yield {**gate, "retry": True} if scope.partitions and not gate["passed"] else gate
 
 
 def has_gone_stale(run: RunContext, manifest: dict[str, Any]) -> bool:
-    """Whether the newest row of the run with this manifest has become too old since."""
+    """Return whether the newest row of the run with this manifest has become too old since."""
     newest = _recorded(manifest)
     return bool(run.job.table.gates.max_age and newest and not _judge(run, newest)["passed"])
 

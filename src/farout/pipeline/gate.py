@@ -1,36 +1,36 @@
-"""Step 6: decide whether the run passes."""
+"""Step 6: decide which of the run's partitions pass, and which are held."""
 
 from __future__ import annotations
 
-import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from farout.cleaning.cleaned import Cleaned
+from farout.cleaning.partition_counts import LoadCounts, count_partitions, count_run, repeated_keys
 from farout.context import RunContext, step
-from farout.engine.names import match_column
+from farout.incremental.holds import decide_holds, held_notice
+from farout.incremental.scope import Scope
 from farout.pipeline.compare import Compared
 from farout.pipeline.extract import Extracted
 from farout.pipeline.freshness import check_age
-from farout.schemas.gates import DEFAULT_SHARE
-from farout.schemas.manifest import CountKind, Gate, Total
+from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, most_telling, result
+from farout.schemas.manifest import Gate
+from farout.schemas.record import RunFields
 from farout.schemas.regression import Regression
 from farout.schemas.table import Table
+from farout.store.ledger import WHOLE
 
-# For each gate on cells: its counts in `Cleaned.columns`, and how a message words it.
-_CELLS: dict[str, tuple[CountKind, str]] = {
-    "flagged": ("flags", "flagged"),
-    "changed": ("changed", "changed"),
-    "not_changed": ("not_changed", "due a treatment that could not be made"),
-    "not_assessed": ("not_assessed", "not assessed"),
-}
-_GUARDED = ("removed", "changed", "not_changed")
+LISTED_FAILURES = 20
+"""The most failures of one gate that a manifest lists. The record has them all."""
 
 
 @dataclass(frozen=True)
 class Gated:
     gates: list[Gate]
+    record_fields: RunFields
+    """Which partitions are held and why, and the contents of each."""
 
     @property
     def status(self) -> Literal["passed", "blocked"]:
@@ -39,72 +39,88 @@ class Gated:
 
 @step
 def gate(run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared) -> Gated:
-    """Check the counts, totals and verdicts against the config's limits."""
-    table = run.job.table
-    gates = [_min_rows(table, cleaned)]
+    """Check each partition, or the whole table, against the config's limits.
+
+    The run is blocked while anything of its table is held, though it publishes the partitions that pass.
+    """
+    table, scope, ledger = run.job.table, extracted.scope, extracted.ledger
+    loads = _loads(table, scope, cleaned)
+    gates = [*_check_loads(table, scope, cleaned, loads)]
     if cleaned.rows["source"]:
-        gates += [*_removed(table, cleaned), *_cells(table, cleaned), *_totals(table, cleaned)]
-        gates += [*_verdicts(table, compared), *check_age(run, extracted.scope.source, cleaned.data)]
-    return Gated(gates)
-
-
-def _min_rows(table: Table, cleaned: Cleaned) -> Gate:
-    rows, limit = cleaned.rows, table.gates.min_rows
-    finding = f"{rows['treated']:,} of {rows['source']:,} rows reach the treated table"
-    message = f"{finding if rows['source'] else 'The source has no rows'}; the minimum is {limit:,}."
-    return _gate("min_rows", rows["treated"] >= limit, message, rows["treated"], limit)
-
-
-def _removed(table: Table, cleaned: Cleaned) -> Iterator[Gate]:
-    count, rows = cleaned.rows["quarantined"], cleaned.rows["source"]
-    finding = f"{count:,} of {rows:,} rows ({_percent(count / rows)}) were removed"
-    for name, value in (("max_removed", count), ("max_removed_share", count / rows)):
-        if (limit := getattr(table.gates, name)) is not None:
-            yield _at_most(name, value, limit, finding)
-    if _by_default(table, cleaned, "removed", None):
-        yield _at_most("max_removed_share", count / rows, None, finding)
-
-
-def _cells(table: Table, cleaned: Cleaned) -> Iterator[Gate]:
-    rows = cleaned.rows["source"]
-    for subject, (kind, verb) in _CELLS.items():
-        name, share = f"max_{subject}", f"max_{subject}_share"
-        counts = {column: sum(own[kind].values()) for column, own in cleaned.columns.items()}
-        if isinstance(limit := getattr(table.gates, name), int):
-            total = sum(counts.values())
-            yield _at_most(name, total, limit, f"{total:,} of {rows * len(counts):,} cells were {verb}")
-        by_count = _by_column(table, cleaned, name) if isinstance(limit, dict) else {}
-        by_share: dict[str, float | None] = {
-            c: None for c in counts if _by_default(table, cleaned, subject, c)
+        gates += [*_verdicts(table, compared), *check_age(run, scope, cleaned.data)]
+    holds = decide_holds(gates, scope, ledger, extracted.record_fields.get("cleaning", ""))
+    fields: RunFields = {"held": holds.held}
+    if holds.approved:
+        fields["approved"] = holds.approved
+    gates = holds.gates
+    if scope.partitions:
+        treated = {label: load.treated for label, load in loads.items()}
+        fields["contents"] = {
+            label: {**contents, "treated": treated.get(label, 0)}
+            for label, contents in scope.contents.items()
         }
-        by_share |= _by_column(table, cleaned, share)
-        for each, limits, whole in ((name, by_count, 1), (share, by_share, rows)):
-            gates = []
-            for column, own in limits.items():
-                count = counts[column]
-                finding = f"{count:,} of {rows:,} cells ({_percent(count / rows)}) of {column} were {verb}"
-                gates.append(_at_most(each, count / whole, own, finding, column))
-            yield from _telling(gates)
+        earlier = {label: v for label, v in ledger.held.items() if v.by == scope.by.recorded}
+        earlier = {label: version for label, version in earlier.items() if label not in scope.contents}
+        gates = _summarised(gates)
+        if earlier:
+            gates.append(result("held", False, held_notice(run.job.name, earlier), len(earlier), 0))
+    return Gated(gates, fields)
 
 
-def _totals(table: Table, cleaned: Cleaned) -> Iterator[Gate]:
-    for name in ("max_total_change", "max_total_change_share"):
-        limits, columns = _by_column(table, cleaned, name), cleaned.columns
-        yield from _telling([_moved(name, columns[c]["total"], limit, c) for c, limit in limits.items()])
-    for name in ("max_impact_change", "max_impact_change_share"):
-        if (limit := getattr(table.gates, name)) is not None and cleaned.impact:
-            yield _moved(name, cleaned.impact, limit, None)
+def _loads(table: Table, scope: Scope, cleaned: Cleaned) -> dict[str, LoadCounts]:
+    """Count each partition that has rows. A source with none at all is one empty load."""
+    if not (scope.by.column and scope.contents):
+        return {WHOLE: count_run(cleaned)}
+    if not cleaned.rows["source"]:
+        return {}
+    if len(scope.contents) == 1:
+        return {scope.due[0]: count_run(cleaned)}
+    limits = table.gates.model_dump(exclude_none=True)
+    totals = any(name.startswith(("max_total_change", "max_impact_change")) for name in limits)
+    return count_partitions(cleaned, scope.by, totals=totals)
 
 
-def _moved(name: str, total: Total, limit: float, column: str | None) -> Gate:
-    before, after = total["before"], total["after"]
-    # Totals are sums of floats: twelve digits keep their rounding from crossing a limit.
-    change = float(f"{abs(after - before):.12g}")
-    share = float(f"{change / abs(before):.12g}") if before else math.inf if change else 0.0
-    finding = f"The total of {column or 'impact'} went from {before:,.12g} to {after:,.12g}"
-    if name.endswith("_share"):
-        return _at_most(name, share, limit, finding + (f" ({_percent(share)})" if before else ""), column)
-    return _at_most(name, change, limit, f"{finding}, a change of {change:,.12g}", column)
+def _check_loads(
+    table: Table, scope: Scope, cleaned: Cleaned, loads: dict[str, LoadCounts]
+) -> Iterator[Gate]:
+    found = {label: check_load(table, loads[label]) if label in loads else [] for label in scope.due or loads}
+    if table.key and (table.publish or table.gates.max_repeated_keys is not None) and cleaned.rows["source"]:
+        for label, each in _check_keys(table, scope, cleaned):
+            found[label].append(each)
+    for label, contents in scope.contents.items() if scope.by.column else ():
+        lost, shortfall = scope.departures.lost[label], contents.get("shortfall", 0)
+        if lost:
+            before = max(contents["rows"] + shortfall, scope.departures.before[label])
+            found[label] += check_loss(table, max(lost, shortfall), before)
+    for label, gates in found.items():
+        for each in gates:
+            yield {**each, "partition": label} if scope.by.column and scope.contents else each
+
+
+def _check_keys(table: Table, scope: Scope, cleaned: Cleaned) -> Iterator[tuple[str, Gate]]:
+    """Where two partitions have a key, the one that has had it all along is not at fault."""
+    counts, crossing, unchanged = Counter[str](), set[str](), scope.unchanged
+    for labels in repeated_keys(cleaned, scope.by):
+        newcomers = [label for label in labels if label not in unchanged]
+        counts.update(newcomers or labels)
+        crossing.update(labels if len(set(labels)) > 1 else ())
+    for label, count in counts.items():
+        found = check_keys(table, count)
+        yield label, {**found, "retry": True} if label in crossing else found
+
+
+def _summarised(gates: list[Gate]) -> list[Gate]:
+    """Keep each gate's failures or, if it has none, the partition that comes nearest to its limit."""
+    by_name = defaultdict[str, list[Gate]](list)
+    for each in gates:
+        by_name[each["name"]].append(each)
+    kept = [each for own in by_name.values() for each in most_telling(own)[:LISTED_FAILURES]]
+    return [
+        {**each, "message": f"Partition {each['partition']}: {each['message']}"}
+        if "partition" in each
+        else each
+        for each in kept
+    ]
 
 
 def _verdicts(table: Table, compared: Compared) -> Iterator[Gate]:
@@ -116,10 +132,10 @@ def _verdicts(table: Table, compared: Compared) -> Iterator[Gate]:
     count, unknown = verdicts.count("heterogeneous"), verdicts.count("not_assessed")
     if unknown == len(verdicts):
         message = "No model could be assessed, so it is not known whether the flagged rows matter."
-        yield _gate("max_heterogeneous", False, message, None, limit)
+        yield result("max_heterogeneous", False, message, None, limit)
         return
     finding = f"{count:,} of {len(verdicts):,} regressions are heterogeneous"
-    yield _at_most(
+    yield at_most(
         "max_heterogeneous", count, limit, finding + (f" and {unknown:,} not assessed" * bool(unknown))
     )
 
@@ -128,47 +144,3 @@ def _has_doubts(regression: Regression) -> bool:
     """A model with no flagged row is not assessed, but only because there is nothing to compare."""
     fits = regression["fits"]
     return not 0 < fits["with"]["n"] == fits["without"]["n"]
-
-
-def _by_column(table: Table, cleaned: Cleaned, name: str) -> dict[str, float]:
-    """A gate's limit for each column that it covers."""
-    limit, columns = getattr(table.gates, name), list(cleaned.columns)
-    if isinstance(limit, dict):
-        return {match_column(column, columns, f"gates.{name}"): own for column, own in limit.items()}
-    return {} if limit is None else dict.fromkeys(columns, limit)
-
-
-def _by_default(table: Table, cleaned: Cleaned, subject: str, column: str | None) -> bool:
-    """Whether the default limit holds: when publishing, unless the config has a limit of its own for this."""
-    if not table.publish or subject not in _GUARDED:
-        return False
-    names = f"max_{subject}", f"max_{subject}_share"
-    if column is None:
-        return all(getattr(table.gates, name) is None for name in names)
-    return not any(column in _by_column(table, cleaned, name) for name in names)
-
-
-def _telling(gates: list[Gate]) -> list[Gate]:
-    """Of one gate's columns, those that fail it or else the one that comes nearest."""
-    failed = [gate for gate in gates if not gate["passed"]]
-    return failed or sorted(gates, key=lambda gate: -(gate["value"] or 0) / (float(gate["limit"]) or 1))[:1]
-
-
-def _at_most(name: str, value: float, limit: float | None, finding: str, column: str | None = None) -> Gate:
-    """With no `limit`, the default for publishing."""
-    most = DEFAULT_SHARE if limit is None else limit
-    shown = f"{100 * most:.12g}%" if name.endswith("_share") else f"{most:,.12g}"
-    passed = value <= most
-    message = f"{finding}; the limit {'when publishing ' * (limit is None)}is {shown}."
-    if limit is None and not passed:
-        message += f" If that is right, raise `gates.{name}`."
-    gate = _gate(name, passed, message, value, most)
-    return {**gate, "column": column} if column else gate
-
-
-def _gate(name: str, passed: bool, message: str, value: float | None, limit: float) -> Gate:
-    return {"name": name, "passed": passed, "message": message, "value": value, "limit": limit}
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:,.1f}%" if share == 0 or share >= 0.001 else f"{100 * share:.2g}%"

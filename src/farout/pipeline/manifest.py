@@ -64,7 +64,7 @@ def describe_run(
         "by": {"user": user(), "host": socket.gethostname()},
         "trigger": scrub(run.options.trigger),
         "flow_run_id": run.options.flow_run_id,
-        "scope": extracted.scope.summary,
+        "scope": {**extracted.scope.summary, "held": list(gated.record_fields["held"])},
         "config": recorded_config(run.job.table),
         "settled_columns": settled.names if settled else None,
         "source": {

@@ -11,6 +11,7 @@ from farout.pipeline.manifest import describe_run
 from farout.pipeline.validate import Validated
 from farout.plain import plain
 from farout.schemas.manifest import Manifest
+from farout.schemas.record import RunFields
 
 _CHARTED_COLUMNS, _TIMED_COLUMNS = 200, 12
 _FLAGS, _UNASSESSED, _IMPACT_GROUPS, _COUNTED_GROUPS = 300, 100, 20, 1000
@@ -19,6 +20,8 @@ _FLAGS, _UNASSESSED, _IMPACT_GROUPS, _COUNTED_GROUPS = 300, 100, 20, 1000
 @dataclass(frozen=True)
 class Reported:
     manifest: Manifest
+    record_fields: RunFields
+    """What the gates found of each partition, which is too much for the manifest."""
 
 
 @step
@@ -35,7 +38,7 @@ def report(
     if run.folder:
         page = run.work.run_on_worker(render, manifest, compared, True)  # it reads every flag
         (run.folder / "report.html").write_text(page, encoding="utf-8")
-    return Reported(manifest)
+    return Reported(manifest, gated.record_fields)
 
 
 def render(manifest: Manifest, compared: Compared, stored: bool) -> str:

@@ -9,17 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from farout.errors import InputError, did_you_mean
-from farout.schemas.record import RunEntry
 from farout.store.files import MANIFEST, REPORTED
 from farout.store.ledger import Ledger
 from farout.store.record import Entry, Record
 from farout.store.remote.mirror import fetch, url_of
 from farout.store.staging import Stage
 
-E = TypeVar("E", bound=Mapping[str, Any])
 RUN_ID = re.compile(r"\d{8}T\d{6}-\w+")
 FORMAT_VERSION = 1
 _SHOWN = (
@@ -39,11 +37,6 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def committed_runs(record: Record, table: str) -> list[RunEntry]:
-    """Return the entries of the table's runs that wrote a folder, oldest first."""
-    return [cast(RunEntry, e) for e in record.entries(table, "run", skipped=False) if "manifest" in e]
-
-
 def folder_of(record: Record, entry: Mapping[str, Any]) -> Path:
     return record.output.joinpath(entry["table"], entry["run_id"])
 
@@ -51,20 +44,6 @@ def folder_of(record: Record, entry: Mapping[str, Any]) -> Path:
 def pinned(entries: Iterable[Entry]) -> set[str]:
     latest = {entry["run_id"]: entry["pinned"] for entry in entries if entry["kind"] == "pin"}
     return {run_id for run_id, held in latest.items() if held}
-
-
-def suppliers(entries: Iterable[E]) -> dict[str, E]:
-    """For each partition of a table, the last passed run that held it."""
-    found: dict[str, E] = {}
-    by = None
-    for entry in entries:
-        if entry["kind"] == "run" and entry["status"] == "passed":
-            if entry.get("partition_by") != by:  # the table is now cut in another way, or not at all
-                found, by = {}, entry.get("partition_by")
-            found |= dict.fromkeys(entry.get("partitions", ()), entry)
-            for label in entry.get("moved", ()):
-                found.pop(label, None)
-    return found
 
 
 def runs(record: Record, table: str | None = None, *, skipped: bool = True) -> list[dict[str, Any]]:
@@ -162,7 +141,7 @@ def _summary(entry: Entry, path: str | None) -> dict[str, Any]:
         **({"url": url} if path and (url := url_of(Path(path))) else {}),
         "failed_gates": entry.get("failed_gates", []),
         "fences": entry.get("fences", {}),
-        "partitions": None if entry.get("partitions") is None else list(entry["partitions"]),
+        "partitions": list(entry["partitions"]) if entry.get("partition_by") else None,
         **dict.fromkeys(("published", "pinned", "pruned"), False),
     }
 
@@ -177,5 +156,6 @@ def _as_entry(folder: Path) -> Entry:
         "version": manifest["versions"]["farout"],
         "fingerprint": manifest["source"]["fingerprint"],
         "partitions": manifest["scope"]["partitions"],
+        "partition_by": manifest["scope"].get("partition_by"),
         "failed_gates": [gate["name"] for gate in manifest["gates"] if not gate["passed"]],
     }

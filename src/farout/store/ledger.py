@@ -20,6 +20,8 @@ from typing import Any
 from farout.store.record import Entry, Record
 
 WHOLE = "(all)"
+WAITS = "linked"
+"""In place of a gate's name: the partition passed, and waits for one that it shares rows with."""
 By = dict[str, Any] | None
 """A `partition_by` as the record holds it."""
 Changes = dict[str, str | None]
@@ -52,7 +54,7 @@ class Version:
 
     @property
     def contents(self) -> dict[str, Any]:
-        """Its `rows`, `treated` rows, `checksum` and `lost` rows. Release 0.4 did not record them."""
+        """Its `PartitionContents`. Release 0.4 did not record them."""
         if "partitions" not in self.entry:
             rows, checksum = self.entry["rows"], self.entry["fingerprint"]
             return {"rows": rows["source"], "treated": rows["treated"], "checksum": checksum}
@@ -63,8 +65,18 @@ class Version:
         return self.contents.get("rows")
 
     @property
+    def totals(self) -> list[int] | None:
+        """The count of its rows and the sum of their hashes, where they are known."""
+        contents = self.entry.get("contents", {}).get(self.label)
+        return [contents["rows"], int(contents["checksum"], 16)] if contents else None
+
+    @property
+    def waits(self) -> bool:
+        return self.gates == [WAITS]
+
+    @property
     def hold(self) -> dict[str, Any]:
-        """Why its run held it: `gates`, `reasons`, and perhaps `waits_for`. Empty if it was not held."""
+        """Why its run held it: a `Hold`. Empty if it was not held."""
         if "held" in self.entry:
             return dict(self.entry["held"].get(self.label, {}))
         if self.entry["status"] != "blocked":
@@ -124,6 +136,7 @@ class Ledger:
     last_publish: Entry | None = None
     """The entry of the last publish, rollback or repair."""
     _last_accepted: Entry | None = None
+    _last_rollback: int = 0
     _pending: Changes = field(default_factory=dict)
     _suppliers: dict[str, str] = field(default_factory=dict)
     _steps: list[tuple[str, By, Changes]] = field(default_factory=list)
@@ -175,6 +188,22 @@ class Ledger:
         """The runs that are published, are about to be, or that one rollback would publish."""
         needed = (*islice(self.publications(), 2), self.wanted) if self._steps else ()
         return {run_id for publication in needed if publication for run_id in publication.runs}
+
+    def linked(self, label: str) -> list[Version]:
+        """Return a held partition, with those that can only be accepted together with it."""
+        version = self.held[label]
+        if (link := version.hold.get("link")) is None:
+            return [version]
+        return [v for v in self.held.values() if v.entry is version.entry and v.hold.get("link") == link]
+
+    def predates_rollback(self, version: Version) -> bool:
+        """Return whether a held partition was compared with rows that a rollback has since replaced."""
+        return bool(version.by) and version.entry["number"] < self._last_rollback
+
+    def holds_nothing(self, entry: Entry) -> bool:
+        """Return whether all of a run's partitions passed, or were approved."""
+        held = entry.get("held", entry.get("partitions") or [WHOLE]) if entry["status"] == "blocked" else ()
+        return all((entry["run_id"], label) in self.approvals for label in held)
 
     def is_ungated(self, label: str) -> bool:
         """Return whether a partition was accepted before there was a target, and so without its gates."""
@@ -244,6 +273,7 @@ class Ledger:
     def _add_publication(self, entry: Entry) -> None:
         """A publish lists its `changes`. A first one, a rollback and release 0.4 list all `partitions`."""
         if entry["kind"] == "rollback":
+            self._last_rollback = entry["number"]
             kept = entry.get("position", [run_id for run_id, _, _ in self._steps].index(entry["run_id"]))
             while len(self._steps) > kept:
                 _apply(self._steps.pop()[2], self._suppliers)

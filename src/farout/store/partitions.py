@@ -141,7 +141,7 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=_rank)
 
 
-def select(names: Sequence[str], asked: str) -> list[str]:
+def select(names: Sequence[str], asked: str, *, must_exist: bool = True) -> list[str]:
     """Return the partitions that VALUE or FROM..TO means. A month or a year stands for its days too."""
     if asked in names:
         return [asked]
@@ -156,7 +156,7 @@ def select(names: Sequence[str], asked: str) -> list[str]:
             return name >= first[: len(name)] and name[: len(last)] <= last
         return (not first or _rank(first) <= _rank(name)) and (not last or _rank(name) <= _rank(last))
 
-    if not (chosen := [name for name in names if name != NULL and within(name)]):
+    if not (chosen := [name for name in names if name != NULL and within(name)]) and must_exist:
         extent = f"Its partitions go from {names[0]} to {names[-1]}" if names else "It has no rows"
         raise InputError(f"The source has no partition {asked}. {extent}.")
     return chosen

@@ -1,0 +1,83 @@
+"""Ask a database which partitions have changed, so that only their rows need be read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from farout.engine.names import is_text
+from farout.schemas.source import Source
+from farout.sources.connection import Database
+from farout.sources.databases.rows import statement
+from farout.sources.storable import TYPE_KEY
+from farout.sql import identifier
+from farout.store.partitions import NULL, Partitioning
+
+DRIVERS = ("postgresql", "duckdb")
+"""The databases that can hash a row."""
+
+# PostgreSQL hashes these exactly. Others are hashed as text: its hash of a numeric ignores the sign, for one.
+_HASHED = re.compile(r"smallint|integer|bigint|boolean|date|timestamp.* zone|real|double precision|text|uuid")
+
+
+@dataclass(frozen=True)
+class PartitionQueries:
+    database: Database
+    source: Source
+    schema: pa.Schema
+    by: Partitioning
+
+    def checksums(self, ignored: Collection[str]) -> dict[str, tuple[int, str]] | None:
+        """Return each partition's rows and checksum, or None if SQL cannot name every partition."""
+        column = identifier(self.by.column or "")
+        column = f"({column} at time zone 'UTC')" if self._is_zoned else column
+        addend = self._row_hash([field for field in self.schema if field.name not in ignored])
+        query = self.by.sql_totals(column, self._rows, is_text=self._is_text, addend=addend)
+        found = {label: (int(rows), checksum) for label, rows, checksum in self.database.rows(query)}
+        if self.by.every and not all(
+            re.fullmatch(r"\d{4}(-\d\d)*", label) for label in found.keys() - {NULL}
+        ):
+            return None
+        return found
+
+    def partitions(self, labels: Collection[str]) -> Source:
+        column = identifier(self.by.column or "")
+        condition = self.by.sql_filter(column, labels, is_text=self._is_text, zoned=self._is_zoned)
+        return self.source.narrowed(condition)
+
+    def repeating(self, columns: Sequence[str]) -> Source:
+        """Return the source's rows that share their values in these columns with another row."""
+        names = ", ".join(map(identifier, columns))
+        repeated = f"select {names} from {self._rows} group by {names} having count(*) > 1"
+        return self.source.narrowed(f"({names}) in ({repeated})")
+
+    @property
+    def _rows(self) -> str:
+        return f"({statement(self.source)}) source"
+
+    @property
+    def _is_text(self) -> bool:
+        return bool(self.by.column) and is_text(self.schema.field(self.by.column).type)
+
+    @property
+    def _is_zoned(self) -> bool:
+        return bool(self.by.column and getattr(self.schema.field(self.by.column).type, "tz", None))
+
+    def _row_hash(self, fields: Sequence[pa.Field]) -> str:
+        if self.database.driver == "duckdb":
+            # Its hash of a row is nearly linear in the last column, so it is hashed again.
+            return f"hash(hash({', '.join(identifier(field.name) for field in fields)}))"
+        # Each column's hash seeds the next, so that two rows cannot swap values unnoticed.
+        hashed = "0"
+        for start in range(0, len(fields), 1000):  # a row has at most 1,664 values
+            values = ", ".join(map(_postgresql_value, fields[start : start + 1000]))
+            hashed = f"hashint8extended(hash_record_extended(row({values}), {hashed}), 0)"
+        return hashed
+
+
+def _postgresql_value(field: pa.Field) -> str:
+    declared = (field.metadata or {}).get(TYPE_KEY, b"").decode()
+    return identifier(field.name) + ("" if _HASHED.fullmatch(declared) else '::text collate "C"')
