@@ -185,6 +185,14 @@ def test_groups_of_any_type_are_named(keys, label):
     assert table(page, "flags")[0]["g"] == label
 
 
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("s")], ids=str)
+def test_a_date_as_a_predictor_is_drawn_in_days(kind):
+    days = pa.array(range(20_000, 20_030), pa.int32()).cast(pa.date32()).cast(kind)
+    frame = pa.table({"day": days, "x": [*np.arange(29) + np.arange(29) % 3, 900]})
+    (plot,) = charts(farout.clean(frame, columns="x", method="iqr", models="x ~ day").report, "fit")
+    assert plot["x"] == list(range(20_000, 20_030)) and plot["lines"]["with"][0][0] == 20_000
+
+
 def test_a_term_that_cannot_be_estimated_says_so():
     frame = pd.DataFrame({"x": [2, 2, 2, 2, 30], "y": [1.0, 2, 3, 4, 50]})
     page = farout.clean(frame, columns="y", method="iqr", models="y ~ x").report

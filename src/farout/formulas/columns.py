@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.formulas.formula import Formula
-from farout.stats.arrays import Bools, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_floats
 
 _TICKS_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -21,23 +21,28 @@ Scan = Callable[[Callable[[pa.Table, Bools | None, Ints], Any]], Sequence[Any]]
 
 
 def columns_of(formula: Formula, table: pa.Table) -> dict[str, Any]:
-    """Extract a formula's variables. Booleans become 0 and 1; dates, times and durations become days."""
+    """Extract a formula's variables."""
     columns = {}
     for name in formula.variables:
         column = table[name]
         if name in formula.labels:
             coded = pa.types.is_dictionary(column.type) and pa.types.is_string(column.type.value_type)
             columns[name] = column if coded else column.cast(pa.large_string())
-            continue
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if pa.types.is_date(column.type):
-            column = column.cast(pa.timestamp("ms"))
-        if pa.types.is_temporal(column.type):
-            columns[name] = as_floats(column.cast(pa.int64())) / _TICKS_A_DAY[column.type.unit]
         else:
-            columns[name] = as_floats(column)
+            columns[name] = as_quantity(column)
     return columns
+
+
+def as_quantity(column: pa.ChunkedArray) -> Floats:
+    """Return a column as numbers. Booleans become 0 and 1; dates, times and durations become days."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if pa.types.is_temporal(column.type):
+        ticks = column.cast(pa.int32() if pa.types.is_time32(column.type) else pa.int64())
+        return as_floats(ticks) / _TICKS_A_DAY[column.type.unit]
+    return as_floats(column)
 
 
 def complete(columns: Columns, counted: Bools | None) -> Ints:

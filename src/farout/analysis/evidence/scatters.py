@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from farout.analysis.evidence.flags import TopCells, flags_by_piece, largest
 from farout.analysis.evidence.rows import by_piece, fetch
@@ -15,6 +16,7 @@ from farout.analysis.sensitivity import Sensitivity
 from farout.analysis.sensitivity.sample import Sample
 from farout.cleaning.cleaned import Cleaned
 from farout.engine.dataset import Dataset
+from farout.formulas.columns import as_quantity
 from farout.methods.batch import Batch
 from farout.plain import plain
 from farout.reports.content import Json
@@ -150,6 +152,14 @@ def _levels(cleaned: Cleaned, rows: Ints, columns: Sequence[str]) -> Ints:
 
 
 def _points(batch: Batch, x: str, y: str, level: Ints, shown: Bools) -> Json:
-    shown = shown & np.isfinite(batch.numbers(x)) & np.isfinite(batch.numbers(y))
-    points = {"x": batch.numbers(x)[shown], "y": batch.numbers(y)[shown], "level": level[shown]}
-    return {name: values.tolist() for name, values in points.items()} | {"x_label": x, "y_label": y}
+    columns = {"x": batch.table[x], "y": batch.table[y]}
+    points = {axis: as_quantity(column) for axis, column in columns.items()} | {"level": level}
+    shown = shown & np.isfinite(points["x"]) & np.isfinite(points["y"])
+    labels = {"x_label": x + _unit(columns["x"].type), "y_label": y + _unit(columns["y"].type)}
+    return {name: values[shown].tolist() for name, values in points.items()} | labels
+
+
+def _unit(kind: pa.DataType) -> str:
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return " (days since 1970)"
+    return " (days)" if pa.types.is_temporal(kind) else ""
