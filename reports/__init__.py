@@ -1,1 +1,1 @@
-"""Reports for people: the HTML page, the terminal summary and the Markdown artifact."""
+"""Reports for people: the HTML report and index, the review app's pages, and text summaries."""

@@ -1,4 +1,4 @@
-"""A run's findings in words: what the page opens with, the terminal prints and the artifact holds."""
+"""The summary of a run, for the top of the report, the terminal and Prefect's artifact."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Topic:
 
 @dataclass(frozen=True)
 class Brief:
-    """Its texts hold the table's own names unescaped: each format makes them safe in its own way."""
+    """A run's results in words. Names from the table are not escaped: each format does that."""
 
     manifest: Json
     regression: Sequence[Json]
@@ -43,7 +43,7 @@ class Brief:
         return cls(*(json.loads((folder / name).read_bytes()) for name in names))
 
     def cells(self, kind: str) -> int:
-        """All columns' cells that are `flags`, `changed`, `not_changed`, `not_assessed` or `exempt`."""
+        """Count the cells that are `flags`, `changed`, `not_changed`, `not_assessed` or `exempt`."""
         return sum(sum(column[kind].values()) for column in self.manifest["columns"].values())
 
     @property
@@ -61,10 +61,10 @@ class Brief:
 
     @property
     def tiles(self) -> list[tuple[str, int, str]]:
-        """The headline's counts, each with a label and a detail."""
+        """Return the headline's counts, each with a label and a detail."""
         manifest, flags, rows = self.manifest, self.manifest["flags"], self.manifest["rows"]
         groups = f"{count(manifest['groups'], 'group')} by {listing(_short(manifest['group_by']), 2)}"
-        treatments = [treatment for treatment, _, _ in self._tallied("changed")]
+        treatments = [treatment for treatment, _, _ in self._counts("changed")]
         return [
             ("Rows read", rows["source"], groups if manifest["group_by"] else "not grouped"),
             ("Rows quarantined", rows["quarantined"], f"{rows['treated']:,} in the treated table"),
@@ -81,24 +81,29 @@ class Brief:
         ]
 
     def ranked(self, most: int) -> list[str]:
-        """The `most` columns with the most flags and changes, in the table's order."""
+        """Return the `most` columns with the most flags and changes, in the table's order."""
         columns = self.manifest["columns"]
 
         def weight(name: str) -> tuple[int, ...]:
-            own = columns[name]
-            return sum(own["changed"].values()), own["flags"]["extreme"], own["flags"]["outlier"]
+            column = columns[name]
+            return sum(column["changed"].values()), column["flags"]["extreme"], column["flags"]["outlier"]
 
         chosen = set(sorted(columns, key=weight, reverse=True)[:most])
         return [name for name in columns if name in chosen]
 
     def totals(self, most: int) -> list[tuple[str, ...]]:
-        """Rows under `HEADINGS`: those of `ranked`, and then `impact`."""
+        """Return the rows under `HEADINGS`: one for each of the `ranked` columns, and one for `impact`."""
         rows = []
         for name in self.ranked(most):
-            own = self.manifest["columns"][name]
-            counts = own["flags"]["extreme"], own["flags"]["outlier"], sum(own["changed"].values())
+            column = self.manifest["columns"][name]
+            counts = column["flags"]["extreme"], column["flags"]["outlier"], sum(column["changed"].values())
             rows.append(
-                (clipped(name), ", ".join(own["methods"]), *(f"{n:,}" for n in counts), *_sums(own["total"]))
+                (
+                    clipped(name),
+                    ", ".join(column["methods"]),
+                    *(f"{n:,}" for n in counts),
+                    *_sums(column["total"]),
+                )
             )
         if impact := self.manifest["impact"]:
             rows.append(
@@ -178,9 +183,9 @@ class Brief:
             advice = _HOW_TO_TREAT.format("suggestion" if suggests else "cap")
             # A treatment would not let a blocked run through, and must not look like the next step.
             yield f"No treatment is chosen, so {kept}." + f" {advice}" * (self.manifest["status"] == "passed")
-        for treatment, cells, names in self._tallied("changed"):
+        for treatment, cells, names in self._counts("changed"):
             yield f"{count(cells, 'cell')} of {names} changed by {treatment}."
-        for reason, cells, names in self._tallied("not_changed"):
+        for reason, cells, names in self._counts("not_changed"):
             yield f"{count(cells, 'cell')} of {names} left unchanged: {reason}."
 
     def _quarantine(self) -> Iterator[str]:
@@ -191,20 +196,20 @@ class Brief:
             yield f"{count(failed, 'row')} failed {clipped(check, 160)}."
 
     def _reasons(self, kind: str) -> Iterator[str]:
-        for reason, cells, names in self._tallied(kind):
+        for reason, cells, names in self._counts(kind):
             yield f"{count(cells, 'cell')} of {names}: {clipped(reason, 300)}."
 
     def _left_out(self) -> Iterator[str]:
         names = defaultdict[str, list[str]](list)
         for name, reason in self.manifest["left_out"].items():
             names[reason].append(name)
-        for reason, own in names.items():
-            yield f"{listing(_short(own), 8)}: {reason}."
+        for reason, columns in names.items():
+            yield f"{listing(_short(columns), 8)}: {reason}."
         if names:
             yield "To assess one, name it under `columns` or with --column."
 
-    def _tallied(self, kind: str) -> Iterator[tuple[str, int, str]]:
-        """Each label of one kind of count, with its cells and the columns that have them; largest first."""
+    def _counts(self, kind: str) -> Iterator[tuple[str, int, str]]:
+        """Yield each treatment or reason under `kind`, with its cells and their columns. Largest first."""
         cells, names = Counter[str](), defaultdict[str, list[str]](list)
         for name, column in self.manifest["columns"].items():
             cells.update(column[kind])
@@ -215,15 +220,15 @@ class Brief:
 
 
 def by_model(regression: Sequence[Json]) -> list[tuple[str, list[Json]]]:
-    """Each formula with its entries, the gravest verdict first. A model without `by` has one."""
+    """Group the entries by model, the worst verdict first. A model without `by` has one."""
     models = defaultdict[tuple[Any, ...], list[Json]](list)
     for number, entry in enumerate(regression):
-        own = tuple(entry["group"]) if entry["group"] else number
-        models[entry["formula"], entry["split"], own].append(entry)
-    return [(key[0], sorted(entries, key=_gravity)) for key, entries in models.items()]
+        by = tuple(entry["group"]) if entry["group"] else number
+        models[entry["formula"], entry["split"], by].append(entry)
+    return [(key[0], sorted(entries, key=_worst_first)) for key, entries in models.items()]
 
 
-def _gravity(entry: Json) -> tuple[int, int]:
+def _worst_first(entry: Json) -> tuple[int, int]:
     return VERDICTS.index(entry["verdict"]), -entry["fits"]["with"]["n"]
 
 

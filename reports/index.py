@@ -13,19 +13,19 @@ _MOST_CHARTS = 12
 
 
 def render_index(tables: Sequence[Json]) -> str:
-    """Each table has its name, its `total` of runs, and the latest `runs`, newest first."""
+    """Return the index page. Each table has its name, its `total` of runs, and its newest `runs`."""
     histories = [
         table | {"runs": run_rows(table["runs"], "./")} | _drift(table["runs"])
         for table in tables
         if table["runs"]
     ]
     return page(
-        "index.html", ["drift.js"] if any(own["drift"] for own in histories) else [], tables=histories
+        "index.html", ["drift.js"] if any(table["drift"] for table in histories) else [], tables=histories
     )
 
 
 def run_rows(runs: Sequence[Json], output_url: str) -> list[Json]:
-    """The rows of a list of runs. `output_url` is the address of the output folder, for links to reports."""
+    """Return the rows of a list of runs. `output_url` is the output folder's address."""
     return [run | _described(run, output_url) for run in runs]
 
 
@@ -46,7 +46,7 @@ def _described(run: Json, output_url: str) -> Json:
 
 
 def _drift(runs: Sequence[Json]) -> Json:
-    """A chart per column that has fences in two runs or more. Those that moved most come first."""
+    """Return a chart for each column with fences in two runs or more, those that moved most first."""
     charts: dict[str, list[Json]] = {}
     for run in reversed(runs):
         about = {"started": when(run["started"]), "status": run["status"]}
@@ -59,7 +59,7 @@ def _drift(runs: Sequence[Json]) -> Json:
 
 
 def _movement(runs: Sequence[Json]) -> float:
-    """How far a fence has ranged, as a share of the range of both."""
+    """Return how far a fence has ranged, as a share of the range of both."""
     sides = [[run[side] for run in runs if run[side] is not None] for side in ("lower", "upper")]
     both = sides[0] + sides[1]
-    return float(max(max(own) - min(own) for own in sides if own) / (max(both) - min(both) or 1))
+    return float(max(max(side) - min(side) for side in sides if side) / (max(both) - min(both) or 1))

@@ -29,5 +29,5 @@ def _row(cells: Sequence[str]) -> str:
 
 
 def _text(text: str) -> str:
-    """Renderers make links of bare addresses even when they are escaped, so a word joiner breaks those up."""
+    """Escape Markdown. A word joiner breaks up bare addresses, which would become links even if escaped."""
     return _BARE_LINK.sub("\N{WORD JOINER}", _SYNTAX.sub(r"\\\g<0>", visible(text).strip()))

@@ -25,13 +25,15 @@ _MODELS, _FEATURED_GROUPS, _LISTED_GROUPS, _TERMS, _DRAWN_TERMS = 12, 3, 50, 30,
 
 
 def featured(regression: Sequence[Json]) -> dict[int, Json]:
-    """The entries that are shown in full, by position: each model's first few, in `by_model`'s order."""
-    chosen = {id(entry) for _, own in by_model(regression)[:_MODELS] for entry in own[:_FEATURED_GROUPS]}
+    """Return the entries that are shown in full, by position: each model's few worst."""
+    chosen = {
+        id(entry) for _, entries in by_model(regression)[:_MODELS] for entry in entries[:_FEATURED_GROUPS]
+    }
     return {position: entry for position, entry in enumerate(regression) if id(entry) in chosen}
 
 
 def comparisons(content: Content) -> list[Json]:
-    points = {id(content.regression[position]): own for position, own in content.scatters.items()}
+    points = {id(content.regression[position]): plots for position, plots in content.scatters.items()}
     models = by_model(content.regression)
     return [
         {
@@ -92,7 +94,7 @@ def _scatter_caption(entry: Json, points: int) -> str:
 
 
 def _estimates(fit: Json) -> list[str]:
-    return [str(fit["n"]), *(number(own["estimate"], 9) for own in fit["coefficients"])]
+    return [str(fit["n"]), *(number(coefficient["estimate"], 9) for coefficient in fit["coefficients"])]
 
 
 def _weight(shift: Json) -> tuple[bool, bool, float]:
@@ -100,10 +102,12 @@ def _weight(shift: Json) -> tuple[bool, bool, float]:
 
 
 def _term(entry: Json, term: int, fits: list[str]) -> list[str]:
-    def estimate(own: Json) -> str:
-        if own["estimate"] is None:
+    def estimate(coefficient: Json) -> str:
+        if coefficient["estimate"] is None:
             return "not estimable"
-        return number(own["estimate"]) + ("" if own["se_hc3"] is None else f" ± {number(own['se_hc3'], 2)}")
+        return number(coefficient["estimate"]) + (
+            "" if coefficient["se_hc3"] is None else f" ± {number(coefficient['se_hc3'], 2)}"
+        )
 
     shift = entry["shifts"][term]
     return [
@@ -126,10 +130,12 @@ def _marked(text: str, entry: Json, term: str | None) -> str:
 
 
 def _interval(entry: Json, term: int, fits: list[str]) -> Json:
-    own = {name: entry["fits"][name]["coefficients"][term] for name in fits}
+    by_fit = {name: entry["fits"][name]["coefficients"][term] for name in fits}
     return {
         "term": chart_label(entry["shifts"][term]["term"]),
-        "fits": {name: [c["estimate"], *c["ci_hc3"]] for name, c in own.items() if c["estimate"] is not None},
+        "fits": {
+            name: [c["estimate"], *c["ci_hc3"]] for name, c in by_fit.items() if c["estimate"] is not None
+        },
     }
 
 
@@ -150,8 +156,8 @@ def _notes(entry: Json, omitted: int) -> list[str]:
         notes.append(f"{count(unusable, 'row')} without a usable value for every term entered no fit.")
     if omitted > 0:
         notes.append(f"Not shown: {count(omitted, 'term')} that moved less. See regression.json.")
-    own = (c["note"] for name in FITS for c in entry["fits"][name]["coefficients"] if c["note"])
-    return notes + [f"{note[0].upper()}{note[1:]}." for note in dict.fromkeys(own)]
+    remarks = (c["note"] for name in FITS for c in entry["fits"][name]["coefficients"] if c["note"])
+    return notes + [f"{note[0].upper()}{note[1:]}." for note in dict.fromkeys(remarks)]
 
 
 def _groups(entries: list[Json]) -> Listing:

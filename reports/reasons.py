@@ -32,7 +32,7 @@ def shown_evidence(text: str | None, manifest: Json) -> str | None:
 
 
 def evidence(flag: Json, manifest: Json) -> str:
-    """The method's own words where it gives some, and else what the flag's bounds say."""
+    """Return the method's evidence if it gives any, and else what the flag's bounds say."""
     if stored := shown_evidence(flag.get("evidence"), manifest):
         return stored
     value, lower, upper = flag["value"], flag["lower"], flag["upper"]
@@ -55,20 +55,20 @@ def likely_cause(cause: str) -> str:
 
 
 def reason(flag: Json, manifest: Json) -> str:
-    """The evidence and the likely cause."""
+    """Return the evidence and the likely cause."""
     cause = "" if flag["method"] == "review" else likely_cause(flag["cause"])
     return f"{evidence(flag, manifest)} {cause}".strip()
 
 
 def probable_value(flag: Json) -> str:
-    """The suggestion in full, or else roughly what the method expected."""
+    """Return the suggestion in full, or else roughly what the method expected."""
     if flag["suggestion"] is not None:
         return cell(flag["suggestion"])
     return "" if flag["expected"] is None else f"about {number(flag['expected'])}"
 
 
 def outcome(treatment: str, new: float | None) -> str:
-    """`treatment` is empty for a cell that was not changed."""
+    """Say what became of a cell. `treatment` is empty if it was not changed."""
     if treatment == "drop":
         return "row dropped"
     if new is None:
@@ -77,7 +77,7 @@ def outcome(treatment: str, new: float | None) -> str:
 
 
 def _judged_together(flag: Json, manifest: Json) -> list[str]:
-    """The columns of the multivariate method that raised the flag, if one did."""
+    """Return the columns of the multivariate method that raised the flag, if one did."""
     for method in manifest["config"]["multivariate"]:
         columns = method.get("columns") or []
         if method["name"] == flag["method"] and flag["column"].casefold() in map(str.casefold, columns):

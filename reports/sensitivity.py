@@ -14,47 +14,47 @@ _COLUMNS, _MODELS = 20, 12
 
 
 def sensitivity_tables(sensitivity: Json) -> list[Json]:
-    """Each has a `title`, a `summary`, `headings` and `rows`. The first two columns are words."""
+    """Return a table for each model and column, with its `title`, `summary`, `headings` and `rows`."""
     models, columns = sensitivity.get("models", []), sensitivity.get("columns", [])
     return [*map(_model, models[:_MODELS]), *map(_column, columns[:_COLUMNS])]
 
 
-def _column(own: Json) -> Json:
+def _column(column: Json) -> Json:
     rows = [
         [
             *choice,
             f"{scenario['flags']:,}",
             total(result["total"]),
-            change(own["total"], result["total"]),
+            change(column["total"], result["total"]),
             number(result["mean"]),
-            change(own["mean"], result["mean"]),
+            change(column["mean"], result["mean"]),
         ]
-        for scenario, choice, result in _choices(own)
+        for scenario, choice, result in _choices(column)
     ]
-    means = [result["mean"] for _, _, result in _choices(own) if result["mean"] is not None]
+    means = [result["mean"] for _, _, result in _choices(column) if result["mean"] is not None]
     low, high = (number(pick(means, default=None)) for pick in (min, max))
     span = f"stays at {low}" if low == high else f"runs from {low} to {high}"
     return {
-        "title": clipped(own["column"]),
-        "summary": f"The mean is {number(own['mean'])} as read, and {span} under these choices.",
+        "title": clipped(column["column"]),
+        "summary": f"The mean is {number(column['mean'])} as read, and {span} under these choices.",
         "headings": [*_CHOICE, "Flags", "Total", "Change", "Mean", "Change"],
         "rows": rows,
     }
 
 
-def _model(own: Json) -> Json:
-    rows = [[*choice, *map(number, estimates)] for _, choice, estimates in _choices(own)]
+def _model(model: Json) -> Json:
+    rows = [[*choice, *map(number, estimates)] for _, choice, estimates in _choices(model)]
     return {
-        "title": clipped(own["formula"]),
-        "summary": own["summary"],
-        "headings": [*_CHOICE, *(clipped(term, 30) for term in own["terms"])],
-        "rows": [["Any", "kept", *map(number, own["estimates"])], *rows],
+        "title": clipped(model["formula"]),
+        "summary": model["summary"],
+        "headings": [*_CHOICE, *(clipped(term, 30) for term in model["terms"])],
+        "rows": [["Any", "kept", *map(number, model["estimates"])], *rows],
     }
 
 
-def _choices(own: Json) -> Iterator[tuple[Json, tuple[str, str], Any]]:
-    """Each scenario under each treatment: the scenario, the words under `_CHOICE`, and the result."""
-    for scenario in own["scenarios"]:
+def _choices(subject: Json) -> Iterator[tuple[Json, tuple[str, str], Any]]:
+    """Yield each scenario under each treatment, with its words under `_CHOICE` and its result."""
+    for scenario in subject["scenarios"]:
         fences = scenario["fences"].capitalize()
         if scenario["fences"] != "configured" and "label" in scenario:
             fences += f": {scenario['label']}"

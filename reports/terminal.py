@@ -1,4 +1,4 @@
-"""What a run says on the terminal."""
+"""A run's summary and progress bars, for the terminal."""
 
 import shutil
 import sys
@@ -16,7 +16,7 @@ _MOST_COLUMNS, _MOST_LINES = 12, 6
 
 
 def summary(folder: Path) -> str:
-    """A few lines about the run in `folder`."""
+    """Summarise the run in `folder`."""
     brief = Brief.read(folder)
     # A log or a pipe gets whole sentences, so that they can be searched.
     width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
@@ -31,13 +31,13 @@ def summary(folder: Path) -> str:
         blocks.append(f"{_aligned([HEADINGS, *rows], width)}\n  {brief.omitted(_MOST_COLUMNS)}".rstrip())
     if topics := [*brief.alerts(_MOST_LINES), *brief.topics(_MOST_LINES)]:
         lines = [[topic.title, *(wrapped(line, "  ", "    ") for line in topic.lines)] for topic in topics]
-        blocks.append("\n".join(line for own in lines for line in own))
+        blocks.append("\n".join(line for topic in lines for line in topic))
     return "\n\n".join([*blocks, f"Report: {visible(str(folder / 'report.html'))}\n"])
 
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, str, int, int], None] | None]:
-    """A value for `Options.progress` that draws on stderr, or None where that is not a terminal."""
+    """Yield a callback for `Options.progress` that draws on stderr, or None if that is not a terminal."""
     stream = getattr(sys.stderr, "unescaped", sys.stderr)  # the bars need their control characters
     if not stream.isatty():
         yield None
@@ -64,7 +64,7 @@ def progress_bars() -> Iterator[Callable[[str, str, int, int], None] | None]:
 
 
 def _aligned(rows: Sequence[Sequence[str]], room: int) -> str:
-    """A table of a name, a method and numbers. The method gives way where there is no room."""
+    """Align the table of totals. The Method column is left out if the terminal is too narrow."""
     columns = [[clipped(visible(text), 32) for text in column] for column in zip(*rows, strict=True)]
     widths = [max(map(_width, column)) for column in columns]
     shown = [index for index in range(len(columns)) if index != 1 or sum(widths) + 2 * len(widths) <= room]

@@ -1,4 +1,4 @@
-"""Numbers and names as people read them."""
+"""Format numbers, names and lists for people."""
 
 import math
 import re
@@ -12,12 +12,12 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def visible(text: str) -> str:
-    """`text` with whatever would steer a terminal or a page spelt out as an escape."""
+    """Replace control and text-direction characters with escapes, such as \\x1b."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def clipped(text: str, longest: int = 80) -> str:
-    """Long names often differ only at their ends, so the middle goes."""
+    """Shorten a text by cutting out its middle, since long names often differ only at their ends."""
     tail = longest // 3
     return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
@@ -27,7 +27,7 @@ def chart_label(name: str) -> str:
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """`digits` significant digits, though never fewer than the whole part has."""
+    """Format a number with `digits` significant digits, or all those of its whole part."""
     if value is None or math.isnan(value):
         return NOTHING
     if math.isinf(value):
@@ -40,12 +40,12 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def cell(value: float | None) -> str:
-    """A value of the table, with all the digits that it is likely to have been written with."""
+    """Format a value of the table with all the digits that it is likely to have been written with."""
     return number(value, 10)
 
 
 def distinct(value: float, *others: float) -> str:
-    """`value` with just enough digits to tell it from the numbers that it stands beside."""
+    """Format `value` with just enough digits to tell it from the `others`."""
     for digits in range(4, 16):
         text = number(value, digits)
         if all(other == value or number(other, digits) != text for other in others):
@@ -74,7 +74,7 @@ def change(before: float | None, after: float | None) -> str:
 
 
 def p_value(p: float | None) -> str:
-    """What follows "p"."""
+    """Format a p-value with its sign, such as "= 0.03"."""
     return "< 0.0001" if p is not None and p < 1e-4 else f"= {number(p, 2)}"
 
 
@@ -83,13 +83,13 @@ def count(n: int, noun: str) -> str:
 
 
 def listing(items: Sequence[str], most: int = 5) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
+    """Join items as "a, b and c", or as "a, b and 7 more"."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else list(items)
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
 def label(key: Mapping[str, Any] | None) -> str:
-    """The values of a group or of a row's key."""
+    """Join the values of a group or of a row's key."""
     parts = ("(null)" if value is None else str(value) or "(empty)" for value in (key or {}).values())
     return visible(clipped(" / ".join(parts)))
 

@@ -21,52 +21,52 @@ def explanation(row: dict[str, Any]) -> Iterator[str]:
         yield f"Quarantined: {removed['reason']}" + (
             f" (its text: {removed['raw']})" if removed["raw"] else ""
         )
-    for own in row["cells"]:
+    for entry in row["cells"]:
         yield ""
-        yield f"{own['column']} = {_value(own['value'])}: {_finding(own)}"
-        yield from (f"  {line}" for line in _details(own, row))
+        yield f"{entry['column']} = {_value(entry['value'])}: {_finding(entry)}"
+        yield from (f"  {line}" for line in _details(entry, row))
 
 
-def _finding(own: dict[str, Any]) -> str:
-    if flag := own["flag"]:
+def _finding(entry: dict[str, Any]) -> str:
+    if flag := entry["flag"]:
         score = "" if flag["score"] is None else f", score {number(flag['score'])}"
         return f"{flag['level']} by {flag['method']}{score}"
-    return f"not assessed: {own['not_assessed']}" if own["not_assessed"] else "not flagged"
+    return f"not assessed: {entry['not_assessed']}" if entry["not_assessed"] else "not flagged"
 
 
-def _details(own: dict[str, Any], row: dict[str, Any]) -> Iterator[str]:
-    if flag := own["flag"]:
+def _details(entry: dict[str, Any], row: dict[str, Any]) -> Iterator[str]:
+    if flag := entry["flag"]:
         if flag.get("evidence"):
             yield flag["evidence"]
         if flag.get("finding") is not None:
             yield f"It shares its fault with a run of cells that starts in row {flag['finding']:,}"
         if flag["lower"] is not None or flag["upper"] is not None:
             yield f"Expected for this row: {number(flag['expected'], 6)}, within {_span(flag)}"
-        corrected = own["change"] and own["change"]["treatment"] == "correction"
+        corrected = entry["change"] and entry["change"]["treatment"] == "correction"
         likely = (
             ""
             if flag["suggestion"] is None or corrected
             else f"; the value was likely {cell(flag['suggestion'])}"
         )
         yield f"Likely cause: {spoken(flag['cause'])}{likely}"
-    for fences in own["fences"]:
+    for fences in entry["fences"]:
         if not fences["not_assessed"] and (fences["lower"] is not None or fences["upper"] is not None):
             outer = (
                 "" if _span(fences) == _span(fences, "extreme_") else f", outer {_span(fences, 'extreme_')}"
             )
             basis = f"{fences['method']}, {count(fences['n'], 'value')}"
             yield f"The group's fences ({basis}): {_span(fences)}{outer}"
-    if change := own["change"]:
+    if change := entry["change"]:
         yield f"Treatment: {change['treatment']} ({change['reason']}), to {_value(change['new'])}"
     elif flag and row["quarantined"]:
         yield "Treatment: the row was dropped"
     elif flag:
-        corrected = any(r["outcome"] == "applied" and r["correction"] is not None for r in own["reviews"])
-        chosen = "correction" if corrected else own["policy"][flag["level"]]
+        corrected = any(r["outcome"] == "applied" and r["correction"] is not None for r in entry["reviews"])
+        chosen = "correction" if corrected else entry["policy"][flag["level"]]
         yield "Treatment: keep" if chosen == "keep" else f"Treatment: {chosen}, which left it as it was"
-        if chosen != "keep" and own["not_changed"]:
-            yield f"Changes to this column were held back where: {'; or '.join(own['not_changed'])}"
-    for review in own["reviews"]:
+        if chosen != "keep" and entry["not_changed"]:
+            yield f"Changes to this column were held back where: {'; or '.join(entry['not_changed'])}"
+    for review in entry["reviews"]:
         outcome = _OUTCOMES.get(review["outcome"], "").format(value=review["value"])
         yield f"Review: {describe_review(review)}{outcome}"
 
@@ -97,28 +97,29 @@ def difference(data: dict[str, Any]) -> Iterator[str]:
             )
             yield f"  {change['name']}: {old} -> {new}"
     for part, tell in (("fences", _fences), ("flags", _flag)):
-        lists = {name: own for name, own in data[part].items() if name != "matched_by" and own["count"]}
+        lists = {
+            name: changes for name, changes in data[part].items() if name != "matched_by" and changes["count"]
+        }
         if not lists:
             yield from ("", f"The {part} are the same.")
-        for name, own in lists.items():
-            yield from ("", f"{part.title()} that {spoken(name)}: {own['count']:,}")
-            yield from (f"  {tell(each)}" for each in own["shown"])
-            if more := own["count"] - len(own["shown"]):
+        for name, changes in lists.items():
+            yield from ("", f"{part.title()} that {spoken(name)}: {changes['count']:,}")
+            yield from (f"  {tell(each)}" for each in changes["shown"])
+            if more := changes["count"] - len(changes["shown"]):
                 yield f"  ... and {more:,} more"
 
 
-def _fences(own: dict[str, Any]) -> str:
-    bounds = _span(own) if "old" not in own else f"{_span(own['old'])} -> {_span(own['new'])}"
-    if "old" in own and _span(own["old"]) == _span(own["new"]):
-        bounds = f"outer {_span(own['old'], 'extreme_')} -> {_span(own['new'], 'extreme_')}"
-    return (
-        f"{own['column']}{' in ' + label(own['group']) if 'group' in own else ''} ({own['method']}): {bounds}"
-    )
+def _fences(fences: dict[str, Any]) -> str:
+    bounds = _span(fences) if "old" not in fences else f"{_span(fences['old'])} -> {_span(fences['new'])}"
+    if "old" in fences and _span(fences["old"]) == _span(fences["new"]):
+        bounds = f"outer {_span(fences['old'], 'extreme_')} -> {_span(fences['new'], 'extreme_')}"
+    group = f" in {label(fences['group'])}" if "group" in fences else ""
+    return f"{fences['column']}{group} ({fences['method']}): {bounds}"
 
 
-def _flag(own: dict[str, Any]) -> str:
-    key = f" ({_named(own['key'])})" if "key" in own else ""
-    return f"row {own['row']}{key}: {own['column']} = {cell(own['value'])}, {own['level']}"
+def _flag(flag: dict[str, Any]) -> str:
+    key = f" ({_named(flag['key'])})" if "key" in flag else ""
+    return f"row {flag['row']}{key}: {flag['column']} = {cell(flag['value'])}, {flag['level']}"
 
 
 def describe_review(review: dict[str, Any]) -> str:

@@ -35,7 +35,7 @@ def by_piece(data: Dataset, rows: Ints) -> list[tuple[Piece, Ints]]:
     """Return the pieces that hold any of `rows`, each with their distinct positions in it."""
     rows, pieces = np.unique(rows), data.snapshot.pieces
     parts = np.split(rows, np.searchsorted(rows, [piece.first_row for piece in pieces[1:]]))
-    return [(piece, own - piece.first_row) for piece, own in zip(pieces, parts, strict=True) if len(own)]
+    return [(piece, part - piece.first_row) for piece, part in zip(pieces, parts, strict=True) if len(part)]
 
 
 def fetch(data: Dataset, rows: Ints, columns: Sequence[str]) -> Batch:
