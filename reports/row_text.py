@@ -16,16 +16,16 @@ def shown_columns(names: Iterable[str], manifest: Json) -> list[str]:
     return [name for name in names if name not in hidden]
 
 
+def has_text(kind: pa.DataType) -> bool:
+    """Return whether Arrow can write a type as readable text. It cannot a UUID, for one."""
+    opaque = isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind) or pa.types.is_duration(kind)
+    return not (opaque or "binary" in str(kind))
+
+
 def texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each value as text. NULL stays NULL."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if (
-        isinstance(kind, pa.BaseExtensionType)
-        or pa.types.is_nested(kind)
-        or "binary" in str(kind)
-        or pa.types.is_duration(kind)
-    ):
-        # Arrow has no text for a UUID, a list, bytes or a duration.
+    if not has_text(kind):
         values = [None if value is None else str(value) for value in column.to_pylist()]
         return pa.chunked_array([values], pa.string())
     text = column.cast(pa.string())

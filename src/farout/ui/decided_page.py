@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 
 from farout.reports.content import Json
-from farout.reports.row_text import shown_columns
+from farout.reports.row_text import has_text, shown_columns
 from farout.reports.words import cell, label
 from farout.store.reviews import Review
 from farout.ui.paging import Page
@@ -21,13 +23,15 @@ _OUTCOMES = {
     None: "waits for the next run",
 }
 _LISTED_CELLS = 100
+_ZERO_FRACTION = re.compile(r"(?<=:\d\d)\.0+(?!\d)")
 
 
 def decided_page(table: Table, search: str, page_number: int) -> Json:
     words = search.lower().split()
     decisions = defaultdict[tuple[int, str, str, str], list[Review]](list)
+    key_columns = _key_columns(table, {name for r in table.reviews.values() for name in r.get("key", ())})
     for review in table.reviews.values():
-        if not words or all(word in _text(table, review) for word in words):
+        if not words or all(map(_text(review, key_columns).__contains__, words)):
             decisions[review["entry"], review["decision"], review["reviewer"], review["reason"]].append(
                 review
             )
@@ -51,22 +55,24 @@ def _decision(table: Table, reviews: list[Review], entry_sizes: Counter[int]) ->
 
 
 def _cell(table: Table, review: Review) -> Json:
-    key = _shown_key(table, review)
+    key = {name: review["key"][name] for name in _key_columns(table, review.get("key", ()))}
     return {
         "id": review["cell"],
         "column": review["column"],
         "value": cell(float(review["value"])),
         "correction": "" if review["correction"] is None else cell(review["correction"]),
-        "place": f"{' / '.join(key)} {label(key)}" if key else f"row {review['reviewed_row']:,}",
+        "place": f"{' / '.join(key)} {_ZERO_FRACTION.sub('', label(key))}" if key else f"row {review['reviewed_row']:,}",
         "history": history_url(table, key),
     }
 
 
-def _shown_key(table: Table, review: Review) -> dict[str, str | None]:
-    key = review.get("key", {})
-    return {name: key[name] for name in shown_columns(key, table.manifest)}
+def _key_columns(table: Table, names: Iterable[str]) -> list[str]:
+    """Return the key columns that can be shown. Of a UUID, for one, a review holds only a hash."""
+    schema = table.folder(table.current[0].run_id).schema if table.current else []
+    hashed = {field.name for field in schema if not has_text(field.type)}
+    return [name for name in shown_columns(names, table.manifest) if name not in hashed]
 
 
-def _text(table: Table, review: Review) -> str:
-    fields = (review[name] for name in ("column", "value", "decision", "correction", "reviewer", "reason"))
-    return " ".join(str(text) for text in (*fields, *_shown_key(table, review).values()) if text).lower()
+def _text(review: Review, key_columns: Collection[str]) -> str:
+    key = " ".join(text or "" for name, text in review.get("key", {}).items() if name in key_columns)
+    return "{column} {value} {decision} {reviewer} {reason} ".format_map(review).lower() + key.lower()
