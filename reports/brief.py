@@ -115,13 +115,13 @@ class Brief:
         more = len(self.manifest["columns"]) - most
         return f"Not shown: {count(more, 'column')} with fewer flags. See manifest.json." if more > 0 else ""
 
-    def alerts(self, most: int) -> list[Topic]:
+    def alerts(self, *, stored: bool = True) -> list[Topic]:
         """Return what a blocked run must say first: why, what was published, and what to do next."""
         if not (failed := [gate for gate in self.manifest["gates"] if not gate["passed"]]):
             return []
         return [
             Topic("Failed gates", [f"{gate['name']}: {gate['message']}" for gate in failed]),
-            Topic("What to do", next_steps(self.manifest)),
+            Topic("What to do", next_steps(self.manifest, stored=stored)),
         ]
 
     def topics(self, most: int) -> list[Topic]:
@@ -164,8 +164,10 @@ class Brief:
                 yield f"{clipped(model['formula'])}: {model['summary']}"
 
     def _scope(self) -> Iterator[str]:
-        if partitions := self.manifest["scope"]["partitions"]:
-            yield f"This run holds {count(len(partitions), 'partition')}: {listing(_short(partitions))}."
+        if self.manifest["scope"].get("partition_by") and (
+            partitions := self.manifest["scope"]["partitions"]
+        ):
+            yield f"This run cleaned {count(len(partitions), 'partition')}: {listing(_short(partitions))}."
         if baseline := self.manifest.get("baseline"):
             yield baseline["description"]
         if applied := (self.manifest.get("reviews") or {}).get("applied"):

@@ -42,10 +42,17 @@ def load_history(loads: Sequence[Json], incidents: Sequence[Json]) -> LoadHistor
     charts = [
         common
         | {"name": "rows" if column is None else f"median of {chart_label(column)}"}
-        | {part: [by_column[column].get(load, {}).get(part) for load in shown] for part in ("observed", "lower", "upper")}
+        | {
+            part: [by_column[column].get(load, {}).get(part) for load in shown]
+            for part in ("observed", "lower", "upper")
+        }
         for column in columns[:_CHARTS]
     ]
-    which = f"The last {len(shown):,} of {len(levels):,} loads" if len(levels) > len(shown) else count(len(shown), "load")
+    which = (
+        f"The last {len(shown):,} of {len(levels):,} loads"
+        if len(levels) > len(shown)
+        else count(len(shown), "load")
+    )
     omitted = f" Not shown: {count(len(columns) - _CHARTS, 'more column')}." if len(columns) > _CHARTS else ""
     return LoadHistory(charts, f"{which}, oldest first.{omitted}", listed)
 
@@ -73,5 +80,12 @@ def _listing(incidents: Sequence[Json], loads: list[str]) -> Listing:
     caption = "An error has the signature of a fault. A warning is unusual, and probably real."
     if len(ranked) > len(rows):
         caption += f" These are the first {len(rows)} of {len(ranked):,}: incidents.parquet has all."
-    headings = [("Load", ""), ("Level", ""), ("Kind", ""), ("Column", ""), ("Rows", "n"), ("What happened", "prose")]
+    headings = [
+        ("Load", ""),
+        ("Level", ""),
+        ("Kind", ""),
+        ("Column", ""),
+        ("Rows", "n"),
+        ("What happened", "prose"),
+    ]
     return Listing(caption, headings, rows)

@@ -18,7 +18,7 @@ def findings(folder: Path) -> str:
     if rows := brief.totals(_MOST_COLUMNS):
         rule = "|---|---|" + "---:|" * (len(HEADINGS) - 2)
         blocks += ["\n".join([_row(HEADINGS), rule, *map(_row, rows)]), brief.omitted(_MOST_COLUMNS)]
-    for topic in (*brief.alerts(_MOST_LINES), *brief.topics(_MOST_LINES)):
+    for topic in (*brief.alerts(), *brief.topics(_MOST_LINES)):
         blocks += [f"## {topic.title}", "\n".join(f"- {_text(line)}" for line in topic.lines)]
     blocks.append(f"Report: {_text(str(folder / 'report.html'))}")
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -37,7 +37,7 @@ def _page(content: Content, charted: int) -> str:
         content=content,
         manifest=manifest,
         brief=brief,
-        alerts=brief.alerts(_MOST_LINES),
+        alerts=brief.alerts(stored=content.stored),
         topics=brief.topics(_MOST_LINES),
         headings=HEADINGS,
         totals=brief.totals(_LEADING_COLUMNS),

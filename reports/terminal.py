@@ -29,7 +29,7 @@ def summary(folder: Path) -> str:
     blocks = [f"{brief.manifest['table']}: {brief.manifest['status']}\n{wrapped(brief.headline)}"]
     if rows := brief.totals(_MOST_COLUMNS):
         blocks.append(f"{_aligned([HEADINGS, *rows], width)}\n  {brief.omitted(_MOST_COLUMNS)}".rstrip())
-    if topics := [*brief.alerts(_MOST_LINES), *brief.topics(_MOST_LINES)]:
+    if topics := [*brief.alerts(), *brief.topics(_MOST_LINES)]:
         lines = [[topic.title, *(wrapped(line, "  ", "    ") for line in topic.lines)] for topic in topics]
         blocks.append("\n".join(line for topic in lines for line in topic))
     return "\n\n".join([*blocks, f"Report: {visible(str(folder / 'report.html'))}\n"])

@@ -2,9 +2,13 @@
 
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
+
+from farout.store.record import Record
 
 HOSTILE = '</script><b id="hit">{{7*7}}"\'<img src=x onerror=alert(1)><!--'
 
@@ -92,6 +96,31 @@ def test_a_stale_page_is_refused_and_refreshed_and_a_selection_is_decided_at_onc
         page.get_by_label("Select this page").check()
         page.get_by_role("button", name="Accept").click()
         expect(page.locator("#toast")).to_contain_text("Accepted 2 cells.")
+
+
+def test_a_held_partition_is_approved_and_published(project, sales, start, visit):
+    sales["x"][30] = 120.0
+    project.write(sales)
+    keys = {"partition_by": "store", "gates": {"max_flagged": 1}, "publish": {"path": "clean.parquet"}}
+    project.configure(key="id", group_by="store", **keys)
+    report = (Path(project.run(status=1)["path"]) / "report.html").read_text()
+    assert "1 partition that passed. It keeps what it had of b." in report
+    assert "farout approve sales --partition b" in report and pq.read_table("clean.parquet").num_rows == 20
+    app = start()
+    assert "again" in app.post("/approvals", 400, run_id="another", partition="b", reason="Real")["message"]
+    with visit(app, "/") as page:
+        expect(page.locator(".hold")).to_contain_text("2 of 20 cells were flagged; the limit is 1.")
+        page.get_by_text("Approve or discard").click()
+        page.get_by_label("Reason").fill("A sale")
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator("#toast")).to_contain_text("Approved and published b.", timeout=60_000)
+        expect(page.locator(".hold")).to_have_count(0)
+    (entry,) = Record(project.output).entries("sales", "approval")
+    assert (entry["reviewer"], entry["reason"], pq.read_table("clean.parquet").num_rows) == (
+        "Ada",
+        "A sale",
+        40,
+    )
 
 
 def test_data_stays_text(project, sales, start, visit):

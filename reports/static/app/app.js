@@ -86,8 +86,9 @@ for (const runner of document.querySelectorAll(".runner")) {
 for (const form of document.querySelectorAll("[data-approve]")) {
   form.onsubmit = async (event) => {
     event.preventDefault();
+    const fields = Object.fromEntries(new FormData(form, event.submitter));
     event.submitter.disabled = true;
-    const answer = await act(form.dataset.approve, Object.fromEntries(new FormData(form))).catch(showRefusal);
+    const answer = await act(form.dataset.approve, fields).catch(showRefusal);
     event.submitter.disabled = false;
     if (answer) reloadAndSay(answer.message);
   };

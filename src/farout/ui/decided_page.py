@@ -61,7 +61,9 @@ def _cell(table: Table, review: Review) -> Json:
         "column": review["column"],
         "value": cell(float(review["value"])),
         "correction": "" if review["correction"] is None else cell(review["correction"]),
-        "place": f"{' / '.join(key)} {_ZERO_FRACTION.sub('', label(key))}" if key else f"row {review['reviewed_row']:,}",
+        "place": f"{' / '.join(key)} {_ZERO_FRACTION.sub('', label(key))}"
+        if key
+        else f"row {review['reviewed_row']:,}",
         "history": history_url(table, key),
     }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from urllib.parse import urlencode
 
 from farout.reports.content import Json
@@ -10,7 +9,9 @@ from farout.reports.next_steps import advice
 from farout.reports.words import count, listing, when
 from farout.store.ledger import WHOLE, Version
 from farout.store.partitions import in_order
+from farout.store.record import Record
 from farout.ui.decisions import Signed
+from farout.ui.project import Project
 from farout.ui.table import Table
 
 
@@ -18,6 +19,8 @@ class Approval(Signed):
     run_id: str
     """The run whose result the page showed. The approval is refused if another has replaced it."""
     partition: str | None = None
+    """None for all that are held."""
+    discard: bool = False
 
 
 def held_loads(table: Table) -> list[Json]:
@@ -26,16 +29,23 @@ def held_loads(table: Table) -> list[Json]:
     return [_describe(table, held[label]) for label in reversed(in_order(held))]
 
 
-def approve_load(config: Path, output: Path, table: str, request: Approval) -> Json:
-    """Approve a held load, and publish it if the table has a target."""
+def end_hold(project: Project, table: str, request: Approval) -> Json:
+    """Approve a held load and publish it, or discard it."""
     from farout.pipeline.index import write_index
-    from farout.pipeline.request import Request
     from farout.publish.approval import approve
 
-    (job,) = Request(str(config), [table], output=str(output)).jobs()
-    entry = approve(job, request.partition, request.reviewer, request.reason, run_id=request.run_id)
+    job = project.job(table)
+    entry = approve(
+        job,
+        request.partition,
+        request.reviewer,
+        request.reason,
+        run_id=request.run_id,
+        discard=request.discard,
+    )
+    write_index(Record(project.output))
     labels = [label for label in entry["partitions"] if label != WHOLE]
-    done = "Approved and published" if job.table.publish else "Approved"
+    done = "Discarded" if request.discard else "Approved and published" if job.table.publish else "Approved"
     return {"message": f"{done} {listing(labels) or 'the load'}."}
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from urllib.parse import urlencode
-
 from farout.reports.content import Json
-from farout.reports.words import listing, when
+from farout.reports.words import when
+from farout.ui.holds import held_loads
 from farout.ui.rerun import Reruns
 from farout.ui.table import Table
 
@@ -24,10 +23,13 @@ def heading(table: Table, reruns: Reruns | None) -> Json:
 
 def summary(table: Table, reruns: Reruns | None) -> Json:
     last, newest = table.runs[0], next((run for run in table.runs if run["path"]), None)
+    held = held_loads(table)
     return heading(table, reruns) | {
-        "status": last["status"],
+        "status": "failed" if last["error"] else "held" if held else "passed",
         "error": last["error"],
-        "held": _held(table),
+        "held": held,
+        # A run's id guards an approval of all that is held only if that run holds it all.
+        "holding_run": held[0]["run_id"] if len(held) > 1 and len({h["run_id"] for h in held}) == 1 else None,
         "waiting_extreme": len(table.queue.findings(table.undecided & table.queue.extreme)),
         "decided": len(table.reviews),
         "publication": _publication(table),
@@ -38,31 +40,10 @@ def summary(table: Table, reruns: Reruns | None) -> Json:
 
 
 def _publication(table: Table) -> str:
-    if published := next((run for run in table.runs if run["published"]), None):
-        return f"last published {when(published['started'])}"
+    if published := table.ledger.last_publish:
+        return f"last published {when(published['time'])}"
     return (
         "nothing is published yet"
         if table.manifest.get("config", {}).get("publish")
         else "nothing is set to publish"
     )
-
-
-def _held(table: Table) -> list[Json]:
-    held = []
-    for run in table.current:
-        manifest = table.folder(run.run_id).manifest
-        if manifest["status"] == "blocked":
-            only = {"partition": min(run.partitions)} if run.partitions and len(run.partitions) == 1 else {}
-            held.append(
-                {
-                    "title": listing(sorted(run.partitions))
-                    if run.partitions
-                    else f"the run of {when(manifest['started'])}",
-                    "reasons": [gate["message"] for gate in manifest["gates"] if not gate["passed"]],
-                    "advice": "Fix the source, decide its flags or change the gate, and run the table again.",
-                    "report": table.report_url(run.run_id),
-                    "queue": f"{table.url}/queue?{urlencode(only)}",
-                    "can_approve": False,
-                }
-            )
-    return held

@@ -11,15 +11,15 @@ import sys
 import threading
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
 
 from farout.errors import FaroutError
 from farout.secrets import scrub
+from farout.ui.project import Project
 
 _ENDINGS = {
     "passed": "The run passed.",
     "skipped": "Nothing has changed since the last run.",
-    "blocked": "The run is blocked.",
+    "blocked": "The run is blocked: a load is held.",
 }
 
 
@@ -35,8 +35,8 @@ class Progress:
 class Reruns:
     """The runs that the app has started, at most one at a time for each table."""
 
-    def __init__(self, config: Path, output: Path, *, direct: bool) -> None:
-        self._arguments = {"config": str(config), "output": str(output), "direct": direct}
+    def __init__(self, project: Project) -> None:
+        self.project = project
         self._progress: dict[str, Progress] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +52,7 @@ class Reruns:
         return self.progress(table)
 
     def _follow(self, table: str, reviewer: str) -> None:
-        arguments = json.dumps(self._arguments | {"table": table, "trigger": f"farout ui by {reviewer}"})
+        arguments = json.dumps({**asdict(self.project), "table": table, "reviewer": reviewer}, default=str)
         last = Progress(message="The run's process died, perhaps for lack of memory. Try `farout run`.")
         try:
             command = [sys.executable, "-P", "-m", __name__, arguments]
@@ -68,7 +68,7 @@ class Reruns:
             self._progress[table] = last
 
 
-def _run(config: str, output: str, table: str, trigger: str, direct: bool) -> None:
+def _run(config: str, output: str, table: str, reviewer: str, direct: bool) -> None:
     # Whatever else is printed, as by a contract's code, must not mix with the progress.
     channel, sys.stdout = sys.stdout, sys.stderr
 
@@ -87,9 +87,8 @@ def _run(config: str, output: str, table: str, trigger: str, direct: bool) -> No
             tell(Progress(True, step, (steps.index(step) + done / max(pieces, 1)) / len(steps)))
 
     try:
-        keys: dict[str, Any] = {"config": config, "tables": [table], "trigger": trigger}
-        if str(Request(config, [table]).jobs()[0].output) != output:
-            keys["output"] = output
+        keys = Project(Path(config), Path(output)).request(table)
+        keys["trigger"] = f"farout ui by {reviewer}"
         (outcome,) = Request(**keys).run_directly(on_progress) if direct else launch(keys, None, on_progress)
     except FaroutError as error:
         return tell(Progress(message=scrub(str(error))))

@@ -24,6 +24,7 @@ from farout.store.remote.mirror import fetch
 from farout.ui import decisions
 from farout.ui.access import HEADERS, REPORT_POLICY, Access
 from farout.ui.decided_page import decided_page
+from farout.ui.holds import Approval, end_hold
 from farout.ui.lookup import Lookup
 from farout.ui.neighbours import neighbours
 from farout.ui.overview import heading, summary
@@ -156,6 +157,11 @@ def undo(site: Current, name: str, request: decisions.Undo) -> JSONResponse:
         return JSONResponse(decisions.undo(table, request))
 
 
+@router.post("/tables/{name}/approvals")
+def approve(site: Current, name: str, request: Approval) -> JSONResponse:
+    return JSONResponse(end_hold(_reruns(site, name).project, name, request))
+
+
 @router.get("/tables/{name}/run")
 def run_progress(site: Current, name: str) -> JSONResponse:
     return JSONResponse(asdict(_reruns(site, name).progress(name)))
@@ -188,7 +194,7 @@ def _stored_page(path: Path | None) -> FileResponse:
 
 def _reruns(site: Site, name: str) -> Reruns:
     if site.reruns is None:
-        raise InputError("The app has no config to run. Start it with `farout ui --config FILE`.")
+        raise InputError("That needs the table's config. Start the app with `farout ui --config FILE`.")
     if name not in site.names():
         raise HTTPException(404, f"This output folder has no runs of {name!r}.")
     return site.reruns
@@ -199,7 +205,7 @@ def create_app(site: Site, access: Access) -> FastAPI:
     app.state.site = site
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
-    for kind in (FaroutError, HTTPException, RequestValidationError, OSError):
+    for kind in (FaroutError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
 
     @app.middleware("http")
@@ -210,7 +216,10 @@ def create_app(site: Site, access: Access) -> FastAPI:
         elif redirect := access.log_in(request):
             response = redirect
         elif static or access.is_logged_in(request):
-            response = await answer(request)
+            try:
+                response = await answer(request)
+            except Exception as error:  # as the commands do: a traceback could show a secret
+                response = _message(request, 500, scrub(f"{type(error).__name__}: {error}"))
         else:
             response = _message(
                 request, 401, "Open the address that `farout ui` printed, or paste its token."

@@ -16,6 +16,7 @@ import uvicorn
 from farout.errors import FaroutError, InputError
 from farout.store.record import Record
 from farout.ui.access import Access
+from farout.ui.project import Project
 from farout.ui.rerun import Reruns
 from farout.ui.routes import Site, create_app
 
@@ -44,11 +45,12 @@ def serving(
 ) -> Iterator[Address]:
     """Run the app in a thread for the length of the block.
 
-    Without a `config` it cannot run a table. Without a `port` it takes 4281, or a free one if that is in use.
+    Without a `config` it can neither run a table nor approve a load. Without a `port` it takes 4281, or a
+    free one if that is in use.
     """
     access = Access(token or _new_token(), [host.lower() for host in hosts])
     output = output.resolve()
-    site = Site(Record(output), Reruns(config.resolve(), output, direct=direct) if config else None)
+    site = Site(Record(output), Reruns(Project(config.resolve(), output, direct)) if config else None)
     # There is no access log: it would hold the token, and the keys that people look up.
     settings = uvicorn.Config(
         create_app(site, access), log_config=None, access_log=False, lifespan="off", ws="none"
