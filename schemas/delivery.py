@@ -1,11 +1,13 @@
 """The keys of a table that decide whether and where it is published."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from farout.buckets import is_remote
 from farout.schemas.gates import Gates
+from farout.schemas.source import Text
 from farout.settings import Settings, TableName
 
 COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs")
@@ -13,10 +15,21 @@ COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs")
 
 
 class Publish(Settings):
-    path: str | None = Field(default=None, description="A Parquet file to publish to.")
-    url: str | None = Field(default=None, description="A DuckDB file or a PostgreSQL URL to publish to.")
+    path: str | None = Field(
+        default=None, description="A Parquet file or a lake table's folder, on disk or on object storage."
+    )
+    format: Literal["parquet", "delta", "iceberg"] | None = Field(
+        default=None, description="With `path`. Default: `parquet`."
+    )
+    url: str | None = Field(
+        default=None, description="A DuckDB file, or the URL of PostgreSQL, MySQL, MariaDB or Snowflake."
+    )
+    catalog: Text | None = Field(default=None, description="The name of an Iceberg catalog.")
     table: TableName | None = Field(
-        default=None, description="With `url`: the table, as `name` or `schema.name`."
+        default=None, description="With `url` or `catalog`: the table, as `name` or `schema.name`."
+    )
+    options: dict[str, Text] = Field(
+        default={}, description="Options of the driver, the object store or the catalog."
     )
     flags: bool = Field(default=False, description="Also publish the flagged cells, as `NAME_flags`.")
     changes: bool = Field(default=False, description="Also publish the changed cells, as `NAME_changes`.")
@@ -27,15 +40,20 @@ class Publish(Settings):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if bool(self.path) == bool(self.url) or bool(self.url) != bool(self.table):
-            raise ValueError("give either `path` for a Parquet file, or `url` and `table` for a database.")
+        if sum(map(bool, (self.path, self.url, self.catalog))) != 1 or bool(self.path) == bool(self.table):
+            raise ValueError(
+                "give either `path` for a Parquet file or a lake table, or `url` and `table` for a database, "
+                "or `catalog` and `table` for Iceberg."
+            )
+        if self.format and (self.url or (self.catalog and self.format != "iceberg")):
+            raise ValueError("`format` goes only with `path`. Remove it.")
         return self
 
 
 def publish_keys(given: Any) -> Any:
     """Spell out a target that is given as its location alone."""
     if isinstance(given, str | Path):
-        given = {"url" if "://" in str(given) else "path": given}
+        given = {"url" if "://" in str(given) and not is_remote(str(given)) else "path": given}
     if isinstance(given, dict):
         return {key: str(value) if isinstance(value, Path) else value for key, value in given.items()}
     return given

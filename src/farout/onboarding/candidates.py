@@ -9,7 +9,7 @@ from typing import Any
 
 from farout import secrets
 from farout.errors import InputError
-from farout.publish.registry import TARGETS
+from farout.publish.registry import DATABASES
 from farout.schemas.config import table_name
 from farout.schemas.source import names_a_database
 from farout.sources.connection import Database, name_parts
@@ -51,7 +51,7 @@ def _in_database(database: Database, source: dict[str, Any], tables: list[str]) 
     keys = catalog.declared_keys(database)
     clean = _clean_schema(["", *name_parts(tables[0])][-2])
     clean_now = secrets.expand_variables(clean)
-    can_publish = database.driver in TARGETS and catalog.may_create(database, clean_now)
+    can_publish = database.driver in DATABASES and catalog.may_create(database, clean_now)
     taken = set(catalog.tables(database)) if can_publish else set()
     found = []
     for table in tables:

@@ -116,7 +116,7 @@ class DatabaseTarget(Target):
 
     @cached_property
     def database(self) -> Database:
-        return Database.at(self.settings.url or "", self.job.base)
+        return Database.at(self.settings.url or "", self.job.base, None, self.settings.options)
 
     def name(self, suffix: str) -> Name:
         *above, last = name_parts(self.settings.table or "")
@@ -143,7 +143,7 @@ class DatabaseTarget(Target):
             return session.stamp(self.name(""))
 
     def as_source(self) -> Source:
-        return Source(url=self.settings.url, table=self.settings.table)
+        return Source(url=self.settings.url, table=self.settings.table, options=self.settings.options)
 
     def write(self, mark: Mark, updates: Sequence[Update], scratch: Path, memory: int) -> str | None:
         with self.session(scratch, memory) as session:

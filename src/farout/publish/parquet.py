@@ -28,7 +28,7 @@ from farout.store.ledger import WHOLE
 from farout.store.partition_rows import filtered, joined, read_batches
 from farout.store.partitions import Partitioning
 
-_MARK = b"farout:published"
+MARK = b"farout:published"
 
 
 class Parquet(Target):
@@ -72,8 +72,8 @@ class Parquet(Target):
         text = secrets.expand(self.settings.path or "")
         if "://" in text or not text.lower().endswith(".parquet"):
             raise InputError(
-                f"`publish.path` is {secrets.scrub(text)!r}. Give a local file whose name ends in .parquet, "
-                "or `url` and `table` for a database."
+                f"`publish.path` is {secrets.scrub(text)!r}. Give a file whose name ends in .parquet, "
+                "or set `format` to delta or iceberg, or give `url` and `table` for a database."
             )
         path = self.job.base / Path(text).expanduser()
         return path.with_stem(path.stem + suffix)
@@ -89,7 +89,7 @@ class Parquet(Target):
             metadata = pq.read_metadata(path).metadata or {}
         except pa.ArrowInvalid:
             metadata = {}
-        if (mark := self.read_mark(suffix, metadata.get(_MARK, b"").decode(errors="replace"))) is None:
+        if (mark := self.read_mark(suffix, metadata.get(MARK, b"").decode(errors="replace"))) is None:
             refuse_opened(self, suffix, path)
         return mark
 
@@ -117,7 +117,7 @@ class Parquet(Target):
     def _stage(self, rows: Rows, mark: Mark, copy: Path, path: Path) -> None:
         copy.touch(0o600 if path.exists() else 0o666)
         restrict(copy, self.access)
-        schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {_MARK: mark.added_to("")})
+        schema = rows.schema.with_metadata((rows.schema.metadata or {}) | {MARK: mark.added_to("")})
         sent = Counts(schema)
         with Writer(copy, schema) as writer:
             for table in rows.read():

@@ -14,6 +14,8 @@ from farout.schemas.config import Job
 from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.databases.rows import statement
 from farout.sources.extract import locations
+from farout.sources.places import CatalogTable, Place, place_of
+from farout.sources.registry import require_lake
 from farout.sources.selection import matches, split_glob
 
 _DEFINITIONS = """
@@ -36,9 +38,44 @@ def check_file(target: Target, suffix: str, path: Path, *, is_database: bool = F
             raise target.is_the_source(suffix)
 
 
+def refuse_overlap(target: Target, suffix: str, place: Place) -> None:
+    """Refuse a lake table's folder, or an object, that holds any of the source or that it would take in."""
+    if isinstance(place, Path):
+        check_file(target, suffix, place / "part.parquet")
+    own = _parts(place)
+    for other in _source_places(target.job):
+        fixed, pattern = split_glob("/".join(_parts(other)))
+        above = fixed.split("/")
+        inside = above[: len(own)] == own
+        below = [*own[len(above) :], *([] if own[-1].endswith(".parquet") else ["part.parquet"])]
+        takes_parquet = target.job.table.source.format in (None, "parquet", "delta")
+        if inside or (takes_parquet and own[: len(above)] == above and matches(below, pattern)):
+            raise target.is_the_source(suffix)
+
+
+def _parts(place: Place) -> list[str]:
+    if isinstance(place, Path):
+        return place.resolve().as_posix().split("/")
+    return [
+        f"{place.cloud}:{place.root.partition('://')[2].partition('@')[0]}",
+        *filter(None, place.key.split("/")),
+    ]
+
+
+def _source_places(job: Job) -> Iterator[Place]:
+    source = job.table.source
+    yield from (place_of(location, job.base, {}) for location in locations(source, job.base))
+    if source.catalog:
+        require_lake("iceberg")
+        from farout.sources.lakes import iceberg
+
+        if table := iceberg.open_table(CatalogTable(source.catalog, source.table or "", source.options)):
+            yield iceberg.folder_of(table)
+
+
 def source_database(job: Job) -> Database | None:
     source = job.table.source
-    return Database.at(source.url, job.base, source.driver, source.options) if source.url else None
+    return Database.of(source, job.base) if source.url else None
 
 
 def same_file(database: Database, other: Database) -> bool:

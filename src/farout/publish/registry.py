@@ -1,24 +1,47 @@
-"""The kinds of target."""
+"""The kinds of target. Each is a class that is imported when it is first used."""
 
+from pkgutil import resolve_name
+
+from farout import secrets
+from farout.buckets import is_remote
 from farout.errors import InputError
-from farout.publish.duckdb import DuckDB
-from farout.publish.parquet import Parquet
-from farout.publish.postgresql import PostgreSQL
 from farout.publish.target import Target
 from farout.schemas.config import Job
 from farout.sources.connection import Database
+from farout.sources.registry import LAKES, require_lake
 
-TARGETS: dict[str, type[Target]] = {"parquet": Parquet, "duckdb": DuckDB, "postgresql": PostgreSQL}
-"""By the driver that `url` names. A `path` is Parquet."""
+DATABASES = {
+    "duckdb": "duckdb:DuckDB",
+    "postgresql": "postgresql:PostgreSQL",
+    "mysql": "warehouses.mysql:MySQL",
+    "snowflake": "warehouses.snowflake:Snowflake",
+}
+"""By the driver that `url` names."""
+
+FORMATS = {
+    "parquet": "parquet:Parquet",
+    "parquet object": "lakes.parquet_object:ParquetObject",
+    "delta": "lakes.delta:Delta",
+    "iceberg": "lakes.iceberg:Iceberg",
+}
+"""By `format`."""
 
 
 def target_of(job: Job) -> Target:
     if (settings := job.table.publish) is None:
         raise InputError(f"The table {job.name!r} is not published. Give it a `publish` setting.")
-    kind = Database.at(settings.url, job.base).driver if settings.url else "parquet"
-    if kind not in TARGETS or (settings.url and kind == "parquet"):
-        raise InputError(
-            f"farout cannot publish to {kind}. Use a DuckDB file or a postgresql:// URL as `publish.url`, "
-            "or a Parquet file as `publish.path`."
-        )
-    return TARGETS[kind](job, settings)
+    if settings.url:
+        if (driver := Database.at(settings.url, job.base).driver) not in DATABASES:
+            named = "that database" if driver == "sqlalchemy" else driver
+            raise InputError(
+                f"farout cannot publish to {named}. Use one of {', '.join(DATABASES)} as `publish.url`, or "
+                "Parquet, Delta or Iceberg as `publish.path`."
+            )
+        name = DATABASES[driver]
+    elif (kind := "iceberg" if settings.catalog else settings.format or "parquet") in LAKES:
+        require_lake(kind)
+        name = FORMATS[kind]
+    else:
+        name = FORMATS["parquet object" if is_remote(secrets.expand(settings.path or "")) else kind]
+    target: Target = resolve_name(f"farout.publish.{name}")(job, settings)
+    return target

@@ -42,7 +42,11 @@ def file_reader(kind: str) -> Callable[[Sequence[DataFile], Request], Snapshot]:
     return import_module(f"farout.sources.formats.{kind}").read  # type: ignore[no-any-return]
 
 
+def require_lake(kind: str) -> None:
+    require(LAKES[kind], kind, f"The format {kind}")
+
+
 def lake_version(kind: str, place: Any) -> Any:
     """Return the current `Version` of the lake table at a place."""
-    require(LAKES[kind], kind, f"The format {kind}")
+    require_lake(kind)
     return import_module(f"farout.sources.lakes.{kind}").latest(place)

@@ -92,7 +92,7 @@ class Partitioning:
             terms.append(f"({column} is not null and concat({column}) in ({listed}))")
         elif self.every:
             utc = " 00:00:00+00" if zoned else ""
-            for start, end in _spans(known):
+            for start, end in spans(known):
                 before = f" and {column} < '{end}{utc}'" if end else ""
                 terms.append(f"({column} >= '{start}{utc}'{before})")
         elif known:
@@ -113,15 +113,15 @@ def labels(column: pa.ChunkedArray, every: Every | None) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(merged.indices.take(coded.indices), merged.dictionary)
 
 
-def _spans(periods: Sequence[str]) -> list[list[date | None]]:
+def spans(periods: Sequence[str]) -> list[list[date | None]]:
     """Return the start and end of each unbroken span of days, months or years."""
-    spans: list[list[date | None]] = []
+    found: list[list[date | None]] = []
     for start, end in map(_period, periods):
-        if spans and spans[-1][1] == start:
-            spans[-1][1] = end
+        if found and found[-1][1] == start:
+            found[-1][1] = end
         else:
-            spans.append([start, end])
-    return spans
+            found.append([start, end])
+    return found
 
 
 def _period(label: str) -> tuple[date, date | None]:

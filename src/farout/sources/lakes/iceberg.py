@@ -39,7 +39,7 @@ _COMPARISONS: dict[str, Any] = {
 def latest(place: Place | CatalogTable) -> Version:
     if (table := open_table(place)) is None:
         raise InputError(f"There is no Iceberg table at {label_of(place)}. Check `source`.")
-    schema, snapshot = _arrow_schema(table), table.current_snapshot()
+    schema, snapshot = arrow_schema(table), table.current_snapshot()
     # A column that is dropped and added again keeps its name and type, but not its values.
     identity = f"{table.metadata.table_uuid} {table.metadata.current_schema_id}"
     number = snapshot.snapshot_id if snapshot else None
@@ -64,6 +64,12 @@ def open_table(place: Place | CatalogTable) -> Table | None:
 
 def open_catalog(place: CatalogTable) -> Catalog:
     return load_catalog(place.catalog, **secrets.expand_options(place.options))
+
+
+def folder_of(table: Table) -> Place:
+    """Return where a table's files are, for comparing with other places."""
+    location = table.location()
+    return Bucket.at(location) if is_remote(location) else Path(re.sub(r"^file:(//)?", "", location))
 
 
 def uri_of(place: Place) -> str:
@@ -111,7 +117,7 @@ def explained(place: Place | CatalogTable) -> Iterator[None]:
         raise explain(f"the Iceberg table {label_of(place)}", f"{type(error).__name__}: {error}") from None
 
 
-def _arrow_schema(table: Table) -> pa.Schema:
+def arrow_schema(table: Table) -> pa.Schema:
     return narrow_types(schema_to_pyarrow(table.schema(), include_field_ids=False))
 
 
@@ -124,7 +130,7 @@ def _live_files(
     with explained(place):
         tasks = sorted(table.scan(row_filter=condition).plan_files(), key=lambda task: task.file.file_path)
     scan = ArrowScan(table.metadata, table.io, table.schema(), expressions.AlwaysTrue())
-    schema, files = _arrow_schema(table), []
+    schema, files = arrow_schema(table), []
     for task in tasks:
         path, deletes = task.file.file_path, sorted(each.file_path for each in task.delete_files)
         rows = None if deletes else task.file.record_count

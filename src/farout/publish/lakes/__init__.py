@@ -1,0 +1,1 @@
+"""Targets on object storage, and in lake table formats."""

@@ -1,0 +1,55 @@
+"""A Delta table as the target. A publish is one commit, whose metadata holds the mark."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+
+from farout.engine.names import is_text
+from farout.publish.lakes.base import LakeTarget, stream_of
+from farout.publish.separate import Change, Existing
+from farout.sources.lakes import delta
+from farout.sql import identifier
+
+_MARK = "farout"
+
+
+class Delta(LakeTarget):
+    FORMAT = "delta"
+
+    def describe(self, suffix: str) -> Existing | None:
+        table = delta.open_table(self.place(suffix))
+        self.check_place(suffix, is_table=table is not None)
+        if table is None:
+            return None
+        with delta.explained(self.place(suffix)):
+            # Old commits expire. The description has the first mark, which still says whose table it is.
+            marks = (commit[_MARK] for commit in table.history() if _MARK in commit)
+            comment = next(marks, table.metadata().description or "")
+            return Existing(comment, pa.schema(table.schema().to_arrow()).names)
+
+    def stamp(self) -> str | None:
+        table = delta.open_table(self.place(""))
+        return table and f"{table.metadata().id} {table.version()}"
+
+    def commit(self, change: Change) -> None:
+        deltalake, place = delta.library(), self.place(change.suffix)
+        uri, storage_options = delta.address(place)
+        options: dict[str, Any] = {} if change.same_columns else {"schema_mode": "overwrite"}
+        if change.existing is None:
+            self.make_folder(change.suffix)
+            options = {"description": change.comment}
+        if patch := change.patch:
+            column = patch.by.column or ""
+            textual = is_text(change.rows.schema.field(column).type)
+            options["predicate"] = patch.by.sql_filter(identifier(column), patch.labels, is_text=textual)
+        with stream_of(change.rows) as stream, delta.explained(place):
+            deltalake.write_deltalake(
+                uri,
+                stream,
+                mode="overwrite" if change.existing else "error",
+                storage_options=storage_options,
+                commit_properties=deltalake.CommitProperties(custom_metadata={_MARK: change.comment}),
+                **options,
+            )

@@ -1,0 +1,122 @@
+"""What is particular to each kind of target."""
+
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.systems import adapters
+
+ODD = pa.table(
+    {
+        "x": [1.5],
+        "big": pa.array([2**64 - 1], pa.uint64()),
+        "small": pa.array([-3], pa.int8()),
+        "single": pa.array([0.1], pa.float32()),
+        "coded": pa.array(["a"]).dictionary_encode(),
+        "zoned": pa.array([datetime(2024, 1, 1, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")),
+        "clock": [time(1, 2, 3)],
+        "wait": [timedelta(seconds=2)],
+        "bytes": [b"\xff\0'"],
+        "nested": [{"tags": ["a"]}],
+        "nothing": [None],
+    }
+)
+
+
+@pytest.mark.parametrize("system", ["delta-local", "iceberg-local", "mariadb", "snowflake"], indirect=True)
+def test_types_that_a_target_lacks_keep_their_values(system, project):
+    pq.write_table(ODD, project.folder / "sales.parquet")
+    project.configure(publish=system.target("clean"))
+    project.passes()
+    [row], [own] = system.rows("clean"), ODD.to_pylist()
+    assert [row[name] for name in ("big", "small", "coded", "bytes", "nothing")] == [
+        2**64 - 1,
+        -3,
+        "a",
+        b"\xff\0'",
+        None,
+    ]
+    assert pa.scalar(row["single"], pa.float32()).as_py() == own["single"]
+    assert (row["zoned"].replace(tzinfo=UTC), row["wait"]) == (own["zoned"], 2_000_000)
+    assert "1:02:03" in str(row["clock"])
+    assert row["nested"] in (own["nested"], '{"tags":["a"]}')
+    assert project.cli("verify")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("system", "values", "message"),
+    [
+        ("delta-local", pa.array([1], pa.timestamp("ns")), "cannot hold every value"),
+        ("iceberg-local", pa.array([1], pa.timestamp("ns")), "cannot hold every value"),
+        ("mariadb", pa.array([float("inf")]), "NaN or infinity"),
+    ],
+    indirect=["system"],
+)
+def test_a_value_that_a_target_cannot_hold_is_refused(system, project, values, message):
+    project.source({"x": [1.5], "odd": values})
+    project.configure(publish=system.target("clean"))
+    assert message in project.refuses()
+    project.source()
+    project.passes()
+    assert len(system.rows("clean")) == 40
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_a_lake_target_keeps_out_of_other_folders(project, kind):
+    (project.folder / "mine").mkdir()
+    (project.folder / "mine/notes.md").touch()
+    project.configure(publish={"path": "mine", "format": kind, "take_over": True})
+    assert "holds other files" in project.refuses()
+    project.configure(source=".", publish={"path": "clean", "format": kind})
+    assert "never writes to its source" in project.refuses()
+
+
+def test_a_delta_publish_is_one_commit_that_leaves_other_partitions_files(project, tmp_path):
+    system = adapters.Delta(tmp_path)
+    project.configure(partition_by="day", publish=system.target("clean"))
+    files = []
+    for days in (2, 3):
+        project.source(
+            {"day": [n // 20 for n in range(20 * days)], "x": [n % 5 + 0.5 for n in range(20 * days)]}
+        )
+        project.passes()
+        files.append(set(system.open("clean").file_uris()))
+    assert (system.open("clean").version(), files[0] < files[1]) == (1, True)
+    system.open("clean").optimize.compact()
+    system.open("clean").delete("day = 0")
+    assert project.run()["exit"] == 0
+    assert len(system.rows("clean")) == 60
+
+
+def test_mysql_keeps_types_indexes_and_views(project, mariadb):
+    mariadb.execute(
+        "create table raw (id int unsigned, x decimal(6, 2), code varchar(8), at timestamp(3) null)",
+        "insert into raw select seq, 10 + seq % 5, 'a', '2024-01-01 09:00:00' from seq_1_to_40",
+    )
+    project.configure(
+        source={"url": mariadb.url, "table": "raw"}, publish={"url": mariadb.url, "table": "clean"}
+    )
+    project.passes()
+    assert [row[:2] for row in mariadb.execute("describe clean")] == [
+        row[:2] for row in mariadb.execute("describe raw")
+    ]
+    mariadb.execute(
+        "create index by_code on clean (code)", "create view v as select x, at from clean where id = 1"
+    )
+    for change in ("update raw set x = 12.5 where id = 1", "alter table raw add more int"):
+        mariadb.execute(change)
+        project.passes()
+        assert mariadb.execute("select * from v") == [(Decimal("12.50"), datetime(2024, 1, 1, 9))]
+        assert [row[2] for row in mariadb.execute("show index from clean")] == ["by_code"]
+    mariadb.execute(
+        "create trigger mine before insert on clean for each row set @n = 1", "alter table raw drop more"
+    )
+    assert "'mine' would be lost" in project.refuses()
+    project.configure(
+        source={"url": mariadb.url.replace("mysql:", "mariadb:"), "query": "select * from v"},
+        publish={"url": mariadb.url, "table": f"{mariadb.database}.clean"},
+    )
+    assert "never writes to its source" in project.refuses()
