@@ -25,6 +25,7 @@ class Measured(NamedTuple):
 def measure(*command: object) -> Measured:
     """Run a command to its end, which must be a success."""
     os.sync()  # or it would pay for writing out its predecessor's files
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdout=out, stderr=err)

@@ -71,21 +71,25 @@ class EditedValues:
 
 
 def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
-    """`table` with the changes to those columns that it has."""
+    """Make the changes to those columns that `table` has."""
+    new: dict[int, pa.ChunkedArray] = {}
     for change in changes:
         if (index := table.schema.get_field_index(change.column)) >= 0 and len(change.position):
             mask = np.zeros(table.num_rows, bool)
             mask[change.position] = True
             bits = [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]  # far quicker than `pa.array`
             cells = pa.Array.from_buffers(pa.bool_(), len(mask), bits)
-            old, kind = table.column(index), table.column(index).type
+            old, kind = new.get(index, table.column(index)), table.column(index).type
             if pa.types.is_decimal(kind) and kind.bit_width < 128:  # which Arrow cannot replace in
                 wide = pa.decimal128(kind.precision, kind.scale)
-                values = pc.replace_with_mask(old.cast(wide), cells, change.new.cast(wide)).cast(kind)
+                new[index] = pc.replace_with_mask(old.cast(wide), cells, change.new.cast(wide)).cast(kind)
             else:
-                values = pc.replace_with_mask(old, cells, change.new)
-            table = table.set_column(index, table.field(index).with_nullable(True), values)
-    return table
+                new[index] = pc.replace_with_mask(old, cells, change.new)
+    if not new:
+        return table
+    fields = [field.with_nullable(field.nullable or i in new) for i, field in enumerate(table.schema)]
+    columns = [new.get(i, column) for i, column in enumerate(table.columns)]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def treated_columns(data: Dataset, piece: Piece, columns: Sequence[str], edits: Edits) -> pa.Table:

@@ -15,8 +15,8 @@ from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.threads import side_by_side
 from farout.engine.workspace import Mapper, Workspace
 from farout.methods.batch import Batch
-from farout.methods.times import as_time
 from farout.stats.arrays import Bools, Floats, Ints
+from farout.stats.floats import as_time
 from farout.stats.series import Series
 from farout.stats.slices import Slices
 

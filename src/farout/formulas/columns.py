@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from farout.formulas.formula import Formula
 from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.floats import as_floats
+from farout.stats.floats import as_time
 
-_TICKS_A_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_DAY_SECONDS = 86_400
 
 Columns = Mapping[str, Any]
 """By variable: floats with NaN for missing or, for categories, Arrow text."""
@@ -37,12 +37,7 @@ def as_quantity(column: pa.ChunkedArray) -> Floats:
     """Return a column as numbers. Booleans become 0 and 1; dates, times and durations become days."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if pa.types.is_date(column.type):
-        column = column.cast(pa.timestamp("ms"))
-    if pa.types.is_temporal(column.type):
-        ticks = column.cast(pa.int32() if pa.types.is_time32(column.type) else pa.int64())
-        return as_floats(ticks) / _TICKS_A_DAY[column.type.unit]
-    return as_floats(column)
+    return as_time(column, _DAY_SECONDS)
 
 
 def complete(columns: Columns, counted: Bools | None) -> Ints:

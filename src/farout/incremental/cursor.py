@@ -16,12 +16,12 @@ from farout.errors import InputError
 from farout.incremental.digests import digest
 from farout.incremental.keys import Key
 from farout.incremental.streams import collect, snapshot_stream
-from farout.methods.times import as_time
 from farout.schemas.duration import as_timedelta
 from farout.schemas.source import Source
 from farout.secrets import mask
 from farout.sources.connection import Database
 from farout.stats.arrays import Floats
+from farout.stats.floats import as_time
 from farout.store.ledger import Ledger
 
 DEFAULT_LAG = "1 hour"

@@ -15,11 +15,11 @@ from farout.engine.names import is_numeric, is_text, match_column
 from farout.errors import InputError
 from farout.incremental.scope import Scope
 from farout.incremental.streams import Stream, snapshot_stream
-from farout.methods.times import as_time
 from farout.schemas.duration import as_timedelta
 from farout.schemas.reprocessing import Baseline, Bound
 from farout.schemas.table import Table
 from farout.stats.arrays import Bools, Floats
+from farout.stats.floats import as_time
 from farout.store.record import Entry
 
 _DAY = 86_400.0

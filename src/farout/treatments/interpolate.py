@@ -8,8 +8,8 @@ import numpy as np
 
 from farout.methods.base import FitData
 from farout.methods.batch import Batch
-from farout.methods.times import as_time
 from farout.stats.arrays import Floats, Ints
+from farout.stats.floats import as_time
 from farout.stats.series import Series
 from farout.stats.slices import Slices
 from farout.treatments.base import Cells, Replacement, Treatment

@@ -18,8 +18,8 @@ from farout.methods.batch import Batch
 from farout.methods.flags import Flags, Scored, Unassessed
 from farout.methods.group_fences import Fences
 from farout.methods.small_groups import LEVELS_UP, columns_needing_parents, inherit, skip_small
-from farout.methods.times import as_time
 from farout.stats.arrays import Floats, Ints
+from farout.stats.floats import as_time
 from farout.stats.series import Series
 from farout.stats.slices import Slices
 
