@@ -32,6 +32,7 @@ def test_a_run_shares_its_passes(cli, monkeypatch):
         "residuals": [scripts.RESPONSE, *scripts.REGRESSORS],
         "profile": scripts.MEASURES,
         "sensitivity": scripts.MEASURES,
+        "report, for the few pieces with the worst flags": ["id", "ts", *scripts.MEASURES],
     }
     assert decodes == Counter(column for columns in passes.values() for column in columns)
 
