@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from farout.flows.server.embedded import Server, new_login
 from farout.flows.server.environment import NO_TELEMETRY
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -39,3 +40,34 @@ def test_dbt_builds_its_marts_on_the_clean_table(tmp_path):
         slips = connection.sql("select as_loaded::float / amount from analytics.corrected_orders").fetchall()
         days = connection.sql("select orders, revenue < 35000 from analytics.daily_revenue").fetchall()
     assert (slips, days) == ([(pytest.approx(100),)] * 2, [(400, True)] * 2)
+
+
+def test_workers_with_no_disk_clean_a_delta_table(s3, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    folder = shutil.copytree(EXAMPLES / "workers", tmp_path / "workers")
+    for command in ("init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -qm config"):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+    (folder / "farout.yaml").unlink()  # only the workers' clones have it
+    server, home = Server(tmp_path / "server", new_login(), lasting=True), tmp_path / "home"
+    variables = s3.variables | {
+        "AWS_ALLOW_HTTP": "true",
+        "LAKE": s3.place("demo").url(),
+        "CONFIG_REPOSITORY": f"file://localhost{folder}",
+        "FAROUT_HOME": str(home),
+        "PREFECT_HOME": str(tmp_path / "prefect"),
+        "PREFECT_API_URL": f"{server.address.url}/api",
+        "PREFECT_API_AUTH_STRING": server.address.login,
+    }
+    try:
+        server.wait_until_ready()
+        for _, out in follow(folder, variables):
+            shutil.rmtree(home, ignore_errors=True)
+            last = out
+    finally:
+        server.stop()
+    assert "Verified 2 run folders" in last
+    place = s3.place("demo/clean/readings")
+    table = deltalake.DeltaTable(place.url(), storage_options=place.storage_options())
+    rows = deltalake.QueryBuilder().register("t", table).execute("select id, kwh from t").read_all()
+    kwh = dict(zip(rows["id"].to_pylist(), rows["kwh"].to_pylist(), strict=True))
+    assert (len(kwh), kwh[1000], max(kwh.values()) < 100) == (2000, 20.5, True)
