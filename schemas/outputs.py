@@ -19,6 +19,8 @@ LEVELS = ("outlier", "extreme")
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 
 QUARANTINE_FIELDS = pa.schema({"_row": _COUNT, "_reason": _TEXT, "_raw": _TEXT})
+DROPPED = "inputs/dropped"
+"""The table of the rows that a treatment dropped, as against those that were not valid."""
 CHANGES = pa.schema({"row": _COUNT} | dict.fromkeys(("column", "old", "new", "treatment", "reason"), _TEXT))
 """`old` and `new` are text, which holds a value of any numeric type exactly."""
 

@@ -200,3 +200,18 @@ def test_replay_allows_rows_of_equal_influence_in_either_order(project, monkeypa
         patch.setattr("farout.engine.snapshot.PIECE_ROWS", 30)
         project.run()
     assert project.json("replay", "sales")["differences"] == []
+
+
+def test_a_row_that_failed_a_check_is_not_taken_for_a_dropped_one(project, sales):
+    Path("checks.py").write_text(
+        "import pandera.pandas as pa\n"
+        "check = pa.Check(lambda ids: ids != 101, error='sold, dropped')\n"
+        "Sales = pa.DataFrameSchema({'id': pa.Column(checks=check)})\n"
+    )
+    project.write(sales)
+    project.configure(contract="checks:Sales", treat={"extreme": "drop"}, group_by="store")
+    reasons = project.read(project.run(), "quarantine")["_reason"].to_pylist()
+    assert [reason.endswith(", dropped") for reason in reasons] == [True, True]
+    assert "the row failed the contract" in project.text("explain", "sales", "--row", 2)
+    assert "the row failed the contract" not in project.text("explain", "sales", "--row", 5)
+    assert project.json("replay", "sales")["ok"]

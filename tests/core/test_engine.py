@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import farout
-from farout.engine.buffers import Buffers
+from farout.engine.external_sort import sorted_on_disk
 from farout.engine.groups import number_groups
 from farout.engine.keys import KeyCodes
 from farout.engine.snapshot import Snapshot
@@ -54,15 +54,6 @@ def test_an_interrupt_stops_the_passes_that_run_beside_it():
         side_by_side(job, range(2), 2)
     assert 0 < len(done) < 20_000
     assert side_by_side(abs, [-1, -2], 2) == [1, 2]
-
-
-def test_memory_is_lent_again_only_when_no_view_of_it_is_left():
-    buffers = Buffers()
-    held = [buffers.lasting("a", np.full(300_000, n))[::1000] for n in range(20)]
-    del held[:12]
-    others = [buffers.lasting("b", np.full(300_000, -1)) for _ in range(20)]
-    assert [set(view) for view in held] == [{n} for n in range(12, 20)]
-    assert all((other == -1).all() for other in others)
 
 
 @pytest.mark.parametrize("distinct", [(1,), (3, 40), (300_000,), (5000, 5000), (3, 70_000, 70_000, 2)])
@@ -152,13 +143,10 @@ def test_text_that_only_some_files_hold_as_a_dictionary(tmp_path, kind):
     assert result.fences["n"].tolist() == [60, 60]
 
 
-def test_memory_that_comes_back_during_a_loan_is_not_lent_unchecked():
-    class Raced(list):
-        def __getitem__(self, index):
-            seen = super().__getitem__(index)
-            self.append(np.empty(8, np.uint8))  # as another thread does when it drops an array
-            return seen
-
-    buffers = Buffers()
-    buffers._spare = Raced([np.empty(800, np.uint8)])
-    assert len(buffers.floats(100)) == 100
+def test_the_sort_on_disk_gives_every_value_in_order(tmp_path):
+    values = np.random.default_rng(0).standard_t(1, 300_000).round(1)
+    with sorted_on_disk(np.array_split(values, 7), 1000, tmp_path) as ordered:
+        np.testing.assert_array_equal(ordered, np.sort(values))
+    with sorted_on_disk([], 1000, tmp_path) as ordered:
+        assert not len(ordered)
+    assert not list(tmp_path.iterdir())

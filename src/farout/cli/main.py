@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import farout
 from farout.cli import commands
 from farout.cli.terminal import escaped_output, note_interrupts
-from farout.errors import FaroutError
 
 
 def parser() -> argparse.ArgumentParser:
@@ -42,14 +41,11 @@ def _handle(arguments: argparse.Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        from farout.secrets import scrub
+        from farout.secrets import without_secrets
 
-        known = isinstance(error, FaroutError)
-        print(
-            scrub(f"farout: {error}" if known else f"farout: {type(error).__name__}: {error}"),
-            file=sys.stderr,
-        )
-        return getattr(error, "exit_status", 3)
+        safe = without_secrets(error)
+        print(f"farout: {safe}", file=sys.stderr)
+        return safe.exit_status
 
 
 def command() -> int:

@@ -187,8 +187,6 @@ class Dataset:
             )
             if self.work.progress:
                 self.work.progress(len(done), len(tasks))
-        if offsets[-1] * row_bytes > room:  # too much to keep for the next pass
-            self.work.buffers.release()
         for task in tasks:
             results[task[0]] += done[task]
         return results

@@ -1,47 +1,59 @@
-"""Sort one group that is larger than memory, a range of values at a time."""
+"""Sort one group that is larger than memory, with DuckDB."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import mmap
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
+import pyarrow as pa
 
+from farout import sql
 from farout.stats.arrays import Floats
 
-Chunks = Callable[[], Iterator[Floats]]
-_PROBES_PER_RANGE = 256
+_SCHEMA = pa.schema({"value": pa.float64()})
+_BATCH_ROWS = 1 << 17
+_RELEASE_SECONDS = 0.01
+_LEAST_BYTES = 64 << 20
 
 
 @contextmanager
-def sorted_on_disk(chunks: Chunks, capacity: int, scratch: Path) -> Iterator[Floats]:
-    """All the values of `chunks()`, ascending, mapped from a file. About `capacity` are held at a time."""
+def sorted_on_disk(chunks: Iterable[Floats], memory: int, scratch: Path) -> Iterator[Floats]:
+    """Give all the values of `chunks`, ascending, mapped from a file. The sort holds about `memory` bytes."""
+    batches = (pa.record_batch([chunk], _SCHEMA) for chunk in chunks)
     with TemporaryFile(dir=scratch) as file:
-        for low, high in pairwise([-np.inf, *_cuts(chunks, capacity), np.inf]):
-            # Values equal to a cut are only counted: a single value may outnumber the capacity.
-            inside, equal = [], 0
-            for chunk in chunks():
-                inside.append(chunk[(chunk > low) & (chunk < high)])
-                equal += int(np.count_nonzero(chunk == high))
-            values = np.concatenate(inside)
-            inside.clear()
-            values.sort()
-            file.write(values.data)
-            del values
-            for done in range(0, equal, capacity):
-                file.write(np.full(min(capacity, equal - done), high).data)
+        with (
+            TemporaryDirectory(dir=scratch) as spill,
+            sql.connect(scratch=Path(spill), memory=max(memory, _LEAST_BYTES)) as connection,
+        ):
+            connection.execute("set threads = 1")  # each thread needs memory, and callers run side by side
+            connection.register("unsorted", pa.RecordBatchReader.from_batches(_SCHEMA, batches))
+            for batch in connection.sql("from unsorted order by value").to_arrow_reader(_BATCH_ROWS):
+                file.write(batch[0].to_numpy().data)
         file.flush()
-        yield np.asarray(np.memmap(file, float, "r")) if file.tell() else np.empty(0)
+        if not file.tell():
+            yield np.empty(0)
+            return
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        with _releasing_pages(mapping):
+            yield np.frombuffer(mapping)
 
 
-def _cuts(chunks: Chunks, capacity: int) -> list[float]:
-    """Values that part the data into ranges of a little under `capacity`. They never affect the result."""
-    random = np.random.default_rng(0)
-    share = min(1.0, 1.25 * _PROBES_PER_RANGE / capacity)
-    probes = [random.choice(chunk, random.binomial(len(chunk), share)) for chunk in chunks() if len(chunk)]
-    step = min(_PROBES_PER_RANGE, capacity)
-    cuts: list[float] = np.unique(np.sort(np.concatenate([[], *probes]))[step::step]).tolist()
-    return cuts
+@contextmanager
+def _releasing_pages(mapping: mmap.mmap) -> Iterator[None]:
+    """Keep unmapping the pages that were read. They count as the process's memory, on which Dask acts."""
+    done = threading.Event()
+
+    def release() -> None:
+        while hasattr(mmap, "MADV_DONTNEED") and not done.wait(_RELEASE_SECONDS):
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+    threading.Thread(target=release, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -71,7 +71,6 @@ def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, ta
     threads = data.work.threads if alone else 1
     room = data.work.worker_bytes * threads
     if (offsets[-1] - offsets[0]) * 8 > room:
-        data.work.buffers.release()
 
         def chunks() -> Iterator[Floats]:
             for piece in data.snapshot.pieces:
@@ -79,7 +78,7 @@ def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, ta
                 values = batch.numbers(column)
                 yield values[(batch.group == first) & ~np.isnan(values)]
 
-        with sorted_on_disk(chunks, room // 16 + 1, data.work.scratch) as values:
+        with sorted_on_disk(chunks(), room // 2, data.work.scratch) as values:
             return [work(column, Slices.of_sorted(values, np.array([0, len(values)]), first))]
     each = partial(side_by_side, threads=threads)
     (values,) = _gather(data, each, [column], offsets, 1, lambda batch: [batch.numbers(column)])
@@ -133,7 +132,7 @@ def _gather(
 ) -> list[Floats]:
     """The `count` fields of the rows whose places in group order lie between the first and last offset."""
     start, size, pieces = int(offsets[0]), int(offsets[-1] - offsets[0]), data.snapshot.pieces
-    gathered = [data.work.buffers.floats(size + 1) for _ in range(count)]
+    gathered = [np.empty(size + 1) for _ in range(count)]
     single = len(data.groups) == 1
     filled = np.cumsum([0, *map(data.valid_rows, pieces if single else ())])
 

@@ -34,8 +34,8 @@ class Outputs:
             return
         path = self.folder / f"{name}.parquet"
         if parts > 1:
-            path.mkdir(exist_ok=True)
             path /= f"part-{part:06}.parquet"
+        path.parent.mkdir(parents=True, exist_ok=True)
         with Writer(path, schema) as writer:
             yield writer.write
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from farout.engine.parquet import Writer
 from farout.errors import InputError, TransientError
+from farout.stats.arrays import Ints
 from farout.stats.views import unviewed
 
 PIECE_ROWS = 250_000
@@ -128,6 +129,13 @@ class Snapshot:
     @property
     def rows(self) -> int:
         return self.pieces[-1].first_row + self.pieces[-1].rows - 1
+
+    def rejects_in(self, piece: Piece) -> tuple[Ints, pa.Table]:
+        """Return the `rejects` of one piece, and the position of each one's row in the piece."""
+        rejects = REJECTS.empty_table() if self.rejects is None else self.rejects
+        position = rejects["row"].to_numpy() - piece.first_row
+        inside = (position >= 0) & (position < piece.rows)
+        return position[inside], rejects.filter(inside)
 
     def lengthened(self, worker_bytes: int) -> Snapshot:
         """Each piece has a fixed cost, so a long table gets fewer of them where memory is ample."""

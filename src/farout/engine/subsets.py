@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 
 from farout.engine.snapshot import Piece, Snapshot, decoded
@@ -31,7 +30,7 @@ def _subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
                 if (chosen := choose(piece)) is None or not chosen.any():
                     continue
                 if whole.rejects is not None:
-                    rejects.append(_renumbered(whole.rejects, piece, chosen, taken))
+                    rejects.append(_renumbered(whole, piece, chosen, taken))
                 table = whole.read(piece)
                 table = decoded(table if chosen.all() else table.filter(chosen), whole.schema)
                 taken += table.num_rows
@@ -42,7 +41,8 @@ def _subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
     return replace(part, rejects=own, fingerprint=whole.fingerprint, details=whole.details)
 
 
-def _renumbered(rejects: pa.Table, piece: Piece, chosen: Bools, before: int) -> pa.Table:
-    position = rejects["row"].to_numpy() - piece.first_row
-    own = np.isin(position, np.flatnonzero(chosen))
-    return rejects.filter(own).set_column(0, rejects.field(0), [before + chosen.cumsum()[position[own]]])
+def _renumbered(whole: Snapshot, piece: Piece, chosen: Bools, before: int) -> pa.Table:
+    """Return the rejects of a piece's chosen rows, by their numbers in the subset."""
+    position, rejects = whole.rejects_in(piece)
+    rejects = rejects.set_column(0, rejects.field(0), [before + chosen.cumsum()[position]])
+    return rejects.filter(chosen[position])

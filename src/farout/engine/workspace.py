@@ -16,7 +16,6 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from farout.engine.buffers import Buffers
 from farout.engine.threads import Progress, in_turn, side_by_side
 
 T = TypeVar("T")
@@ -25,7 +24,8 @@ P = ParamSpec("P")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 """Runs a function on each item elsewhere, such as on a cluster, and returns the results in order."""
 
-_STORE_SHARE = 0.3
+_STORE_SHARE = 0.375
+"""Of the memory above `_BASE_BYTES`, the share for `PerPiece` values. Workers have the rest."""
 _BASE_BYTES = 400 << 20  # the interpreter, its libraries and the pieces in flight
 
 
@@ -59,9 +59,12 @@ class Workspace:
         self.mapper = mapper
         self.progress: Progress | None = None
         self._scratch = scratch
-        self._room = 0 if mapper else int(self.memory_limit * _STORE_SHARE)
+        self._spare = max(self.memory_limit - _BASE_BYTES, self.memory_limit // 4)
+        self._room = 0 if mapper else int(self._spare * _STORE_SHARE)
         self._lock = threading.RLock()
-        self.buffers = Buffers()
+        # Once glibc has seen a block this large freed, it reuses smaller ones and no longer returns each
+        # to the system: see M_MMAP_THRESHOLD in mallopt(3).
+        np.empty(31 << 20, np.uint8)
 
     @property
     def scratch(self) -> Path:
@@ -76,8 +79,7 @@ class Workspace:
     @property
     def worker_bytes(self) -> int:
         """What one worker may hold at a time."""
-        free = self.memory_limit * (1 - _STORE_SHARE)
-        return int(max(free - _BASE_BYTES, free / 4) / self.threads)
+        return int(self._spare * (1 - _STORE_SHARE) / self.threads)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`work(item)` for each item, in parallel. The results keep the items' order."""
@@ -128,10 +130,7 @@ class PerPiece(Generic[T]):
         """Store a value that takes about `nbytes`."""
         self._forget(index)
         if self._work.reserve(nbytes):
-            kept: Any = (
-                self._work.buffers.lasting(self._name, value) if isinstance(value, np.ndarray) else value
-            )
-            self._held[index] = kept, nbytes
+            self._held[index] = value, nbytes
             return
         # Written aside and renamed, since a worker may die midway and its piece be done again.
         draft = self._path(index).with_suffix(f".{os.getpid()}-{threading.get_ident()}")
@@ -154,7 +153,6 @@ class PerPiece(Generic[T]):
 
     def clear(self) -> None:
         """Free the memory of all values."""
-        self._work.buffers.release(self._name)
         for index in list(self._held):
             self._forget(index)
 

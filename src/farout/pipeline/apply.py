@@ -147,6 +147,8 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
         "changes": outputs.CHANGES,
         "quarantine": outputs.quarantine(source),
     }
+    if any(t.drops for measure in plan.measures.values() for t in measure.treatments):
+        schemas[outputs.DROPPED] = pa.schema({"row": pa.int64()})
     expressions = data.expressions.texts
     tally, totals = CellTally(), {name: list[tuple[float, float]]() for name in plan.totalled}
     with ExitStack() as stack:
@@ -174,6 +176,9 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
                 )
                 write["quarantine"](removed)
                 tally["", "rows", "quarantined"] += removed.num_rows
+            if drops:
+                position = np.unique(np.concatenate([drop.position for drop in drops])).astype(np.int64)
+                write[outputs.DROPPED](pa.table({"row": position + piece.first_row}))
             derived = treated_columns(data, piece, [n for n in plan.totalled if n in expressions], edits)
             for name in plan.totalled:
                 after = (derived if name in expressions else treated)[name]

@@ -44,5 +44,4 @@ def compare(run: RunContext, validated: Validated, cleaned: Cleaned) -> Compared
         run.write_json("regression.json", compared.regressions.entries)
         run.write_json("profile.json", compared.profile)
         run.write_json("sensitivity.json", compared.sensitivity.summary)
-    run.work.buffers.release()
     return compared

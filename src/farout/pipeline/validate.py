@@ -176,13 +176,10 @@ def _derive(data: Dataset, piece: Piece, valid: Bools | None) -> pa.Table:
 
 
 def _unparsed(data: Dataset, piece: Piece) -> Rejected:
-    if (rejects := data.snapshot.rejects) is None:
-        return Rejected([], {})
-    position = rejects["row"].to_numpy() - piece.first_row
-    own = (position >= 0) & (position < piece.rows)
+    position, rejects = data.snapshot.rejects_in(piece)
     by_reason: dict[str, list[int]] = {}
     raw: dict[int, list[str]] = {}
-    for at, reject in zip(position[own].tolist(), rejects.filter(own).to_pylist(), strict=True):
+    for at, reject in zip(position.tolist(), rejects.to_pylist(), strict=True):
         by_reason.setdefault(reject["reason"], []).append(at)
         raw.setdefault(at, []).append(reject["raw"] or "")
     failures = [Failure(None, reason, np.unique(found)) for reason, found in by_reason.items()]

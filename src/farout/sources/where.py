@@ -99,7 +99,7 @@ def _mask(whole: Snapshot, condition: Expressions, piece: Piece) -> Bools:
     mask: Bools = result.fill_null(False).to_numpy()
     if whole.rejects is not None:
         # Text that did not parse is NULL here. Such a row stays, so that it is quarantined and reported.
-        rejected = np.isin(piece.first_row + np.arange(piece.rows), whole.rejects["row"].to_numpy())
+        rejected = np.isin(np.arange(piece.rows), whole.rejects_in(piece)[0])
         mask = mask | (rejected & result.is_null().to_numpy())
     return mask
 

@@ -18,6 +18,7 @@ from farout.engine.expressions import Expressions
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
 from farout.errors import InputError
+from farout.schemas.outputs import DROPPED
 from farout.sql import identifier
 from farout.stats.arrays import Ints
 from farout.stats.hashing import as_text
@@ -92,11 +93,6 @@ class Stored:
                 table = file.read_row_group(number, names).select(names)
             self._latest = (group, names), unviewed(table)
         return self._latest[1]
-
-
-def never_assessed(quarantine: pa.Table) -> pa.Table:
-    """Return the rows that failed the contract or did not parse, without those that a treatment dropped."""
-    return quarantine.filter(pc.invert(pc.ends_with(quarantine["_reason"], ", dropped")))
 
 
 class RunFolder:
@@ -175,9 +171,18 @@ class RunFolder:
         schema = pa.schema(map(self.schema.field, names))
         return pa.Table.from_arrays(decoded(table, schema).columns, schema=schema)
 
+    def without_dropped(self, quarantine: pa.Table) -> pa.Table:
+        """Narrow some quarantined rows to those that failed the contract or did not parse."""
+        if not self.manifest["dropped"]:
+            return quarantine
+        if any(name.startswith(DROPPED) for name in self.manifest["files"]):
+            return quarantine.filter(~np.isin(quarantine["_row"].to_numpy(), self[DROPPED].rows))
+        # Release 0.4 kept no such list.
+        return quarantine.filter(pc.invert(pc.ends_with(quarantine["_reason"], ", dropped")))
+
     def failed_contract(self, rows: Ints) -> dict[int, str]:
         """Return the reason for each of these rows that was quarantined before it was assessed."""
-        failed = never_assessed(self["quarantine"].about(rows, ["_row", "_reason"]))
+        failed = self.without_dropped(self["quarantine"].about(rows, ["_row", "_reason"]))
         return dict(zip(failed["_row"].to_pylist(), failed["_reason"].to_pylist(), strict=True))
 
     def find(self, row: int | None, key: Sequence[str] = ()) -> int:

@@ -17,7 +17,7 @@ from farout.schemas.loading import parse
 from farout.schemas.reprocessing import ReprocessingKeys
 from farout.schemas.scheduling import SchedulingKeys
 from farout.schemas.table import Table
-from farout.store.folder import RunFolder, never_assessed
+from farout.store.folder import RunFolder
 
 
 def recorded_job(folder: RunFolder, **changes: Any) -> Job:
@@ -52,7 +52,7 @@ def recorded_source(folder: RunFolder, scratch: Path, *, checked: bool) -> Snaps
 
 
 def _invalid_rows(folder: RunFolder) -> pa.Table:
-    failed = never_assessed(folder["quarantine"].read(["_row", "_reason", "_raw"]))
+    failed = folder.without_dropped(folder["quarantine"].read(["_row", "_reason", "_raw"]))
     return failed.rename_columns(REJECTS.names)
 
 
