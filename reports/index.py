@@ -1,4 +1,4 @@
-"""The index page: each table's history, and the drift of its fences."""
+"""The index page: each table's loads and runs, and the drift of its fences."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from urllib.parse import quote
 
 from farout.reports.content import Json
 from farout.reports.document import page
+from farout.reports.loads import load_history
 from farout.reports.words import chart_label, clipped, listing, when
 
 _MOST_CHARTS = 12
 
 
 def render_index(tables: Sequence[Json]) -> str:
-    """Return the index page. Each table has its name, its `total` of runs, and its newest `runs`."""
+    """Return the index page. Each table has its name, its `total` of runs, its newest `runs`, and `loads`."""
     histories = [
-        table | {"runs": run_rows(table["runs"], "./")} | _drift(table["runs"])
+        table | {"runs": run_rows(table["runs"], "./"), "loads": load_history(table["loads"])} | _drift(table["runs"])
         for table in tables
         if table["runs"]
     ]
-    return page(
-        "index.html", ["drift.js"] if any(table["drift"] for table in histories) else [], tables=histories
-    )
+    charted = any(table["drift"] or table["loads"].charts for table in histories)
+    return page("index.html", ["drift.js", "loads.js"] if charted else [], tables=histories)
 
 
 def run_rows(runs: Sequence[Json], output_url: str) -> list[Json]:
@@ -38,6 +38,7 @@ def _described(run: Json, output_url: str) -> Json:
     ]
     rows, flags, user = run["rows"] or {}, run["flags"] or {}, (run["by"] or {}).get("user")
     return {
+        "incidents": {level: n for level, n in (run["incidents"] or {}).items() if n},
         "notes": "; ".join(filter(None, notes)),
         "link": run["path"] and output_url + quote(f"{run['table']}/{run['run_id']}/report.html"),
         "counts": [rows.get("source"), rows.get("quarantined"), flags.get("extreme"), flags.get("outlier")],

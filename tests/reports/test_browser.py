@@ -189,7 +189,7 @@ def test_the_index_shows_history_and_drift(opened):
                 "path": f"my sales/r{day}",
                 "fences": {HOSTILE: [10, 50 + day], "floor": [0, None]},
             }
-            | dict.fromkeys(["error", "partitions", "published", "pinned", "pruned"])
+            | dict.fromkeys(["error", "partitions", "published", "pinned", "pruned", "incidents"])
             | own
         )
 
@@ -200,7 +200,7 @@ def test_the_index_shows_history_and_drift(opened):
         run(9, published=True),
         run(8),
     ]
-    with opened(render_index([{"table": "my sales", "total": 4, "runs": runs}])) as page:
+    with opened(render_index([{"table": "my sales", "total": 4, "runs": runs, "loads": None}])) as page:
         assert column(page, "table-1", "Notes") == [HOSTILE, "failed max_removed_share", "published", ""]
         assert page.locator("td a").first.get_attribute("href") == "./my%20sales/r10/report.html"
         assert page.locator("[data-chart=drift] > svg").count() == 2

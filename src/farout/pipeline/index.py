@@ -1,4 +1,4 @@
-"""The index page of an output folder. It is made from the record alone, and can be rebuilt at any time."""
+"""The index page of an output folder. It can be rebuilt at any time from the record and the run folders."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from farout.reports.index import render_index
 from farout.store.files import INDEX, file_lock
 from farout.store.history import runs
+from farout.store.loads import read_loads
 from farout.store.record import Record
 
 SHOWN_RUNS = 200
@@ -20,8 +21,8 @@ def write_index(record: Record) -> Path:
         for run in runs(record, skipped=False):
             by_table[run["table"]].append(run)
         tables = [
-            {"table": name, "total": len(own), "runs": own[:SHOWN_RUNS]}
-            for name, own in sorted(by_table.items())
+            {"table": name, "total": len(of_table), "runs": of_table[:SHOWN_RUNS], "loads": read_loads(of_table)}
+            for name, of_table in sorted(by_table.items())
         ]
         staged = record.output / f".{INDEX}"
         staged.write_text(render_index(tables), encoding="utf-8")

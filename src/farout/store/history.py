@@ -22,7 +22,7 @@ RUN_ID = re.compile(r"\d{8}T\d{6}-\w+")
 FORMAT_VERSION = 1
 _SHOWN = (
     *("table", "run_id", "status", "started", "by", "trigger", "flow_run_id", "version", "fingerprint"),
-    *("rows", "flags", "error", "same_as", "hash"),
+    *("rows", "flags", "incidents", "error", "same_as", "hash"),
 )
 
 

@@ -31,6 +31,7 @@ def summary(table: Table, reruns: Reruns | None) -> Json:
         # A run's id guards an approval of all that is held only if that run holds it all.
         "holding_run": held[0]["run_id"] if len(held) > 1 and len({h["run_id"] for h in held}) == 1 else None,
         "waiting_extreme": len(table.queue.findings(table.undecided & table.queue.extreme)),
+        "loads": table.loads,
         "decided": len(table.reviews),
         "publication": _publication(table),
         "rows": newest and newest["rows"]["source"],

@@ -21,6 +21,8 @@ from farout.stats.arrays import Bools, Ints
 from farout.store import history
 from farout.store.folder import RunFolder
 from farout.store.ledger import Ledger, read_ledger
+from farout.reports.loads import LoadHistory, load_history
+from farout.store.loads import read_loads
 from farout.store.record import Entry, Record
 from farout.store.reviewed_cells import reviewed_cells
 from farout.store.reviews import Review, apply_entry
@@ -55,6 +57,7 @@ class Table:
         self.runs: list[Json] = []
         """As `history.runs` gives them, newest first."""
         self.ledger = Ledger()
+        self.loads = LoadHistory()
         self.current: list[CurrentRun] = []
         self.manifest: Json = {}
         """That of the newest run with a folder. Its settings decide what is shown."""
@@ -124,6 +127,7 @@ class Table:
             history.runs(self.record, self.name, skipped=False),
             read_ledger(self.record, self.name),
         )
+        self.loads = load_history(read_loads(self.runs))
         current = _current_runs(self.ledger, self.runs)
         if current == self.current:
             return
