@@ -160,7 +160,7 @@ class Brief:
                     f"{label(worst['group'])}: {worst['reason']}"
                 )
         for model in self.sensitivity.get("models", []):
-            if model["depends"]:
+            if model.get("depends"):  # the oldest run folders lack it
                 yield f"{clipped(model['formula'])}: {model['summary']}"
 
     def _scope(self) -> Iterator[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 RECORD, INDEX, MANIFEST = "record.jsonl", "index.html", "manifest.json"
-REPORTED = ("regression.json", "report.html")
+REPORTED = ("regression.json", "sensitivity.json", "report.html")
 """The files besides the manifest that the summary of a run reads or points to."""
 
 
