@@ -16,7 +16,9 @@ _MOST_CHARTS = 12
 def render_index(tables: Sequence[Json]) -> str:
     """Return the index page. Each table has its name, its `total` of runs, its newest `runs`, and `loads`."""
     histories = [
-        table | {"runs": run_rows(table["runs"], "./"), "loads": load_history(table["loads"])} | _drift(table["runs"])
+        table
+        | {"runs": run_rows(table["runs"], "./"), "loads": load_history(table["loads"])}
+        | _drift(table["runs"])
         for table in tables
         if table["runs"]
     ]
@@ -40,7 +42,9 @@ def _described(run: Json, output_url: str) -> Json:
     return {
         "incidents": {level: n for level, n in (run["incidents"] or {}).items() if n},
         "notes": "; ".join(filter(None, notes)),
-        "link": run["path"] and output_url + quote(f"{run['table']}/{run['run_id']}/report.html"),
+        "link": run["path"]
+        and not run.get("trimmed")
+        and output_url + quote(f"{run['table']}/{run['run_id']}/report.html"),
         "counts": [rows.get("source"), rows.get("quarantined"), flags.get("extreme"), flags.get("outlier")],
         "starter": clipped(", ".join(filter(None, [run["trigger"], user]))),
     }

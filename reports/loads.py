@@ -30,7 +30,10 @@ def load_history(tables: tuple[pa.Table, pa.Table] | None) -> LoadHistory:
     if tables is None:
         return LoadHistory()
     loads, incidents = tables
-    row_counts, found = loads.filter(pc.field("column").is_null()), incidents.drop_columns("period").to_pylist()
+    row_counts, found = (
+        loads.filter(pc.field("column").is_null()),
+        incidents.drop_columns("period").to_pylist(),
+    )
     labels = row_counts["load"].to_pylist()
     listed = _listing(found, labels) if found else None
     if len(shown := labels[-_LOADS:]) < 2:
@@ -42,11 +45,20 @@ def load_history(tables: tuple[pa.Table, pa.Table] | None) -> LoadHistory:
         "notes": [notes.get(load) for load in shown],
     }
     concerned = {incident["column"] for incident in found if incident["level"] == "error"}
-    measures = sorted(pc.unique(loads["column"].drop_null()).to_pylist(), key=lambda name: name not in concerned)
+    measures = sorted(
+        pc.unique(loads["column"].drop_null()).to_pylist(), key=lambda name: name not in concerned
+    )
     charts = [common | _series("rows", row_counts, shown)]
     for name in measures[: _CHARTS - 1]:
-        charts.append(common | _series(f"median of {chart_label(name)}", loads.filter(pc.field("column") == name), shown))
-    caption = f"The last {len(shown):,} of {len(labels):,} loads." if len(labels) > _LOADS else f"{len(shown)} loads."
+        charts.append(
+            common
+            | _series(f"median of {chart_label(name)}", loads.filter(pc.field("column") == name), shown)
+        )
+    caption = (
+        f"The last {len(shown):,} of {len(labels):,} loads."
+        if len(labels) > _LOADS
+        else f"{len(shown)} loads."
+    )
     if (omitted := len(measures) + 1 - len(charts)) > 0:
         caption += f" Not shown: {count(omitted, 'more column')}."
     return LoadHistory(charts, caption, listed)

@@ -21,7 +21,12 @@ def write_index(record: Record) -> Path:
         for run in runs(record, skipped=False):
             by_table[run["table"]].append(run)
         tables = [
-            {"table": name, "total": len(of_table), "runs": of_table[:SHOWN_RUNS], "loads": read_loads(of_table)}
+            {
+                "table": name,
+                "total": len(of_table),
+                "runs": of_table[:SHOWN_RUNS],
+                "loads": read_loads(of_table),
+            }
             for name, of_table in sorted(by_table.items())
         ]
         staged = record.output / f".{INDEX}"

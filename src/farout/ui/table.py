@@ -17,11 +17,11 @@ import pyarrow.compute as pc
 from farout.audit.verify import damage
 from farout.errors import InputError
 from farout.reports.content import Json
+from farout.reports.loads import LoadHistory, load_history
 from farout.stats.arrays import Bools, Ints
 from farout.store import history
 from farout.store.folder import RunFolder
 from farout.store.ledger import Ledger, read_ledger
-from farout.reports.loads import LoadHistory, load_history
 from farout.store.loads import read_loads
 from farout.store.record import Entry, Record
 from farout.store.reviewed_cells import reviewed_cells
