@@ -12,6 +12,7 @@ from typing import Any
 from farout.reports.content import Json
 from farout.reports.next_steps import next_steps
 from farout.reports.words import change, clipped, count, label, listing, percent, spoken, total
+from farout.store.remote.mirror import fetch
 
 HEADINGS = ("Column", "Method", "Extreme", "Outlier", "Changed", "Total as read", "Total treated", "Change")
 VERDICTS = ("heterogeneous", "immaterial", "homogeneous", "not_assessed")
@@ -40,7 +41,7 @@ class Brief:
     @classmethod
     def read(cls, folder: Path) -> Brief:
         names = ("manifest.json", "regression.json", "sensitivity.json")
-        return cls(*(json.loads((folder / name).read_bytes()) for name in names))
+        return cls(*(json.loads((fetch(folder, *names) / name).read_bytes()) for name in names))
 
     def cells(self, kind: str) -> int:
         """Count the cells that are `flags`, `changed`, `not_changed`, `not_assessed` or `exempt`."""

@@ -19,6 +19,7 @@ from farout.store.remote import lease
 from farout.store.remote.objects import Objects
 from farout.store.staging import locked
 
+JUDGED = {"group_by": "store", "columns": ["x"], "method": "iqr"}
 DECIDED = ("--reviewer", "a", "--reason", "b")
 
 
@@ -60,17 +61,32 @@ def test_a_table_is_cleaned_reviewed_audited_rolled_back_and_pruned(project, buc
     project.text("restore", "sales", "source.parquet", "--output", url)
     assert pq.read_table("source.parquet").to_pydict() == sales
 
+    Path("farout.yaml").write_text(
+        json.dumps({"tables": {"t": {"source": "source.parquet", "baseline": first["url"]} | JUDGED}})
+    )
+    assert project.run()["flags"] == first["flags"]
+
     bucket.download("", bucket.files(""), Path("copy"))  # which is an output folder like any other
     project.text("verify", "copy")
 
 
-def test_a_late_partition_is_cleaned_alone(project, bucket, sales):
-    project.configure(key="id", partition_by="store", publish="clean.parquet")
-    project.write(sales)
+def test_a_late_partition_is_cleaned_without_downloading_the_others(project, bucket, sales):
+    def write(store, rows, **columns):
+        project.write(
+            {name: values[rows] for name, values in (sales | columns).items()}, f"in/{store}.parquet"
+        )
+
+    project.configure(source="in", partition_by="store", publish="clean.parquet", gates={"max_flagged": 40})
+    write("a", slice(20))
     project.run()
-    project.write(sales | {"x": [*sales["x"][:-1], 101.5]})
+    write("b", slice(20, 40))
+    project.run()
+    assert bucket.files(".cache") == ["sales.json"]
+    write("b", slice(20, 40), x=[*sales["x"][:-1], 101.5])
     second = project.run()
     assert (second["rows"]["source"], len(published()), published()[-1]) == (20, 40, 101.5)
+    oldest = min(Path(second["path"]).parent.iterdir())
+    assert not list(oldest.glob("treated*"))
 
 
 def test_verify_reads_the_bucket_and_a_run_that_expired_is_made_again(project, bucket, sales, cli):
@@ -154,7 +170,7 @@ def test_two_runs_wait_out_a_killed_one_and_then_take_turns(project, bucket, sal
     project.new_machine()
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_UPLOAD]).returncode == -signal.SIGKILL
     [killed] = bucket.folders("sales")
-    assert not project.json("runs")["runs"]
+    assert "no folder of runs at s3://" in project.refusal("runs")
     run = (
         "from farout.store.remote import lease; from farout.cli.main import main; "
         "lease.LEASE_SECONDS, lease._POLL_SECONDS = 4, 0.2; raise SystemExit(main(['run', '--direct']))"

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from farout.buckets import is_remote
 from farout.cli import Commands
 from farout.errors import InputError
 from farout.locations import output_folder
@@ -68,23 +67,20 @@ def record_of(arguments: argparse.Namespace) -> Record:
         output = output_folder(str(keys.get("output", output)), config.parent, keys.get("output_options"))
     elif Path(RECORD).exists():
         output = Path()
-    if not output.is_dir():
-        raise InputError(f"There is no folder of runs at {output}. Give --output or --config.")
-    return Record(output.resolve())
+    record = Record(output.resolve())
+    if not (record.current().exists() if record.mirror else output.is_dir()):
+        raise InputError(f"There is no folder of runs at {record.location}. Give --output or --config.")
+    return record
 
 
 def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Path | None]:
     """The record that a RUN belongs to, if any, and the run's folder if RUN is that."""
     from farout.store.files import MANIFEST
-    from farout.store.history import RUN_ID, find_folder
+    from farout.store.history import run_in_a_bucket
     from farout.store.record import Record
 
-    if is_remote(name):
-        output, _, run_id = [*name.rstrip("/").rsplit("/", 2), ""][:3]
-        if RUN_ID.fullmatch(run_id):
-            arguments.output = output
-            record = record_of(arguments)
-            return record, find_folder(record, run_id)
+    if found := run_in_a_bucket(name):
+        return found
     if not (Path(name) / MANIFEST).is_file():
         if Path(name).name != name:
             raise InputError(

@@ -19,7 +19,7 @@ from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
 from farout.store.files import MANIFEST
 from farout.store.fits import has_outdated_fits
-from farout.store.history import find_folder, folder_of, read_manifest
+from farout.store.history import find_folder, folder_of, read_manifest, run_in_a_bucket
 from farout.store.ledger import Ledger, Version
 from farout.store.record import Entry
 from farout.store.recorded import chosen_columns
@@ -160,7 +160,8 @@ def _fits_of(run: RunContext, entry: Entry) -> ChosenBaseline:
 
 
 def _named_run(run: RunContext, name: str, default: ChosenBaseline) -> ChosenBaseline:
-    folder = run.job.base / Path(name).expanduser()
+    remote = run_in_a_bucket(name)
+    folder = remote[1] if remote else run.job.base / Path(name).expanduser()
     if not (folder / MANIFEST).is_file():
         if run.record is None:
             raise InputError(f"The baseline {name!r} is not a run folder. Give its path, or an `output`.")

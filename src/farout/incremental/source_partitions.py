@@ -147,7 +147,7 @@ def _by_checksums(run: RunContext, read: Reader) -> SourcePartitions:
 
 def _cache(run: RunContext) -> SurveyCache:
     assert run.record
-    return SurveyCache(run.record.output / ".cache" / f"{run.job.name}.json")
+    return SurveyCache(run.record.output / ".cache" / f"{run.job.name}.json", run.record.mirror)
 
 
 def _surveyor(run: RunContext, schema: pa.Schema) -> Surveyor:

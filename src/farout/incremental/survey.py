@@ -17,7 +17,9 @@ from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.incremental.digests import digest
 from farout.stats.hashing import Hashes, mix, row_hashes
+from farout.store.files import replace_text
 from farout.store.partitions import Partitioning, in_order
+from farout.store.remote.mirror import Mirror
 
 MAX_PARTITIONS = 50_000
 Survey = dict[str, list[int]]
@@ -92,13 +94,20 @@ class SurveyCache:
     """Surveys by the name of what was surveyed. Without this file, the source is read whole once."""
 
     path: Path
+    mirror: Mirror | None = None
 
     def read(self) -> dict[str, Survey]:
+        if self.mirror and (found := self.mirror.objects.read(self.mirror.name(self.path))):
+            replace_text(self.path, (found.content or b"").decode(errors="replace"))
+        return self._on_disk()
+
+    def _on_disk(self) -> dict[str, Survey]:
         with suppress(OSError, ValueError):
             return dict(json.loads(self.path.read_bytes()))
         return {}
 
     def write(self, surveys: Mapping[str, Survey]) -> None:
-        if surveys != self.read():
-            self.path.parent.mkdir(exist_ok=True)
-            self.path.write_text(json.dumps(surveys), encoding="utf-8")
+        if surveys != self._on_disk():
+            replace_text(self.path, json.dumps(surveys))
+            if self.mirror:
+                self.mirror.objects.write(self.mirror.name(self.path), self.path)

@@ -11,7 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from farout.buckets import is_remote
 from farout.errors import InputError, did_you_mean
+from farout.locations import output_folder
 from farout.store.files import MANIFEST, REPORTED
 from farout.store.ledger import Ledger
 from farout.store.record import Entry, Record
@@ -107,6 +109,15 @@ def find_folder(record: Record, name: str, *, tables: bool = True) -> Path:
     if not run["path"]:
         raise InputError(f"Run {run['run_id']} failed, and has no folder. `farout show` gives its error.")
     return Path(run["path"])
+
+
+def run_in_a_bucket(address: str) -> tuple[Record, Path] | None:
+    """Return the record and the folder of the run at a URL, or None if the address is not a run's URL."""
+    output, _, run_id = [*address.rstrip("/").rsplit("/", 2), "", ""][:3]
+    if not (is_remote(output) and RUN_ID.fullmatch(run_id)):
+        return None
+    record = Record(output_folder(output, Path()))
+    return record, fetch(find_folder(record, run_id))
 
 
 def check_table(record: Record, table: str) -> None:

@@ -79,5 +79,8 @@ def _diff(arguments: argparse.Namespace) -> int:
 def _index(arguments: argparse.Namespace) -> int:
     from farout.pipeline.index import write_index
 
-    emit(arguments, {"path": write_index(record_of(arguments))}, lambda data: [data["path"]])
+    record = record_of(arguments)
+    path = write_index(record)
+    url = {"url": f"{record.location}/{path.name}"} if record.mirror else {}
+    emit(arguments, {"path": path} | url, lambda data: [data.get("url", data["path"])])
     return 0
