@@ -15,7 +15,7 @@ _MOST_CHARTS = 12
 
 def render_index(tables: Sequence[Json]) -> str:
     """Return the index page. Each table has its name, its `total` of runs, its newest `runs`, and `loads`."""
-    histories = [
+    histories: list[Json] = [
         table
         | {"runs": run_rows(table["runs"], "./"), "loads": load_history(table["loads"])}
         | _drift(table["runs"])

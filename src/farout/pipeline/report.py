@@ -55,7 +55,11 @@ def render(manifest: Manifest, compared: Compared, stored: bool) -> str:
     from farout.reports.page import report_page
 
     cleaned, regressions = compared.cleaned, compared.regressions
-    brief = Brief(plain(manifest), entries := plain(regressions.entries), compared.sensitivity.summary)
+    brief = Brief(
+        plain(manifest),
+        entries := [dict(entry) for entry in regressions.entries],
+        compared.sensitivity.summary,
+    )
     flags = FlagSummary.of(cleaned, brief.ranked(_CHARTED_COLUMNS), _FLAGS)
     content = Content(
         brief.manifest,

@@ -21,12 +21,13 @@ def read_loads(runs: Sequence[dict[str, Any]]) -> tuple[pa.Table, pa.Table] | No
     A run has the incidents only of the loads that it judged, so those of other loads come from earlier runs.
     Returns None if the newest run has no such files, as one of format 1 has not.
     """
-    newest, *earlier = [run for run in runs if run["path"]] or [None]
-    loads, incidents = (newest and _read(newest, name) for name in ("loads", "incidents"))
+    if not (stored := [run for run in runs if run["path"]]):
+        return None
+    loads, incidents = _read(stored[0], "loads"), _read(stored[0], "incidents")
     if loads is None or incidents is None:
         return None
     marked = loads.filter(pc.field("level").is_valid())["load"].combine_chunks()
-    for run in [run for run in earlier if any((run["incidents"] or {}).values())][:_RUNS_WITH_INCIDENTS]:
+    for run in [run for run in stored[1:] if any((run["incidents"] or {}).values())][:_RUNS_WITH_INCIDENTS]:
         if (older := _read(run, "incidents")) is not None:
             known = pc.field("load").isin(incidents["load"].combine_chunks())
             # A load that has been judged again and found good loses its incidents.

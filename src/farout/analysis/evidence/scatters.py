@@ -52,7 +52,9 @@ def model_scatters(
 ) -> dict[int, list[Json]]:
     """The points for each of an entry's `plots`, by the entry's position in `regressions.entries`."""
     entries = {
-        number: entry for number, entry in featured(plain(regressions.entries)).items() if entry["plots"]
+        number: entry
+        for number, entry in featured(list(map(dict, regressions.entries))).items()
+        if entry["plots"]
     }
     if not entries:
         return {}
