@@ -16,28 +16,30 @@ _SUPERSEDED = "Superseded"
 
 
 @contextmanager
-def standing_in_for_waiting_runs() -> Iterator[None]:
-    """Afterwards, cancel the deployment's like runs that were due before this one read its source.
+def superseding_waiting_runs() -> Iterator[None]:
+    """On exit, cancel the deployment's identical runs that were due before this one read its source.
 
     They would read nothing that it did not. A request that comes later keeps its own run, and so do all
     of them when this process dies.
     """
     context = FlowRunContext.get()
-    own = context and context.flow_run
-    if not (own and own.deployment_id):
+    current = context and context.flow_run
+    if not (current and current.deployment_id):
         yield
         return
     with get_client(sync_client=True) as client:
-        due = {run.id for run in due_runs(client, own.deployment_id) if _asks(run) == _asks(own)}
+        due = {run.id for run in due_runs(client, current.deployment_id) if _asks(run) == _asks(current)}
         yield
-        state: Any = Cancelled(name=_SUPERSEDED, message=f"Flow run {own.name} did this work: {own.id}")
-        for run in due_runs(client, own.deployment_id) if due else ():
+        state: Any = Cancelled(
+            name=_SUPERSEDED, message=f"Flow run {current.name} did this work: {current.id}"
+        )
+        for run in due_runs(client, current.deployment_id) if due else ():
             if run.id in due:
                 client.set_flow_run_state(run.id, state)
 
 
-def stand_in(state: State[Any]) -> UUID | None:
-    """The flow run that did the work of one which ended in this state, if another did."""
+def superseded_by(state: State[Any]) -> UUID | None:
+    """Return the flow run that superseded one which ended in this state, if any did."""
     return UUID(str(state.message).rpartition(" ")[2]) if state.name == _SUPERSEDED else None
 
 

@@ -15,11 +15,11 @@ from prefect.states import Failed
 
 from farout.context import Options
 from farout.errors import FaroutError
-from farout.flows.bursts import standing_in_for_waiting_runs
-from farout.flows.cluster import Cluster, ClusterMapper, joined
+from farout.flows.bursts import superseding_waiting_runs
+from farout.flows.cluster import ClusterMapper, DaskCluster, joined
+from farout.flows.concurrency import clean_concurrently
 from farout.flows.server.flow import PrivateFlow
 from farout.flows.server.internals import hide_tracebacks_of
-from farout.flows.side_by_side import side_by_side
 from farout.pipeline.notify import notify
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.request import Request
@@ -49,7 +49,7 @@ class TablesNotCleaned(FaroutError):
         )
 
 
-def _clean_table(job: Job, options: Options, cluster: Cluster | None) -> Outcome:
+def _clean_table(job: Job, options: Options, cluster: DaskCluster | None) -> Outcome:
     mapper = ClusterMapper(cluster) if cluster else None
     outcome = clean_table(job, replace(options, mapper=mapper), mapper.checking(TASKS) if mapper else TASKS)
     announce(outcome)
@@ -97,13 +97,13 @@ def _clean_tables(
     options = replace(
         request.options(), trigger=trigger, flow_run_id=flow_run.id, progress=live.progress.get()
     )
-    with standing_in_for_waiting_runs(), joined(dask) as cluster:
-        outcomes = side_by_side(partial(_clean_table, cluster=cluster), jobs, options)
+    with superseding_waiting_runs(), joined(dask) as cluster:
+        outcomes = clean_concurrently(partial(_clean_table, cluster=cluster), jobs, options)
     return _ending(outcomes)  # type: ignore[no-any-return]
 
 
 def _ending(outcomes: list[Outcome]) -> Any:
-    """The outcomes, or a failed state that Prefect turns into an exception for the caller."""
+    """Return the outcomes, or a failed state that Prefect turns into an exception for the caller."""
     statuses = {outcome.status for outcome in outcomes}
     if not statuses & {"blocked", "failed"}:
         return outcomes
@@ -112,7 +112,7 @@ def _ending(outcomes: list[Outcome]) -> Any:
 
 
 def _report_crash(flow: Any, run: FlowRun, state: Any) -> None:
-    """A process that was killed, say for lack of memory, told nobody. Its runner calls this."""
+    """Record and notify a run whose process was killed, say for lack of memory. Its runner calls this."""
     if run.deployment_id:
         for job in Request(run.parameters["config"], run.parameters.get("tables") or ()).jobs():
             if job.table.notify and job.output:

@@ -21,8 +21,8 @@ from prefect.settings import get_current_settings
 
 from farout.context import RunContext
 from farout.errors import FaroutError, InputError
+from farout.flows.concurrency import place_of
 from farout.flows.server.internals import flush, without_parameters
-from farout.flows.side_by_side import place_of
 from farout.pipeline.extract import Extracted
 from farout.pipeline.order import Steps
 from farout.pipeline.outcome import Outcome
@@ -38,11 +38,11 @@ _MOST_PIECES_PER_TASK = 64
 
 
 @dataclass(frozen=True)
-class Cluster:
+class DaskCluster:
     client: Any
 
     def workers(self) -> dict[str, int]:
-        """Each worker's threads. Waits a while for the first worker, or for one to come back."""
+        """Return each worker's thread count. Wait a while for the first worker, or for one to come back."""
         deadline = time.monotonic() + _NO_WORKER_SECONDS
         while not (threads := self.client.nthreads()):
             if time.monotonic() > deadline:
@@ -54,7 +54,7 @@ class Cluster:
 
 
 @contextmanager
-def joined(address: str | None) -> Iterator[Cluster | None]:
+def joined(address: str | None) -> Iterator[DaskCluster | None]:
     if address is None:
         yield None
         return
@@ -69,7 +69,7 @@ def joined(address: str | None) -> Iterator[Cluster | None]:
         ) from None
     with client:
         try:
-            yield Cluster(client)
+            yield DaskCluster(client)
         finally:
             # A worker keeps its connection to the first Prefect server that it met, which may soon be gone.
             with suppress(OSError):
@@ -80,7 +80,7 @@ def joined(address: str | None) -> Iterator[Cluster | None]:
 class ClusterMapper:
     """A `Workspace`'s mapper. Only paths travel through the scheduler."""
 
-    cluster: Cluster
+    cluster: DaskCluster
     _run: RunContext = field(init=False)
 
     def checking(self, steps: Steps) -> Steps:
@@ -97,7 +97,9 @@ class ClusterMapper:
         self._run = run
         self.cluster.workers()
         table = run.job.table
-        places = filter(None, (place_of(run.job, own) for own in (table.source, table.publish) if own))
+        places = filter(
+            None, (place_of(run.job, setting) for setting in (table.source, table.publish) if setting)
+        )
         # A target may not be there yet, and a file may be replaced at any time. Their folders last.
         folders = [next(filter(Path.is_dir, (place, *place.parents))) for place in places]
         inodes = {str(folder): folder.stat().st_ino for folder in folders}

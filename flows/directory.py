@@ -19,7 +19,7 @@ def state_folder(config: Path) -> Path:
 
 @contextmanager
 def claimed(config: Path) -> Iterator[Path]:
-    """The config's state folder, held against a second `farout serve`."""
+    """Lock the config's state folder against a second `farout serve`."""
     from filelock import FileLock, Timeout
 
     folder = private_folder(state_folder(config))
@@ -33,7 +33,7 @@ def claimed(config: Path) -> Iterator[Path]:
 
 
 def lasting_login(folder: Path, chosen: str | None) -> str:
-    """The same from one start to the next, so that browsers and upstream flows keep working."""
+    """Return the stored login, or store a new one. Browsers and upstream flows then survive a restart."""
     path = folder / "login"
     path.touch(mode=0o600)
     path.write_text(login := chosen or path.read_text() or new_login())
@@ -47,7 +47,7 @@ def announce_address(address: Address, tables: Sequence[str]) -> None:
 
 
 def serving(config: Path) -> Address | None:
-    """The server of the `farout serve` that is serving this config now."""
+    """Return the address of the `farout serve` that is serving this config now."""
     return _live(state_folder(config))
 
 

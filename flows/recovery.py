@@ -25,9 +25,9 @@ _ACTIVE = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 
 def requeue_runs_stopped_since(moment: datetime, config: Path) -> None:
     """Queue again the runs that an orderly stop cut off."""
-    own, stopped = [each.id for each in _of(config)], ["Crashed", "Cancelling", "Cancelled"]
+    ids, stopped = [each.id for each in _of(config)], ["Crashed", "Cancelling", "Cancelled"]
     with get_client(sync_client=True) as client:
-        for run in flow_runs(client, deployment_id={"any_": own}, state={"name": {"any_": stopped}}):
+        for run in flow_runs(client, deployment_id={"any_": ids}, state={"name": {"any_": stopped}}):
             if run.deployment_id and run.state and run.state.timestamp >= moment:
                 client.create_flow_run_from_deployment(run.deployment_id, parameters=run.parameters)
 
@@ -50,13 +50,15 @@ def make_up_missed_ticks(config: Path, jobs: Sequence[Job], now: datetime) -> No
     with get_client(sync_client=True) as client:
         for job in (job for job in jobs if job.output and job.table.schedule):
             assert job.output
-            own, times = deployments[job.name], Record(job.output).stream(job.name, "run")
-            created = (own.created or now).isoformat()  # Prefect's times are Pendulum's, which divide badly
+            deployment, times = deployments[job.name], Record(job.output).stream(job.name, "run")
+            created = (
+                deployment.created or now
+            ).isoformat()  # Prefect's times are Pendulum's, which divide badly
             last = datetime.fromisoformat(max((entry["time"] for entry in times), default=created))
             missed = min(schedule.next_after(last) for schedule in job.table.schedule)
-            if missed < now and not due_runs(client, own.id):
+            if missed < now and not due_runs(client, deployment.id):
                 trigger = f"schedule: missed at {missed.isoformat(timespec='minutes')}"
-                client.create_flow_run_from_deployment(own.id, parameters={"trigger": trigger})
+                client.create_flow_run_from_deployment(deployment.id, parameters={"trigger": trigger})
 
 
 def keep_slots_free(config: Path, stopping: threading.Event) -> None:

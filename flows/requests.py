@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.events import Event, Resource
 
 from farout.errors import FaroutError, InputError, did_you_mean
-from farout.flows.bursts import stand_in
+from farout.flows.bursts import superseded_by
 from farout.flows.deployments import deployed
 from farout.flows.listings import flow_runs
 from farout.secrets import scrub
@@ -22,7 +22,7 @@ _CLOCKS_DIFFER = timedelta(minutes=5)
 
 
 def request_run(table: str, reason: str, partition: str | None = None) -> FlowRun:
-    """The flow run that the server has queued in answer."""
+    """Send a request event, and return the flow run that the server queues for it."""
     known = {each.name: each for each in deployed()}
     if table not in known:
         advice = did_you_mean(table, known) if known else "Start `farout serve`, or run `farout deploy`."
@@ -30,14 +30,14 @@ def request_run(table: str, reason: str, partition: str | None = None) -> FlowRu
     payload = {"reason": scrub(reason), "partition": partition}
     event = Event(event=event_name("requested"), resource=Resource(resource(table)), payload=payload)
     around = {"after_": event.occurred - _CLOCKS_DIFFER, "before_": event.occurred + _CLOCKS_DIFFER}
-    own = {"any_": [known[table].id]}
+    this_table = {"any_": [known[table].id]}
     deadline = time.monotonic() + _HEARING_SECONDS
     with get_client(sync_client=True) as client:
         # Not `emit_event`, which drops the event in silence when the server is down.
         client.request("POST", "/events", json=[event.model_dump(mode="json")])
         while time.monotonic() < deadline:
             time.sleep(0.2)
-            for run in flow_runs(client, deployment_id=own, expected_start_time=around):
+            for run in flow_runs(client, deployment_id=this_table, expected_start_time=around):
                 if str(event.id) in str(run.parameters.get("trigger")):
                     return run
     raise FaroutError(
@@ -53,7 +53,7 @@ def final_state(run: FlowRun) -> State[Any]:
         while True:
             state = client.read_flow_run(awaited).state
             if state and state.is_final():
-                if (other := stand_in(state)) is None:
+                if (other := superseded_by(state)) is None:
                     return state
                 awaited = other
             time.sleep(0.5)

@@ -121,7 +121,7 @@ def deploy(config: Path, work_pool: str, memory_limit: int, take_over: bool, wat
 
 
 def trigger(table: str, config: Path | None, partition: str | None, reason: str | None, wait: bool) -> int:
-    """Ask the server for a run of the table, tell of it, and give the exit status."""
+    """Ask the server for a run of the table, print its id, and return the exit status."""
     with connected(None if os.environ.get("PREFECT_API_URL") else _find_server(table, config)):
         require_server()
         from farout.flows.requests import final_state, request_run
@@ -142,8 +142,8 @@ def trigger(table: str, config: Path | None, partition: str | None, reason: str 
 
 
 def _find_server(table: str, config: Path | None) -> Address:
-    if own := directory.serving(config or Path("farout.yaml")):
-        return own
+    if served := directory.serving(config or Path("farout.yaml")):
+        return served
     # A config that is named, or is here, is the one that is meant. Another project may have such a table too.
     others = [] if config or Path("farout.yaml").exists() else directory.serving_table(table)
     if len(others) > 1:

@@ -57,7 +57,7 @@ class Watcher:
 
 
 def watchers(jobs: Sequence[Job]) -> list[Watcher]:
-    """They start from each table's last run, so they catch up on what happened while nobody watched."""
+    """Create the jobs' watchers. They start from each table's last run, and so catch up after downtime."""
     found = []
     for job in jobs:
         assert job.output
@@ -93,7 +93,7 @@ def _source_watcher(job: Job, last_run: Entry) -> Watcher:
 
 
 def _database_state(path: str) -> object:
-    """Of the file and its write-ahead log. A reader may leave an empty log, which is no change."""
+    """Return the state of a database file and its write-ahead log. An empty log counts as none."""
     states = (identity(Path(path + suffix)) for suffix in ("", ".wal", "-wal"))
     return [state[:3] for state in states if state and state[1]] or None
 

@@ -31,7 +31,7 @@ def _folder_safe(name: str) -> str:
 
 
 def table_name(path: str) -> str:
-    """A name for the table in a file, folder or glob."""
+    """Derive a table's name from a file, folder or glob."""
     plain = [part for part in Path(mask({"path": path})["path"]).parts if not re.search(r"[*?]|^\.*$", part)]
     stem = re.sub(r"(\.\w{2,7}?)?(\.gz|\.zst)?$", "", plain[-1]) if plain else ""
     return re.sub(r"[^\w-]+", "_", stem).strip("_-")[:100] or "table"
@@ -72,7 +72,7 @@ class Config(Settings):
         return self
 
     def jobs(self, base: Path, names: Sequence[str] = ()) -> list[Job]:
-        """The named tables, or all of them. `base` is the config file's folder."""
+        """Return the jobs of the named tables, or of all. `base` is the config file's folder."""
         for name in names:
             if name not in self.tables:
                 raise InputError(f"The config has no table {name!r}. {did_you_mean(name, self.tables)}")

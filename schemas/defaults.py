@@ -28,27 +28,30 @@ def with_defaults(config: Any) -> Any:
     defaults, tables = config.get("defaults"), config.get("tables")
     if not (isinstance(defaults, dict) and isinstance(tables, dict)):
         return config
-    merged = {name: _table(defaults, own) if isinstance(own, dict) else own for name, own in tables.items()}
+    merged = {
+        name: _table(defaults, stated) if isinstance(stated, dict) else stated
+        for name, stated in tables.items()
+    }
     return config | {"tables": merged}
 
 
-def _table(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    table = defaults | own
+def _table(defaults: dict[str, Any], stated: dict[str, Any]) -> dict[str, Any]:
+    table = defaults | stated
     for key, spelt_out in _BLOCKS.items():
-        if defaults.get(key) is not None and own.get(key) is not None:
-            table[key] = _block(spelt_out(defaults[key]), spelt_out(own[key]))
+        if defaults.get(key) is not None and stated.get(key) is not None:
+            table[key] = _block(spelt_out(defaults[key]), spelt_out(stated[key]))
     shared = publish_keys(defaults.get("publish"))
-    if "publish" not in own and isinstance(shared, dict) and not shared.keys() & {"table", "path"}:
+    if "publish" not in stated and isinstance(shared, dict) and not shared.keys() & {"table", "path"}:
         del table["publish"]  # the defaults say how to publish, but this table names no target
     return table
 
 
-def _block(shared: Any, own: Any) -> Any:
-    if not (isinstance(shared, dict) and isinstance(own, dict)):
-        return own
-    locations = [{key: block[key] for key in block.keys() & _LOCATIONS} for block in (shared, own)]
+def _block(shared: Any, stated: Any) -> Any:
+    if not (isinstance(shared, dict) and isinstance(stated, dict)):
+        return stated
+    locations = [{key: block[key] for key in block.keys() & _LOCATIONS} for block in (shared, stated)]
     if all(locations) and locations[0] != locations[1]:  # one server's password must not go to another
         shared = {key: value for key, value in shared.items() if key not in _OF_A_LOCATION}
-    if "query" in own:
+    if "query" in stated:
         shared = {key: value for key, value in shared.items() if key != "table"}
-    return shared | own
+    return shared | stated

@@ -33,7 +33,7 @@ class Document:
         return path
 
     def where(self, keys: Sequence[Any]) -> str:
-        """The file, line and dotted path of a value, as far as the document has those keys."""
+        """Return the file, line and dotted path of a value, as far as the document has those keys."""
         node, line, path = self.node, 1, self.found(keys)
         for key in path:
             if isinstance(node, yaml.MappingNode):

@@ -10,7 +10,7 @@ _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 
 def as_timedelta(text: str) -> timedelta:
-    """`36h`, `90 min` or `2 days`."""
+    """Parse a duration such as `36h`, `90 min` or `2 days`."""
     found = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) *([a-z]+)", text.strip())
     unit = found and next((unit for unit in _UNITS if unit.startswith(found[2])), None)
     if not found or not unit:

@@ -19,8 +19,8 @@ _imported: dict[str, str] = {}
 _lock = threading.RLock()
 
 
-def own_modules(module: str, base: Path) -> dict[str, str]:
-    """The digest of a module's text, and of each that its import statements lead to. Nothing is run.
+def hash_user_modules(module: str, base: Path) -> dict[str, str]:
+    """Hash the text of a user's module, and of each that it imports. Nothing is run.
 
     Installed libraries are left out, but for the module's own package.
     """
@@ -49,8 +49,8 @@ def import_current(module: str, base: Path) -> ModuleType:
     """Import a module, and do so again if it or one that it imports has been edited since."""
     with _searching(base):
         importlib.invalidate_caches()
-        digests = own_modules(module, base)
-        if edited := [name for name, own in digests.items() if _imported.get(name, own) != own]:
+        digests = hash_user_modules(module, base)
+        if edited := [name for name, current in digests.items() if _imported.get(name, current) != current]:
             # The rest may be libraries that are checked out elsewhere, and do not survive a second import.
             near = [name for name in digests if PathFinder.find_spec(_top(name), [str(base)])]
             packages = set(filter(_find, map(_top, (module, *edited, *near))))
@@ -75,7 +75,7 @@ def _top(name: str) -> str:
 
 
 def _find(name: str) -> ModuleSpec | None:
-    """As `importlib.util.find_spec`, which would run the packages above the module."""
+    """Find a module's spec without running the packages above it, as `importlib.util.find_spec` would."""
     parent, _, last = name.rpartition(".")
     if not parent:
         return next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
@@ -89,7 +89,7 @@ def _find(name: str) -> ModuleSpec | None:
 
 
 def _loaded(name: str) -> ModuleSpec:
-    """For a module that no import would find, such as the running script."""
+    """Find a module that is loaded but that no import would find, such as the running script."""
     return ModuleSpec(name, None, origin=getattr(sys.modules.get(name), "__file__", None))
 
 
@@ -99,7 +99,7 @@ def _is_installed(path: Path, spec: ModuleSpec, base: Path) -> bool:
 
 
 def _imports(text: bytes, package: str | None) -> Iterator[str]:
-    """Also those inside functions, and names that may be a module or only something in one."""
+    """List the names that a module imports, also inside functions. Some may not be modules."""
     with suppress(SyntaxError, ValueError):  # importing it gives the error
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import):

@@ -16,7 +16,7 @@ Bound = int | float | str
 
 
 def _bound(given: Any) -> Any:
-    """A number, or a date or time in ISO form."""
+    """Normalise a period's bound: a number, or a date or time in ISO form."""
     if isinstance(given, date):
         return given.isoformat()
     if isinstance(given, str):

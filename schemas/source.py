@@ -23,7 +23,7 @@ _GOES_WITH |= dict.fromkeys(("options", "types", "where"), _ANY)
 
 
 def _as_text(given: Any) -> Any:
-    """YAML reads a port or a code for "missing" as a number."""
+    """Convert a number to text, since YAML reads a port or a code for "missing" as a number."""
     if isinstance(given, bool):
         return str(given).lower()
     return str(given) if isinstance(given, int | float | Path) else given

@@ -35,7 +35,7 @@ def _column_map(given: Any) -> Any:
 
 
 def _describe_contract(contract: Any) -> Any:
-    """A contract that was given as a Python object is recorded by its name."""
+    """Record a contract that was given as a Python object by its name."""
     if contract is None or isinstance(contract, str | dict):
         return contract
     if isinstance(contract, Path):

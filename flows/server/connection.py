@@ -1,4 +1,4 @@
-"""Point this process's Prefect at a server, and see that the server has heard everything before leaving."""
+"""Point this process's Prefect at a server, and wait for the server to record everything on exit."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _RECORDING_SECONDS = 20
 @contextmanager
 def connected(address: Address | None, defaults: Mapping[str, str] = {}) -> Iterator[None]:
     """Use one of farout's own servers or, with None, the one in PREFECT_API_URL."""
-    own = address.client_variables() if address else {}
-    with variables({**unless_set({**NO_TELEMETRY, **defaults}), **own}):
+    client_settings = address.client_variables() if address else {}
+    with variables({**unless_set({**NO_TELEMETRY, **defaults}), **client_settings}):
         _import_prefect()
         from farout.flows.server.internals import settings_from_environment
 
@@ -80,7 +80,7 @@ def _import_prefect() -> None:
 
 
 def _wait_for_records() -> None:
-    """Tasks report through a queue, so the server learns of the last ones after the flow has ended."""
+    """Wait until the server has recorded the last tasks, which report through a queue."""
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 

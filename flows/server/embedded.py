@@ -57,7 +57,7 @@ def private_folder(folder: Path) -> Path:
 
 
 class Server:
-    """Starts in the background. It ends when its input closes, so it cannot outlive this process.
+    """A Prefect server in a child process. It ends when its input closes, so it cannot outlive this one.
 
     A `lasting` server has the UI, the scheduler and automations. The others serve one command.
     """
@@ -66,7 +66,7 @@ class Server:
         self._log = private_folder(folder) / "server.log"
         # The user's own Prefect settings could name another database, or open the server up.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        own = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": login}
+        settings = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": login}
         with self._log.open("a") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "farout.flows.server.process", str(port), str(int(lasting))],
@@ -74,7 +74,7 @@ class Server:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=folder,
-                env=inherited | NO_TELEMETRY | own,
+                env=inherited | NO_TELEMETRY | settings,
                 text=True,
                 start_new_session=True,  # so that Ctrl-C leaves it up, to record how the flow ended
             )

@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 
 class PrivateFlow(MaskingFlow[P, R]):
-    """Never falls back on Prefect's temporary server, which has no login."""
+    """A flow that uses the embedded server in place of Prefect's temporary one, which has no login."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:  # type: ignore[override]
         with ExitStack() as stack:

@@ -42,7 +42,7 @@ def main(port: int, lasting: bool) -> None:
 
 
 def _end_with_parent() -> None:
-    """The pipe closes however the parent ends. SQLite needs no orderly shutdown."""
+    """Exit when the parent's pipe closes, however the parent ended. SQLite needs no orderly shutdown."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 

@@ -21,7 +21,7 @@ class TransientError(FaroutError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid choice, or else lists some."""
+    """Return a sentence that offers the nearest valid choice, or else lists some."""
     options = list(choices)
     folded = {option.casefold(): option for option in options}
     if near := get_close_matches(word.casefold(), folded, n=1):

@@ -16,7 +16,7 @@ def by_name(kinds: Sequence[type[Settings]]) -> dict[str, Any]:
 
 
 def choice_of(registry: dict[str, Any], noun: str) -> Any:
-    """The type of a setting that is `NAME`, or `{name: NAME, ...}` with that plug-in's own settings."""
+    """Build the type of a setting that is `NAME`, or `{name: NAME, ...}` with that plug-in's settings."""
 
     def named(given: Any) -> Any:
         if isinstance(given, Settings):

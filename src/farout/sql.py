@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def connect(
     database: str = ":memory:", *, read_only: bool = False, scratch: Path | None = None, memory: int = 0
 ) -> duckdb.DuckDBPyConnection:
-    """A connection that downloads nothing, works in UTC and spills to `scratch` past `memory` bytes."""
+    """Open a connection that downloads nothing, works in UTC and spills to `scratch` past `memory` bytes."""
     import duckdb
 
     config: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}

@@ -8,7 +8,7 @@ import pytest
 
 from farout.context import Options
 from farout.errors import InputError
-from farout.flows.side_by_side import must_follow, side_by_side
+from farout.flows.concurrency import clean_concurrently, must_follow
 from farout.flows.watching import Watcher, watchers
 from farout.pipeline.request import Request
 from farout.schemas.duration import as_timedelta
@@ -138,8 +138,8 @@ def test_tables_that_could_disturb_each_other_keep_their_order(tmp_path, first, 
 
 
 @pytest.mark.parametrize(("gigabytes", "width"), [(4, 2), (1, 1)])
-def test_tables_side_by_side_share_the_memory_limit(tmp_path, monkeypatch, gigabytes, width):
-    monkeypatch.setattr("farout.flows.side_by_side.default_threads", lambda: 2)
+def test_tables_clean_concurrently_share_the_memory_limit(tmp_path, monkeypatch, gigabytes, width):
+    monkeypatch.setattr("farout.flows.concurrency.default_threads", lambda: 2)
     together, ended = threading.Barrier(width), []
 
     def clean(job, options):
@@ -150,7 +150,7 @@ def test_tables_side_by_side_share_the_memory_limit(tmp_path, monkeypatch, gigab
         ended.append(job.name)
         return job.name, options.memory_limit
 
-    found = side_by_side(
+    found = clean_concurrently(
         clean, jobs(tmp_path, a={}, b={}, c={"after": "a"}), Options(memory_limit=gigabytes << 30)
     )
     assert found == [(name, (gigabytes << 30) // width) for name in "abc"]

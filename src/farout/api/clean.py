@@ -1,3 +1,5 @@
+"""`farout.clean`: run the steps on a table in memory or a file."""
+
 from __future__ import annotations
 
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Between the caller's kind of table and Arrow."""
+"""Convert the caller's kind of table to Arrow, and back."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def is_pandas(data: Any) -> bool:
 
 
 def snapshot_of(data: Any, *, recorded: bool) -> Snapshot:
-    """A run that is `recorded` needs a fingerprint, and types that Parquet holds."""
+    """Convert a table in memory. If the run is `recorded`, add a fingerprint and use Parquet's types."""
     if hasattr(data, "to_arrow_reader"):  # DuckDB's own conversion to Arrow loses digits of a HUGEINT
         data = storable(data).read_all()
     table = storable(_to_arrow(data)).read_all() if recorded else _to_arrow(data)
@@ -64,7 +64,7 @@ def _fingerprint(table: pa.Table) -> str:
 
 
 def to_pandas(table: pa.Table) -> pd.DataFrame:
-    """Integer columns with NULLs stay integers, so that long ids come out as they went in."""
+    """Convert to pandas. Integer columns with NULLs stay integers, so that long ids keep their digits."""
     import pandas as pd
 
     frame = table.to_pandas(
@@ -80,7 +80,7 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
 def like(
     original: pd.DataFrame, treated: pa.Table, removed: pa.ChunkedArray, changed: set[str]
 ) -> pd.DataFrame:
-    """The treated table with the original frame's index, labels and dtypes."""
+    """Return the treated table with the original frame's index, labels and dtypes."""
     frame = (
         original.take(np.delete(np.arange(len(original)), removed.to_numpy() - 1))
         if len(removed)

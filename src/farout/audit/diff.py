@@ -1,4 +1,4 @@
-"""How two runs differ: in config, counts, fences and flags."""
+"""Compare two runs: their config, counts, fences and flags."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _FLAG = ("row", "key", "group", "column", "value", "level", "cause")
 
 
 def diff(old: RunFolder, new: RunFolder, limit: int) -> dict[str, Any]:
-    """Each list of fences or flags has its `count`, and its first `limit` as `shown`."""
+    """Compare two runs. Each list of fences or flags has its `count`, and its first `limit` as `shown`."""
     a, b = old.manifest, new.manifest
 
     def changes(*names: str) -> list[dict[str, Any]]:
@@ -63,12 +63,12 @@ def _fences(old: Stored, new: Stored, limit: int) -> dict[str, Any]:
     largest = moved[np.argsort(-np.nan_to_num(size, nan=np.inf), kind="stable")[:limit]]
     names = ["column", "group", "method"]
     shown = [
-        own
+        place
         | {
             "old": dict(zip(_BOUNDS, before[i], strict=True)),
             "new": dict(zip(_BOUNDS, after[i], strict=True)),
         }
-        for own, i in zip(_rows(new, now[largest], names), largest, strict=True)
+        for place, i in zip(_rows(new, now[largest], names), largest, strict=True)
     ]
     return {
         "moved": {"count": len(moved), "shown": shown},
@@ -97,14 +97,14 @@ def _flags(old: RunFolder, new: RunFolder, limit: int) -> dict[str, Any]:
 
 
 def _match(old: Stored, new: Stored, by: list[str]) -> tuple[Ints, Ints, Ints, Ints]:
-    """The positions of the pairs in `old` and in `new`, and those of the rest of each."""
+    """Pair up equal hashes. Return the pairs' positions in `old` and `new`, then those of the rest."""
     partner = positions_in(_names(new, by), _names(old, by))
     now = np.flatnonzero(partner >= 0)
     return partner[now], now, np.setdiff1d(np.arange(len(old)), partner), np.flatnonzero(partner < 0)
 
 
 def _names(stored: Stored, by: list[str]) -> Hashes:
-    """A hash of each row's `by` columns. Equal ones are numbered, so that they pair off in order."""
+    """Hash each row's `by` columns. Equal rows are numbered, so that they pair off in order."""
     table = stored.read([name for name in by if name in stored.schema.names])
     columns = [identities(fields_of(c)) if pa.types.is_struct(c.type) else c for c in table.columns]
     hashes = row_hashes(pa.table(columns, table.column_names))

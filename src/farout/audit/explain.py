@@ -1,4 +1,4 @@
-"""Everything that a run knows about one row."""
+"""Gather all that a run knows about one row."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from farout.store.reviews import row_names, standing
 
 
 def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[str, Any]:
-    """With a `record`, reviews that were made after the run are told too."""
+    """Describe a row's cells: flags, fences, changes and reviews. A `record` adds later reviews."""
     manifest, rows = folder.manifest, np.array([row])
     key, group_by, measures = manifest["key"], manifest["group_by"], list(manifest["columns"])
     source = folder.source(rows, [*key, *group_by, *measures])
@@ -44,7 +44,7 @@ def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[s
             "not_assessed": None if column in flags else unassessed.get(column),
             "not_changed": list(manifest["columns"][column]["not_changed"]),
             "policy": manifest["columns"][column]["treat"],
-            "fences": [own for own in fences if own["column"] == column],
+            "fences": [row_fields for row_fields in fences if row_fields["column"] == column],
             "reviews": [{name: r[name] for name in told} for r in reviews if r["column"] == column],
         }
         for column in measures
@@ -63,7 +63,7 @@ def explain(folder: RunFolder, row: int, record: Record | None = None) -> dict[s
 
 def _by_column(table: pa.Table, *without: str) -> dict[str, dict[str, Any]]:
     names = [name for name in table.column_names if name not in ("row", *without)]
-    return {own.pop("column"): own for own in table.select(names).to_pylist()}
+    return {row_fields.pop("column"): row_fields for row_fields in table.select(names).to_pylist()}
 
 
 def _fences(folder: RunFolder, group: pa.Table) -> list[dict[str, Any]]:

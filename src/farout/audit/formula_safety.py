@@ -1,4 +1,4 @@
-"""Tell the formulas that a run folder may have evaluated. In general, a formula is Python code."""
+"""Check that a formula from a run folder is safe to evaluate. In general, a formula is Python code."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def is_safe_to_run(method: Method, schema: pa.Schema) -> bool:
 
 
 def is_arithmetic(text: str, schema: pa.Schema) -> bool:
-    """Whether it holds only columns, numbers, plain words in quotes, operators and well-known functions.
+    """Return whether a formula has only columns, numbers, quoted words, operators and known functions.
 
     With no other name and no attribute, there is nothing else that it could call.
     """

@@ -22,6 +22,6 @@ class Decisions:
     """NaN for none."""
 
     def within(self, piece: Piece) -> tuple[Ints, Bools, Floats]:
-        """The positions in a piece that were reviewed, and their verdicts and corrections."""
-        own = slice(*np.searchsorted(self.row, [piece.first_row, piece.first_row + piece.rows]))
-        return self.row[own] - piece.first_row, self.wrong[own], self.correction[own]
+        """Return the reviewed positions in a piece, whether each is wrong, and its correction."""
+        inside = slice(*np.searchsorted(self.row, [piece.first_row, piece.first_row + piece.rows]))
+        return self.row[inside] - piece.first_row, self.wrong[inside], self.correction[inside]

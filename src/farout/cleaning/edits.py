@@ -93,7 +93,7 @@ def changed(table: pa.Table, changes: Sequence[Change]) -> pa.Table:
 
 
 def treated_columns(data: Dataset, piece: Piece, columns: Sequence[str], edits: Edits) -> pa.Table:
-    """Source and derived columns after treatment, for every row of a piece."""
+    """Return source and derived columns after treatment, for every row of a piece."""
     expressions = data.expressions
     table = changed(data.read(piece, columns), edits.changes)
     derived = [name for name in table.column_names if name in expressions.texts]

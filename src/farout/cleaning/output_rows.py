@@ -18,20 +18,20 @@ from farout.schemas import outputs
 
 
 def flagged_rows(schema: pa.Schema, plan: Plan, batch: Batch, findings: Findings) -> pa.Table:
-    """`batch` must hold the key and group columns."""
+    """Build a piece's rows of `flagged`. `batch` must hold the key and group columns."""
     found = list(findings.found.values())
-    if not any(len(own.flags) for own in found):
+    if not any(len(each.flags) for each in found):
         return pa.Table.from_batches([], schema)
-    flags = Flags.concat([own.flags for own in found])
+    flags = Flags.concat([each.flags for each in found])
     order = np.argsort(flags.position, kind="stable")
     position = flags.position[order]
     numbers = {name: getattr(flags, name) for name in ("score", "lower", "upper", "expected", "suggestion")}
     numbers["value"] = np.concatenate(list(findings.values.values()))
     methods = list(dict.fromkeys(names := [*(d.method.name for d in plan.detectors), "review"]))
     method = np.array([methods.index(name) for name in names])[
-        np.concatenate([own.detector for own in found])
+        np.concatenate([each.detector for each in found])
     ]
-    column = np.repeat(np.arange(len(found)), [len(own.flags) for own in found])
+    column = np.repeat(np.arange(len(found)), [len(each.flags) for each in found])
     arrays = {name: pa.array(values[order], from_pandas=True) for name, values in numbers.items()} | {
         "row": pa.array(position + batch.first_row, pa.int64()),
         "column": outputs.labels(column[order], list(findings.found)),
@@ -71,7 +71,7 @@ def change_rows(batch: Batch, changes: Sequence[Change]) -> pa.Table:
 def quarantine_rows(
     source: pa.Table, first_row: int, failures: Sequence[Failure], raw: dict[int, str]
 ) -> pa.Table:
-    """The rows that failed or were dropped, whole and unchanged, each with all of its reasons."""
+    """Build a piece's rows of `quarantine`: whole and unchanged, each with all of its reasons."""
     failures = sorted(failures, key=lambda failure: failure.check)
     every = np.concatenate([np.empty(0, np.int64), *(failure.position for failure in failures)])
     order = np.argsort(every, kind="stable")

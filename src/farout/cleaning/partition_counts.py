@@ -42,13 +42,13 @@ def count_run(cleaned: Cleaned) -> LoadCounts:
     cells = Counter[tuple[str, str]](
         {(kind, name): sum(columns[name][kind].values()) for name in columns for kind in _KINDS}
     )
-    totals = {name: own["total"] for name, own in columns.items()}
+    totals = {name: each["total"] for name, each in columns.items()}
     totals |= {IMPACT: cleaned.impact} if cleaned.impact else {}
     return LoadCounts(list(columns), cleaned.rows["source"], cleaned.rows["treated"], cells, totals)
 
 
 def count_partitions(cleaned: Cleaned, by: Partitioning, *, totals: bool) -> dict[str, LoadCounts]:
-    """`totals` adds the columns' sums, which takes another pass over them."""
+    """Count the rows and cells of each partition. `totals` adds the columns' sums, in another pass."""
     found, data = defaultdict[str, LoadCounts](lambda: LoadCounts(list(cleaned.columns))), cleaned.data
     for labels, sums in data.work.map(partial(_count_piece, cleaned, by, totals), data.snapshot.pieces):
         for (kind, column), values in sums.items():
@@ -77,7 +77,7 @@ def repeated_keys(cleaned: Cleaned, by: Partitioning) -> list[list[str]]:
             table = data.read(piece, [*key, *by.columns]).take(position)
             for name, label in zip(row_hashes(table.select(key)), by.labels(table).to_pylist(), strict=True):
                 labels[name].append(label)
-    return [own for own in labels.values() if len(own) > 1]
+    return [each for each in labels.values() if len(each) > 1]
 
 
 def _count_piece(cleaned: Cleaned, by: Partitioning, totals: bool, piece: Piece) -> tuple[list[str], _Sums]:

@@ -1,4 +1,4 @@
-"""Fit a table's config to its actual columns, with every default filled in."""
+"""Match a table's config to its actual columns, with every default filled in."""
 
 from __future__ import annotations
 
@@ -169,11 +169,11 @@ def _measure(name: str, column: Column, table: Table, exemptions: dict[str, str]
 
 
 def _detectors(measures: dict[str, Measure]) -> list[Detector]:
-    """One detector for each distinct method and settings."""
+    """Return one detector for each distinct method and settings."""
     distinct: list[Method] = []
     for measure in measures.values():
         distinct += [m for i, m in enumerate(measure.methods) if m not in [*distinct, *measure.methods[:i]]]
-    return [Detector(m, tuple(name for name, own in measures.items() if m in own.methods)) for m in distinct]
+    return [Detector(m, tuple(name for name in measures if m in measures[name].methods)) for m in distinct]
 
 
 def _check_names(source: list[str], derived: list[str]) -> None:

@@ -42,12 +42,14 @@ def within_contract(
 
 
 def _broken(checker: Checker, table: pa.Table, made: list[Change], tried: list[Change]) -> dict[str, Ints]:
-    """By check, the rows in which it fails for a cell that is tried, or across columns."""
+    """Return, by check, the rows in which it fails for a `tried` cell or across columns."""
     rows = np.unique(np.concatenate([change.position for change in tried]))
     if not len(rows):
         return {}
-    own = [change.take(np.isin(change.position, rows)) for change in made] + tried
-    trial = changed(table.take(rows), [replace(c, position=np.searchsorted(rows, c.position)) for c in own])
+    applied = [change.take(np.isin(change.position, rows)) for change in made] + tried
+    trial = changed(
+        table.take(rows), [replace(c, position=np.searchsorted(rows, c.position)) for c in applied]
+    )
     broken = {}
     for failure in checker.failures(trial):
         at_fault = [change.position for change in tried if failure.column in (None, change.column)]

@@ -89,22 +89,24 @@ def with_decisions(data: Dataset, reviews: Sequence[Review]) -> MatchedReviews:
 
 
 def _derived_corrections(data: Dataset, cells: dict[str, dict[int, Review]]) -> dict[str, dict[int, Review]]:
-    """A correction also corrects what is derived from it, which would otherwise still cost the row."""
+    """Carry corrections into the derived columns, whose flags could otherwise still drop the row."""
     expressions = data.expressions
     derived = [name for name in data.measures if name in expressions.texts]
     corrections = {
-        column: dict(sorted((row, r["correction"]) for row, r in own.items() if r["correction"] is not None))
-        for column, own in cells.items()
+        column: dict(
+            sorted((row, r["correction"]) for row, r in by_row.items() if r["correction"] is not None)
+        )
+        for column, by_row in cells.items()
         if derived and column in expressions.needs.names
     }
-    rows = np.array(sorted({row for own in corrections.values() for row in own}), np.int64)
+    rows = np.array(sorted({row for by_row in corrections.values() for row in by_row}), np.int64)
     found = defaultdict[str, dict[int, Review]](dict)
     for piece in data.snapshot.pieces:
         if not len(here := rows[(rows >= piece.first_row) & (rows < piece.first_row + piece.rows)]):
             continue
         inputs, changes = data.read(piece, expressions.needs.names).take(here - piece.first_row), []
-        for column, own in corrections.items():
-            values = np.array([own.get(row, np.nan) for row in here.tolist()])
+        for column, by_row in corrections.items():
+            values = np.array([by_row.get(row, np.nan) for row in here.tolist()])
             position = np.flatnonzero(~np.isnan(values))
             new = Grid(inputs[column].type, None).array(values[position])
             changes.append(Change(column, "correction", "review", position, new))
@@ -151,7 +153,7 @@ def _search(
     wanted: Hashes,
     piece: Piece,
 ) -> list[tuple[int, Match]]:
-    """The rows of a piece with one of the `wanted` names. Only those with a hinted value are hashed."""
+    """Find the rows of a piece with a `wanted` hash. Only those with a hinted value are hashed."""
     hinted = data.read(piece, list(hints))
     position = np.flatnonzero(np.logical_or.reduce([_among(hinted[name], hints[name]) for name in hints]))
     if not len(position):
@@ -165,19 +167,20 @@ def _search(
     assessed = np.column_stack([~np.isnan(batch.assessable(name)) for name in columns])
     rows = zip(batch.rows.tolist(), as_text(batch.table).to_pylist(), assessed, strict=True)
     matches = [
-        (row, values, {c for c, yes in zip(columns, own, strict=True) if yes}) for row, values, own in rows
+        (row, values, {c for c, yes in zip(columns, marks, strict=True) if yes})
+        for row, values, marks in rows
     ]
     return list(zip(names[chosen].tolist(), matches, strict=True))
 
 
 def _among(column: pa.ChunkedArray, texts: list[str | None]) -> np.ndarray:
-    """At least the rows whose value has one of these texts."""
+    """Mark the rows whose value has one of these texts, and perhaps some more."""
     hints = pa.array(texts, pa.string())
     if is_numeric(column.type) and not pa.types.is_decimal(column.type):
         try:
             values = as_floats(column)
-            own = hints.cast(column.type if pa.types.is_floating(column.type) else pa.float64())
-            return np.isin(values, as_floats(own)) | np.isnan(values)
+            numbers = hints.cast(column.type if pa.types.is_floating(column.type) else pa.float64())
+            return np.isin(values, as_floats(numbers)) | np.isnan(values)
         except pa.ArrowInvalid:  # the column held text when it was reviewed
             pass
     among: np.ndarray = pc.is_in(as_text(pa.table({"": column}))[0], hints).to_numpy()

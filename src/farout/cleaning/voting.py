@@ -31,7 +31,7 @@ class Found:
 
 
 def vote(ballots: Sequence[Found], combine: Combine = "any") -> Found:
-    """The cells that enough ballots flag. A cell is extreme if enough of them call it so.
+    """Return the cells that enough ballots flag. A cell is extreme if enough of them call it so.
 
     A cell keeps the details of the first ballot that gives it that level.
     """

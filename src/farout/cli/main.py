@@ -49,7 +49,7 @@ def _handle(arguments: argparse.Namespace) -> int:
 
 
 def command() -> int:
-    """`main`, for a process that ends with it."""
+    """Run `main` as the whole process."""
     # Importing makes objects that all live on, and arrays are freed by their counts: collecting is wasted.
     gc.set_threshold(500_000)
     note_interrupts()

@@ -31,7 +31,7 @@ def given(arguments: argparse.Namespace, keys: dict[str, str]) -> dict[str, Any]
 
 
 def as_options(message: str, keys: dict[str, str]) -> str:
-    """An error's advice on keys of `source`, for someone who has options and no config to put them in."""
+    """Reword an error's advice on keys of `source` as options, for a command that has no config."""
     pattern = f"`({'|'.join(keys)})`(?: in `source`)?"
     return re.sub(pattern, lambda found: _option(found[1]), message)
 

@@ -1,1 +1,1 @@
-"""How a table is held and worked through: in pieces, in parallel, within a memory limit."""
+"""Hold a table in pieces, and work through them in parallel within a memory limit."""

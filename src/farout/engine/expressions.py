@@ -61,7 +61,7 @@ class Expressions:
         return cls(so_far, needs, given.select(list(so_far)).schema)
 
     def evaluate(self, table: pa.Table, valid: Bools | None = None) -> pa.Table:
-        """The expressions' values. Rows that are not `valid` give NULL, and so cannot raise an error."""
+        """Compute the expressions. Rows that are not `valid` give NULL, and so cannot raise an error."""
         import duckdb
 
         if valid is not None:
@@ -103,7 +103,7 @@ def _project(
 
 
 def _refuse_twins(text: str, names: list[str]) -> None:
-    """SQL would take the first of `kg` and `KG`, whichever was written."""
+    """Refuse column names that differ only in case: SQL would take the first of `kg` and `KG`."""
     first: dict[str, str] = {}
     for name in names:
         if (other := first.setdefault(name.casefold(), name)) != name:

@@ -158,8 +158,8 @@ def _gather(
 
 def _blocks(offsets: Ints) -> list[Block]:
     """Small runs of groups, so that a method's temporary arrays stay small."""
-    owns = ((first, offsets[first : last + 1]) for first, last in ranges(offsets, BLOCK_ROWS))
-    return [(at, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]) for at, own in owns]
+    spans = ((first, offsets[first : last + 1]) for first, last in ranges(offsets, BLOCK_ROWS))
+    return [(at, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]) for at, own in spans]
 
 
 def _series(values: Floats, times: Floats, rows: Floats, offsets: Ints, first: int) -> Series:

@@ -25,9 +25,9 @@ from farout.stats.arrays import Bools, Ints
 
 _DENSE = 1 << 22
 """Up to this many combinations of keys, a table of them all is quicker than a search for those that occur."""
-_LANE_PIECES = 64
+_SHARE_PIECES = 64
 
-Lane = list[tuple[int, Ranks]]
+Share = list[tuple[int, Ranks]]
 """Pieces that one worker takes in turn, with their indices."""
 
 
@@ -49,7 +49,7 @@ class Groups:
         return np.concatenate([[0], np.cumsum(self.sizes)])
 
     def coarser(self, depth: int) -> tuple[Groups, Ints]:
-        """The groups of the first `depth` keys, and each group's number among them."""
+        """Return the groups of the first `depth` keys, and each group's number among them."""
         if depth == 0:
             return Groups.single(int(self.sizes.sum())), np.zeros(len(self), np.int64)
         keys = self.keys.select(range(depth))
@@ -70,7 +70,7 @@ class Membership:
 def number_groups(
     work: Workspace, encoded: KeyCodes, dictionaries: list[Dictionaries]
 ) -> tuple[Groups, Membership]:
-    """`dictionaries` has what `encoded.encode` gave for each piece. It is emptied, since it may be large."""
+    """Number the groups, and place each row. `dictionaries`, from `encoded.encode`, is emptied to free it."""
     keys, membership = encoded.ranked(dictionaries), Membership(PerPiece(work), PerPiece(work))
     dictionaries.clear()
     stores = [key.store for key in keys]
@@ -78,16 +78,16 @@ def number_groups(
         keys[:2] = [joined(work, keys[0], keys[1], encoded.valid)]
         stores.append(keys[0].store)
     invalid = prod(map(len, keys))  # rows that are not valid come last
-    lanes = _lanes(work, list(enumerate(ranks_by_piece(keys))), invalid)
-    counts = np.array(work.map(partial(_count, encoded.valid, invalid), lanes))
+    shares = _shares(work, list(enumerate(ranks_by_piece(keys))), invalid)
+    counts = np.array(work.map(partial(_count, encoded.valid, invalid), shares))
     codes = np.flatnonzero(counts[:, :-1].any(axis=0))
     if not len(codes):
         codes = np.array([invalid - 1])  # with no valid row, one empty group keeps group numbers in range
     counts = counts[:, np.append(codes, invalid)]
-    ends = np.cumsum(counts.T).reshape(-1, len(lanes)).T
+    ends = np.cumsum(counts.T).reshape(-1, len(shares)).T
     starts = (ends - counts).astype(np.uint32 if ends[-1, -1] < 1 << 32 else np.uint64)
     work.map(
-        partial(_place, encoded.valid, membership, invalid, codes), list(zip(lanes, starts, strict=True))
+        partial(_place, encoded.valid, membership, invalid, codes), list(zip(shares, starts, strict=True))
     )
     for store in stores:
         store.clear()
@@ -95,28 +95,28 @@ def number_groups(
     return Groups(table, counts[:, :-1].sum(axis=0)), membership
 
 
-def _lanes(work: Workspace, pieces: Lane, codes: int) -> list[Lane]:
-    """One for each thread, or more for a cluster to share. Each lane needs a table of every code."""
-    wanted = work.threads * -(-len(pieces) // (_LANE_PIECES * work.threads))
-    lanes = max(min(wanted, len(pieces), work.worker_bytes * work.threads // (32 * codes)), 1)
-    return [pieces[len(pieces) * i // lanes : len(pieces) * (i + 1) // lanes] for i in range(lanes)]
+def _shares(work: Workspace, pieces: Share, codes: int) -> list[Share]:
+    """Split the pieces among the threads, or more finely for a cluster. Each share needs a table of codes."""
+    wanted = work.threads * -(-len(pieces) // (_SHARE_PIECES * work.threads))
+    shares = max(min(wanted, len(pieces), work.worker_bytes * work.threads // (32 * codes)), 1)
+    return [pieces[len(pieces) * i // shares : len(pieces) * (i + 1) // shares] for i in range(shares)]
 
 
-def _count(valid: PerPiece[Bools | None], invalid: int, lane: Lane) -> Ints:
+def _count(valid: PerPiece[Bools | None], invalid: int, share: Share) -> Ints:
     counts = np.zeros(invalid + 1, np.int64)
-    for index, ranks in lane:
+    for index, ranks in share:
         np.add.at(counts, folded(valid, index, ranks, invalid, last=False), 1)
     return counts
 
 
 def _place(
-    valid: PerPiece[Bools | None], membership: Membership, invalid: int, codes: Ints, task: tuple[Lane, Ints]
+    valid: PerPiece[Bools | None], membership: Membership, invalid: int, codes: Ints, task: tuple[Share, Ints]
 ) -> None:
-    """The task has the slot of the lane's first row in each group."""
-    lane, cursor = task[0], task[1].copy()
+    """Store each row's group and slot. The task has the slot of the share's first row in each group."""
+    share, cursor = task[0], task[1].copy()
     number_of = np.full(invalid + 1, len(codes), np.min_scalar_type(len(codes)))
     number_of[codes] = np.arange(len(codes))
-    for index, ranks in lane:
+    for index, ranks in share:
         group = number_of.take(folded(valid, index, ranks, invalid, last=True), mode="wrap")
         slot = _slots(group, cursor)
         group[group == len(codes)] = 0
@@ -133,14 +133,14 @@ def _slots(group: Ints, cursor: Ints) -> Ints:
     kind, bits = (np.uint32, min(spare, 16)) if spare >= 14 else (np.uint64, 16)
     slot, positions = np.empty(len(group), cursor.dtype), np.arange(1 << bits, dtype=np.uint32)
     for first in range(0, len(group), 1 << bits):
-        own = slice(first, first + (1 << bits))
-        packed = group[own].astype(kind) << kind(bits)
+        rows = slice(first, first + (1 << bits))
+        packed = group[rows].astype(kind) << kind(bits)
         packed |= (at := positions[: len(packed)])
         packed.sort()
         ordered = (packed >> kind(bits)).astype(np.intp)
         slots = cursor.take(ordered, mode="wrap") + (at - np.maximum.accumulate(at * _run_starts(ordered)))
         cursor[ordered] = slots + 1  # where an index repeats, its last value stands
-        slot[own][(packed & kind((1 << bits) - 1)).astype(np.intp)] = slots
+        slot[rows][(packed & kind((1 << bits) - 1)).astype(np.intp)] = slots
     return slot
 
 

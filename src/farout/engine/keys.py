@@ -24,7 +24,7 @@ Ranks = list[tuple[PerPiece[Ints], Ints]]
 
 
 @dataclass(frozen=True)
-class Key:
+class RankedKey:
     """One key column, or several that have been joined."""
 
     store: PerPiece[Ints]
@@ -53,21 +53,21 @@ class KeyCodes:
         """Store one piece's codes, and return its dictionaries."""
         return tuple(_store(c, index, column) for c, column in zip(self.codes, keys.columns, strict=True))
 
-    def ranked(self, dictionaries: Sequence[Dictionaries]) -> list[Key]:
+    def ranked(self, dictionaries: Sequence[Dictionaries]) -> list[RankedKey]:
         """Rank the values of each key column, from what `encode` returned for each piece."""
         return list(map(_ranked, self.codes, zip(*dictionaries, strict=True)))
 
 
-def joined(work: Workspace, first: Key, second: Key, valid: PerPiece[Bools | None]) -> Key:
-    """One key in place of two, with only those pairs of values that occur."""
+def joined(work: Workspace, first: RankedKey, second: RankedKey, valid: PerPiece[Bools | None]) -> RankedKey:
+    """Join two keys into one, which has only the pairs of values that occur."""
     store = PerPiece[Ints](work)
     pieces = list(enumerate(ranks_by_piece([first, second])))
     key = _ranked(store, work.map(partial(_join_piece, valid, store), pieces))
     pairs = key.values[0].fill_null(0).to_numpy()
-    return Key(store, values_at([first, second], pairs), key.ranks)
+    return RankedKey(store, values_at([first, second], pairs), key.ranks)
 
 
-def ranks_by_piece(keys: Sequence[Key]) -> list[Ranks]:
+def ranks_by_piece(keys: Sequence[RankedKey]) -> list[Ranks]:
     sizes = [len(key) for key in keys]
     kind = np.uint32 if prod(sizes) < 1 << 32 else np.uint64
     weights = [kind(prod(sizes[i + 1 :])) for i in range(len(keys))]
@@ -78,7 +78,7 @@ def ranks_by_piece(keys: Sequence[Key]) -> list[Ranks]:
 
 
 def folded(valid: PerPiece[Bools | None], index: int, ranks: Ranks, invalid: int, *, last: bool) -> Ints:
-    """For each row of a piece, one integer that sorts as its keys do. The `last` call frees the codes."""
+    """Return one integer per row that sorts as its keys do. The `last` call frees the codes."""
     total: Ints = reduce(
         iadd, (rank.take(store.pop(index) if last else store[index], mode="wrap") for store, rank in ranks)
     )
@@ -87,14 +87,14 @@ def folded(valid: PerPiece[Bools | None], index: int, ranks: Ranks, invalid: int
     return total
 
 
-def values_at(keys: Sequence[Key], numbers: Ints) -> list[pa.Array]:
-    """The key columns of some folded keys."""
+def values_at(keys: Sequence[RankedKey], numbers: Ints) -> list[pa.Array]:
+    """Return the key columns that some folded keys stand for."""
     digits = np.unravel_index(numbers, [len(key) for key in keys])
-    return [column.take(own) for key, own in zip(keys, digits, strict=True) for column in key.values]
+    return [column.take(ranks) for key, ranks in zip(keys, digits, strict=True) for column in key.values]
 
 
 def coded(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """Codes into a dictionary whose last entry is NULL."""
+    """Encode a column as codes into a dictionary whose last entry is NULL."""
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.cast(column.type.storage_type)
     if pa.types.is_floating(column.type):
@@ -121,9 +121,11 @@ def _join_piece(valid: PerPiece[Bools | None], store: PerPiece[Ints], piece: tup
     return _store(store, piece[0], pa.chunked_array([folded(valid, *piece, 0, last=True)]))
 
 
-def _ranked(store: PerPiece[Ints], dictionaries: Sequence[pa.Array]) -> Key:
-    if len({own.type for own in dictionaries}) > 1:  # Parquet's dictionaries of large text are not large
-        dictionaries = [own.cast(pa.large_string()) for own in dictionaries]
+def _ranked(store: PerPiece[Ints], dictionaries: Sequence[pa.Array]) -> RankedKey:
+    if (
+        len({dictionary.type for dictionary in dictionaries}) > 1
+    ):  # Parquet's dictionaries of large text are not large
+        dictionaries = [dictionary.cast(pa.large_string()) for dictionary in dictionaries]
     merged = pa.chunked_array(dictionaries).dictionary_encode(null_encoding="encode")
     distinct = merged.chunk(merged.num_chunks - 1).dictionary
     if len(distinct) - 1 > MAX_GROUPS:
@@ -131,6 +133,6 @@ def _ranked(store: PerPiece[Ints], dictionaries: Sequence[pa.Array]) -> Key:
     order = pc.sort_indices(distinct).to_numpy()
     rank = np.empty(len(order), np.uint32)
     rank[order] = np.arange(len(order))
-    return Key(
+    return RankedKey(
         store, [distinct.take(order)], [rank.take(chunk.indices.to_numpy()) for chunk in merged.chunks]
     )

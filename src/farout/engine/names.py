@@ -13,7 +13,7 @@ def folded(name: str) -> str:
 
 
 def match_column(name: str, columns: Sequence[str], setting: str) -> str:
-    """The column that `name` means, despite letter case and stray spaces. `setting` is where it was named."""
+    """Find the column that `name` means, despite letter case and spaces. `setting` is where it was named."""
     if name in columns:
         return name
     near = [column for column in columns if folded(column) == folded(name)]

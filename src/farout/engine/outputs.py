@@ -47,6 +47,6 @@ class Outputs:
 
 
 def files(folder: Path, name: str) -> list[Path]:
-    """The file or the parts, in order, of a run folder's `NAME.parquet`."""
+    """Return the file, or the parts in order, of a run folder's `NAME.parquet`."""
     path = folder / f"{name}.parquet"
     return sorted(path.glob("part-*.parquet")) if path.is_dir() else [path]

@@ -25,7 +25,7 @@ class Writer:
         if not table.num_rows:
             return
         if self._writer is None:
-            fields = [f.with_type(own) for f, own in zip(self._schema, table.schema.types, strict=True)]
+            fields = [f.with_type(kind) for f, kind in zip(self._schema, table.schema.types, strict=True)]
             self._writer = self._start(pa.schema(fields), table)
         if not table.schema.equals(self._writer.schema):
             table = table.cast(self._writer.schema)
@@ -80,7 +80,7 @@ class Writer:
 
 
 def _leaves(table: pa.Table) -> list[tuple[str, pa.ChunkedArray]]:
-    """The columns by their Parquet paths, with each struct opened up."""
+    """List the columns by their Parquet paths, with each struct expanded."""
     while any(pa.types.is_struct(kind) and kind.num_fields for kind in table.schema.types):
         table = table.flatten()
     return [

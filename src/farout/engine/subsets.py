@@ -16,7 +16,7 @@ Chooser = Callable[[Piece], Bools | None]
 
 
 def subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
-    """The first chooser's rows in their order, then the next one's. They are numbered from 1."""
+    """Copy the first chooser's rows in their order, then the next one's. They are numbered from 1."""
     return work.run_on_worker(_subset, whole, work, *choosers)
 
 
@@ -37,8 +37,8 @@ def _subset(whole: Snapshot, work: Workspace, *choosers: Chooser) -> Snapshot:
                 yield from pa.Table.from_arrays(table.columns, schema=whole.schema).to_batches()
 
     part = Snapshot.write(whole.schema, batches(), work.scratch)
-    own = pa.concat_tables(rejects) if rejects else None
-    return replace(part, rejects=own, fingerprint=whole.fingerprint, details=whole.details)
+    kept = pa.concat_tables(rejects) if rejects else None
+    return replace(part, rejects=kept, fingerprint=whole.fingerprint, details=whole.details)
 
 
 def _renumbered(whole: Snapshot, piece: Piece, chosen: Bools, before: int) -> pa.Table:

@@ -24,7 +24,7 @@ def in_turn(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 def side_by_side(
     work: Callable[[T], R], items: Sequence[T], threads: int, progress: Progress | None = None
 ) -> list[R]:
-    """The results in the items' order, or the error of the first item that fails.
+    """Map `work` over the items on threads. Return the results in order, or raise the first item's error.
 
     The calling thread is one of the workers. A run has dozens of short passes, and in each a thread that only
     waited would leave its core idle until the system had moved a new thread there.

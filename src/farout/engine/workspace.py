@@ -30,7 +30,7 @@ _BASE_BYTES = 400 << 20  # the interpreter, its libraries and the pieces in flig
 
 
 def default_memory_limit() -> int:
-    """Half of the memory of the machine or container."""
+    """Return half of the memory of the machine or container."""
     import psutil
 
     total: int = psutil.virtual_memory().total
@@ -45,7 +45,7 @@ def default_threads() -> int:
 
 
 class Workspace:
-    """With a `mapper`, the work runs elsewhere and everything stored goes to `scratch`, which is shared."""
+    """A run's workers, memory budget and scratch folder. A `mapper` runs the work on a cluster."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Workspace:
         return int(self._spare * (1 - _STORE_SHARE) / self.threads)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """`work(item)` for each item, in parallel. The results keep the items' order."""
+        """Call `work` on each item, in parallel. The results keep the items' order."""
         if self.mapper:
             return self.mapper(work, items)
         return side_by_side(work, items, self.threads, self.progress)

@@ -52,7 +52,7 @@ def assemble(state: Comparison, due: set[str]) -> Scope:
         totals = {label: source.totals[label] for label in due & state.in_source}
     totals = {label: totals.get(label, [0, 0]) for label in in_order({*due, *totals})}
     left = _departures(state, key, snapshot, totals, moves)
-    contents = {label: _contents(state, label, own, left) for label, own in totals.items()}
+    contents = {label: _contents(state, label, total, left) for label, total in totals.items()}
     return Scope(source.snapshot, source.repeats.rejecting(snapshot, source.by, work), state, contents, left)
 
 

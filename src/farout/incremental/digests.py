@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from farout import version
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
-from farout.schemas.modules import own_modules
+from farout.schemas.modules import hash_user_modules
 from farout.schemas.scheduling import SchedulingKeys
 from farout.secrets import mask
 from farout.store.files import sha256
@@ -57,9 +57,9 @@ def _stated(setting: Any) -> Any:
     if not isinstance(setting, BaseModel):
         return setting
     fields = type(setting).model_fields
-    own = {key: getattr(setting, key) for key in fields}
+    given = {key: getattr(setting, key) for key in fields}
     return {
-        key: _stated(value) for key, value in own.items() if key == "name" or value != fields[key].default
+        key: _stated(value) for key, value in given.items() if key == "name" or value != fields[key].default
     }
 
 
@@ -79,10 +79,12 @@ def _contract(job: Job) -> Any:
     if not isinstance(setting, str):
         return described, None
     # A check of the user's own is code, which only the text of its modules can stand for.
-    return described, *own_modules(setting.partition(":")[0], job.base).values()
+    return described, *hash_user_modules(setting.partition(":")[0], job.base).values()
 
 
 def _ordered(statistics: dict[str, Any] | None) -> dict[str, Any]:
     """A set's order differs from one process to the next."""
     items = (statistics or {}).items()
-    return {key: sorted(map(str, own)) if isinstance(own, set | frozenset) else own for key, own in items}
+    return {
+        key: sorted(map(str, value)) if isinstance(value, set | frozenset) else value for key, value in items
+    }

@@ -15,7 +15,7 @@ from farout.pipeline.validate import Validated
 
 @dataclass(frozen=True)
 class Compared:
-    """A run without a folder computes the profile and the sensitivity only if they are asked for."""
+    """The regressions, profile and sensitivity. Without a folder, the last two are computed on demand."""
 
     cleaned: Cleaned
     regressions: Regressions

@@ -1,4 +1,4 @@
-"""The gate on the age of the newest row, which a table can come to fail without changing."""
+"""Check the age of the newest row. A table can come to fail this gate without changing."""
 
 from __future__ import annotations
 

@@ -82,10 +82,10 @@ def _cells(table: Table, load: LoadCounts) -> Iterator[Gate]:
         by_share |= _by_column(table, load, share)
         for each, limits, whole in ((name, by_count, 1), (share, by_share, rows)):
             gates = []
-            for column, own in limits.items():
+            for column, most in limits.items():
                 count = counts[column]
                 finding = f"{count:,} of {rows:,} cells ({_percent(count / rows)}) of {column} were {verb}"
-                gates.append(at_most(each, count / whole, own, finding, column))
+                gates.append(at_most(each, count / whole, most, finding, column))
             yield from most_telling(gates)
 
 
@@ -113,7 +113,7 @@ def _by_column(table: Table, load: LoadCounts, name: str) -> dict[str, float]:
     """Return a gate's limit for each column that it covers."""
     limit, columns = getattr(table.gates, name), load.measures
     if isinstance(limit, dict):
-        return {match_column(column, columns, f"gates.{name}"): own for column, own in limit.items()}
+        return {match_column(column, columns, f"gates.{name}"): most for column, most in limit.items()}
     return {} if limit is None else dict.fromkeys(columns, limit)
 
 

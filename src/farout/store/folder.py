@@ -70,12 +70,14 @@ class Stored:
         cuts = np.searchsorted(positions, self._starts)
         parts = []
         for group in np.flatnonzero(np.diff(cuts)).tolist():
-            own, table = (
+            local, table = (
                 positions[cuts[group] : cuts[group + 1]] - self._starts[group],
                 self._group(group, names),
             )
             parts.append(
-                table.slice(own[0], len(own)) if own[-1] - own[0] == len(own) - 1 else table.take(own)
+                table.slice(local[0], len(local))
+                if local[-1] - local[0] == len(local) - 1
+                else table.take(local)
             )
         return pa.concat_tables(parts) if parts else pa.Table.from_batches([], self.schema).select(names)
 
@@ -123,7 +125,9 @@ class RunFolder:
         """The source's schema."""
         treated = self["treated"].schema
         described = zip(treated, self.manifest["source"]["schema"], strict=True)
-        return pa.schema([field.with_nullable(own["nullable"]) for field, own in described], treated.metadata)
+        return pa.schema(
+            [field.with_nullable(column["nullable"]) for field, column in described], treated.metadata
+        )
 
     @cached_property
     def reviews(self) -> list[dict[str, Any]]:
@@ -163,9 +167,9 @@ class RunFolder:
             table = pa.table(columns_, names).take(order)
         changes = self["changes"].about(rows, ["row", "column", "old"])
         for name in set(changes["column"].unique().to_pylist()) & set(names):
-            own = changes.filter(pc.equal(changes["column"], name))
-            changed = pa.array(np.isin(rows, own["row"].to_numpy()))
-            old = own["old"].cast(table[name].type).combine_chunks()
+            of_column = changes.filter(pc.equal(changes["column"], name))
+            changed = pa.array(np.isin(rows, of_column["row"].to_numpy()))
+            old = of_column["old"].cast(table[name].type).combine_chunks()
             restored = pc.replace_with_mask(table[name].combine_chunks(), changed, old)
             table = table.set_column(names.index(name), name, restored)
         schema = pa.schema(map(self.schema.field, names))

@@ -42,7 +42,9 @@ def source_rows(folder: RunFolder, by: Partitioning, wanted: Collection[str]) ->
 
     def positions(output: str) -> Ints:
         scanned = _scan(folder.path, output, by, wanted, by.columns)
-        return np.concatenate([np.empty(0, np.int64), *(at + np.flatnonzero(own) for at, _, own in scanned)])
+        return np.concatenate(
+            [np.empty(0, np.int64), *(at + np.flatnonzero(chosen) for at, _, chosen in scanned)]
+        )
 
     removed, treated = folder["quarantine"].rows, positions("treated")
     kept_before = removed - 1 - np.arange(len(removed))

@@ -131,8 +131,8 @@ def withdraw_reviews(
 def row_names(folder: RunFolder, rows: Ints) -> list[dict[str, Any]]:
     """What names each of these rows in later runs."""
     if key := folder.manifest["key"]:
-        return [{"key": own} for own in as_text(folder.source(rows, key)).to_pylist()]
-    return [{"content": f"{own:016x}"} for own in identities(folder.source(rows)).tolist()]
+        return [{"key": name} for name in as_text(folder.source(rows, key)).to_pylist()]
+    return [{"content": f"{name:016x}"} for name in identities(folder.source(rows)).tolist()]
 
 
 def check_row_number(record: Record, latest: RunFolder, row: int) -> None:

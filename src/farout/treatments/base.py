@@ -36,7 +36,7 @@ class Replacement:
 
 
 class Treatment(Settings):
-    """Its fields are its settings in the config."""
+    """What to do with a flagged or missing cell. Its fields are its settings in the config."""
 
     name: str
     drops: ClassVar[bool] = False
@@ -60,7 +60,7 @@ class Treatment(Settings):
         return type(self).prepare is not Treatment.prepare
 
     def prepare(self, unflagged: FitData, column: str) -> Any:
-        """Whatever `replace` needs from the whole table, in which the flagged cells count as missing."""
+        """Compute what `replace` needs from the whole table, in which the flagged cells count as missing."""
         return None
 
     @abstractmethod

@@ -1,3 +1,5 @@
+"""Set a cell to NULL."""
+
 from typing import Any, Literal
 
 import numpy as np

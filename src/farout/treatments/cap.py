@@ -1,3 +1,5 @@
+"""Move a value to the fence that it passed."""
+
 from typing import Any, Literal
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Replace a value with the method's expected one."""
+
 from typing import Any, Literal
 
 import numpy as np

@@ -46,7 +46,7 @@ class Grid:
         return ~((values < low) | (values >= high))
 
     def array(self, values: Floats) -> pa.Array:
-        """Values that are on the grid, in the column's type, with NULL for NaN."""
+        """Convert values that are on the grid to the column's type, with NULL for NaN."""
         if pa.types.is_null(self.type):
             return pa.nulls(len(values))
         if pa.types.is_decimal(self.type):

@@ -1,3 +1,5 @@
+"""Replace a value by interpolating between its neighbours in `order_by`."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass
@@ -53,20 +55,20 @@ def _holes(column: str, order_by: str, batch: Batch) -> tuple[Ints, Ints, Floats
 
 
 def _bridge(holes: _Holes, column: str, series: Series) -> tuple[Ints, Floats]:
-    """Which holes these series can fill, and with what."""
+    """Return which holes these series can fill, and their interpolated values."""
     index = np.flatnonzero(
         (holes.group >= series.first) & (holes.group < series.first + len(series.offsets) - 1)
     )
     group, time, row = holes.group[index].astype(np.int64) - series.first, holes.time[index], holes.row[index]
-    own = Slices(series.times, series.offsets[group], np.diff(series.offsets)[group])
+    times_of_group = Slices(series.times, series.offsets[group], np.diff(series.offsets)[group])
 
     def precedes(rank: Ints) -> np.ndarray:
-        at, rows = own.at(rank), series.rows.take(own.start + rank, mode="clip")
+        at, rows = times_of_group.at(rank), series.rows.take(times_of_group.start + rank, mode="clip")
         return np.where(at == time, rows < row, at < time)
 
-    earlier = own.search(precedes, own.n)
-    inside = (earlier > 0) & (earlier < own.n)
-    after = (own.start + earlier)[inside]
+    earlier = times_of_group.search(precedes, times_of_group.n)
+    inside = (earlier > 0) & (earlier < times_of_group.n)
+    after = (times_of_group.start + earlier)[inside]
     span = series.times[after] - series.times[after - 1]
     with np.errstate(all="ignore"):
         share = np.where(span > 0, (time[inside] - series.times[after - 1]) / span, 0.5)

@@ -1,3 +1,5 @@
+"""Replace a value with its group's median."""
+
 from typing import Literal
 
 from farout.stats.arrays import Floats

@@ -1,3 +1,5 @@
+"""Replace a value with its group's most probable one."""
+
 from typing import Literal
 
 import numpy as np

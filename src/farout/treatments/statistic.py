@@ -13,7 +13,7 @@ from farout.treatments.base import Cells, Replacement, Treatment
 class GroupStatistic(Treatment):
     @abstractmethod
     def statistic(self, column: str, slices: Slices) -> Floats:
-        """One value per group."""
+        """Compute the statistic of each group."""
 
     def prepare(self, unflagged: FitData, column: str) -> Floats:
         return np.concatenate(unflagged.map_slices([column], self.statistic)[column])

@@ -1,3 +1,5 @@
+"""Replace a value with the suggested correction."""
+
 from typing import Any, Literal
 
 import numpy as np

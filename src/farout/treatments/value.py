@@ -1,3 +1,5 @@
+"""Replace a value with a fixed number."""
+
 from typing import Any, Literal
 
 import numpy as np

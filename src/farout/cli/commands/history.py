@@ -26,8 +26,8 @@ def add(commands: Commands) -> None:
     runs.add_argument("--table", metavar="NAME", help="only this table's")
     runs.add_argument("--all", action="store_true", help="with those that found nothing changed")
     runs.add_argument("--limit", type=positive, metavar="N", help="default: 20, or all with --json")
-    add_command(commands, "show", "tell what a run did", _show, "run")
-    explain = add_command(commands, "explain", "tell what became of a row, and why", _explain, "run")
+    add_command(commands, "show", "show a run's status, counts and findings", _show, "run")
+    explain = add_command(commands, "explain", "explain a row's flags, fences and changes", _explain, "run")
     add_row_choice(explain, required=True)
     diff = add_command(
         commands, "diff", "compare two runs' config, counts, fences and flags", _diff, "old", "new"

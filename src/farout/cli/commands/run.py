@@ -129,8 +129,8 @@ def execute(
     stop_if_interrupted()
     if "source" in keys:
         outcomes = [
-            replace(own, error=own.error and reading.as_options(own.error, reading.FILE_KEYS))
-            for own in outcomes
+            replace(each, error=each.error and reading.as_options(each.error, reading.FILE_KEYS))
+            for each in outcomes
         ]
     _print(outcomes, arguments.json)
     return max(outcome.exit_status for outcome in outcomes)

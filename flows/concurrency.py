@@ -23,10 +23,10 @@ _STOPPING_SECONDS = 3
 _LEAST_BYTES = 1 << 30  # with less than this each, tables would lose more by spilling than they gain
 
 
-def side_by_side(
+def clean_concurrently(
     clean: Callable[[Job, Options], Outcome], jobs: Sequence[Job], options: Options
 ) -> list[Outcome]:
-    """The outcomes that cleaning the jobs one after another would give."""
+    """Clean the jobs concurrently, with the outcomes that cleaning them in order would give."""
     earlier = [{i for i in range(j) if must_follow(job, jobs[i])} for j, job in enumerate(jobs)]
     limit = options.memory_limit or default_memory_limit()
     unchained = sum(j - 1 not in needs for j, needs in enumerate(earlier))
@@ -57,7 +57,7 @@ def side_by_side(
 
 
 def _start(work: Callable[[], Outcome]) -> Future[Outcome]:
-    """On a daemon thread. A pool's would keep an interrupted process alive while it waits for a lock."""
+    """Run on a daemon thread. A pool's would keep an interrupted process alive while it waits for a lock."""
     future: Future[Outcome] = Future()
 
     def perform() -> None:
@@ -87,7 +87,7 @@ def _disturbs(writer: Job, other: Job) -> bool:
 
 
 def place_of(job: Job, setting: Source | Publish) -> Path | None:
-    """A local file or folder. None could be anywhere: a database has many spellings, and views."""
+    """Return the local file or folder of a source or target, or None if it could be anywhere."""
     location = setting.path or setting.url or ""
     if "://" in location or "${" in location:
         return None
