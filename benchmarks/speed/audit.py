@@ -1,6 +1,6 @@
 """Time the audit commands and publish targets, one more day of a year's partitions, or a long record.
 
-Usage: python -m benchmarks.speed.audit [commands|year|record] [--size N]
+Usage: python -m benchmarks.speed.audit [commands|year|record|hourly] [--size N]
 """
 
 import argparse
@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from benchmarks.measure import FAROUT, Measured, measure, print_table
 from farout.pipeline.request import Request
 from farout.pipeline.runner import clean_table
+from farout.schemas.record import EntryHeader
 from farout.store.record import Record
 
 DAYS, STORES, PARTS, SMALL_ROWS, DECISIONS = 365, 300, 40, 10_000, 1000
@@ -129,8 +130,31 @@ def long_record(folder: Path, runs: int) -> Timings:
         )
 
 
+def hourly(folder: Path, runs: int) -> Timings:
+    """Runs of a published table of 1,000 partitions. Its history is copies of one real run's entries."""
+    table, config = sales(0, 20_000), folder / "farout.yaml"
+    pq.write_table(table.append_column("day", [np.arange(20_000) // 20]), folder / "sales.parquet")
+    keys = "source: sales.parquet, key: id, method: iqr, partition_by: day, publish: clean.parquet"
+    config.write_text(f"tables: {{sales: {{{keys}}}}}")
+    run, record = (*FAROUT, "run", config, "--direct"), Record(folder / "farout-runs")
+    measure(*run)
+    measure(*run, "--force", "--partition", 7)
+    first, again = record.entries()[:2], record.entries()[2:]
+    record.path.unlink()
+    names = [f"20250101T{number:06}-0000000" for number in range(runs)]
+    copies = (entry | {"run_id": name} for name in names for entry in again)
+    for entry in (*first, *copies, *again):
+        fields = {name: value for name, value in entry.items() if name not in EntryHeader.__annotations__}
+        record.append(entry["kind"], "sales", **fields)
+    record.append("prune", "sales", runs=names)
+    size = f"{runs:,} runs, in {record.path.stat().st_size / 1e6:.0f} MB"
+    yield f"A skipped run after {size}", measure(*run)
+    yield "A run of one partition", measure(*run, "--force", "--partition", 8)
+
+
 def main() -> None:
     parts = {"commands": (one_table, 10_000_000), "year": (year, 36_500_000), "record": (long_record, 1000)}
+    parts["hourly"] = hourly, 10_000
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="commands")
     parser.add_argument("--size", type=int, help="rows in the large run or the year, or runs in the record")

@@ -93,3 +93,34 @@ def test_identity_and_generated_columns_and_replication(project, pg):
     finally:
         pg.execute("drop publication everything")
     assert pg.rows("select version, serial, twice from clean.sales where id = 40") == [(1, 40, 1800)]
+
+
+def test_verify_says_how_the_target_differs(project, database):
+    project.configure(partition_by="day")
+    write(project, 2, note="a")
+    project.passes()
+
+    def problem():
+        status, out, _ = project.cli("verify")
+        return out if status else None
+
+    assert problem() is None
+    database.execute("update clean.sales set note = 'b' where id = 25")
+    assert "values that differ from the record, in partition 1." in problem()
+    database.execute("delete from clean.sales where id = 5")
+    assert "partition 0 had 19 rows" in problem()
+    database.remove()
+    assert "is missing" in problem()
+    project.passes()
+    assert problem() is None
+
+
+def test_prune_takes_the_reports_of_runs_that_still_supply_rows(project, parquet):
+    project.configure(partition_by="day", key="id")
+    runs = [write(project, days) or project.passes() for days in (1, 2, 3)]
+    assert "2 reports of kept runs" in project.cli("prune", "--older-than", "0s")[1]
+    assert [path.parent.name for path in project.folder.glob("farout-runs/sales/*/report.html")] == runs[2:]
+    parquet.remove()
+    project.passes()
+    for command in (["verify"], ["replay", runs[0]], ["show", runs[0]], ["explain", "sales", "--key", 3]):
+        assert project.cli(*command)[0] == 0

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from farout.store.history import folder_of, pinned
+from farout.store.history import folder_of, pinned, trimmed_runs
 from farout.store.ledger import read_ledger
 from farout.store.record import Entry, Record
-from farout.store.staging import trash
+from farout.store.staging import trash, trim
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Pruning:
     pruned: list[str]
     kept: dict[str, str]
     """The runs that are past their time but needed, and why."""
+    trimmed: list[str]
+    """Those of them that are kept only for the partitions that they supply, and so lose their report."""
 
 
 def plan_pruning(
@@ -43,13 +45,19 @@ def plan_pruning(
         for entry in old
         if folder_of(record, entry).exists()
     }
-    return Pruning(table, [run for run in why if not why[run]], {run: why[run] for run in why if why[run]})
+    whole = {run for reason in ("pinned", "held", "the latest") for run in reasons[reason]}
+    whole |= trimmed_runs(entries)
+    trimmed = [run for run in why if why[run] and run not in whole and ledger.runs[run].get("partition_by")]
+    kept = {run: reason for run, reason in why.items() if reason}
+    return Pruning(table, [run for run in why if run not in kept], kept, trimmed)
 
 
 def prune(record: Record, plan: Pruning, retention: str) -> None:
     """The table must be locked, from before the plan was made."""
-    if plan.pruned:
-        record.append("prune", plan.table, runs=plan.pruned, retention=retention)
+    if plan.pruned or plan.trimmed:
+        record.append("prune", plan.table, runs=plan.pruned, trimmed=plan.trimmed, retention=retention)
+    for run_id in plan.trimmed:
+        trim(record, record.output / plan.table / run_id)
     for run_id in plan.pruned:
         trash(record, plan.table, record.output / plan.table / run_id)
 

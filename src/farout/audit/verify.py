@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from farout.store.files import MANIFEST, RECORD
+from farout.store.history import trimmed_runs
 from farout.store.record import NO_HASH, Entry, Record, line_hash, parse
 from farout.store.staging import Stage, check_folder, stored_folders
 
@@ -16,14 +17,16 @@ class Verification:
     entries: int = 0
     runs: int = 0
     head: str | None = None
+    targets: int = 0
+    notes: list[str] = field(default_factory=list)
+    """The targets that could not be read, and why."""
 
 
 def damage(record: Record | None, folder: Path) -> list[str]:
     """How a run folder differs from what was committed, as far as that is known."""
-    entries = record.entries(folder.parent.name, "run") if record else []
-    return check_folder(
-        folder, next((e.get("manifest") for e in entries if e["run_id"] == folder.name), None)
-    )
+    entries = record.entries(folder.parent.name, "run", "prune") if record else []
+    recorded = next((e.get("manifest") for e in entries if e.get("run_id") == folder.name), None)
+    return check_folder(folder, recorded, trimmed=folder.name in trimmed_runs(entries))
 
 
 def verify(record: Record, head: str | None = None, only: Path | None = None) -> Verification:
@@ -38,10 +41,10 @@ def verify(record: Record, head: str | None = None, only: Path | None = None) ->
         )
     runs = {record.output / e["table"] / e["run_id"]: e for e in entries if "manifest" in e}
     pruned = _pruned(record, entries)
-    found = {}
+    found, trimmed = {}, trimmed_runs(entries)
     for folder, entry in runs.items():
         if only in (None, folder) and (folder not in pruned or folder.exists()):
-            found[folder] = _check_run(record, entry)
+            found[folder] = _check_run(record, entry, folder.name in trimmed)
     # A run may have been pruned while it was being checked.
     if any(found.values()):
         pruned = _pruned(record, _chain(record, Verification()))
@@ -81,16 +84,16 @@ def _pruned(record: Record, entries: list[Entry]) -> set[Path]:
     }
 
 
-def _check_run(record: Record, entry: Entry) -> list[str]:
+def _check_run(record: Record, entry: Entry, trimmed: bool) -> list[str]:
     stage = Stage(record, entry["table"], entry["run_id"])
     problems = ["the run folder is missing"]
     if record.mirror:
         with record.mirror.fresh_copy(stage.target) as copy:
-            return check_folder(copy, entry["manifest"]) if any(copy.iterdir()) else problems
+            return check_folder(copy, entry["manifest"], trimmed=trimmed) if any(copy.iterdir()) else problems
     # A run that was committed a moment ago, or by a process that then died, is still staged.
     for folder in (stage.folder, stage.target):
         try:
-            if folder.is_dir() and not (problems := check_folder(folder, entry["manifest"])):
+            if folder.is_dir() and not (problems := check_folder(folder, entry["manifest"], trimmed=trimmed)):
                 break
         except OSError as error:
             problems = [f"cannot be read: {error.strerror}"]

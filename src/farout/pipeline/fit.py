@@ -125,7 +125,7 @@ def _on_baseline(
 def _folder_to_refit_on(supplier: Path, origin: FitOrigin) -> RunFolder:
     """Return the folder of the run that made the fits or, if that is gone, of the one that passed them on."""
     folder = original if (original := supplier.with_name(origin["run"])).is_dir() else supplier
-    if problems := check_folder(folder):
+    if problems := check_folder(folder, trimmed=True):
         raise InputError(f"The baseline in {folder} is damaged: {problems[0]}. Put back a copy of it.")
     return RunFolder(folder)
 

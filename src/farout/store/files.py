@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 RECORD, INDEX, MANIFEST = "record.jsonl", "index.html", "manifest.json"
-REPORTED = ("regression.json", "sensitivity.json", "report.html")
+REPORT = "report.html"
+REPORTED = ("regression.json", "sensitivity.json", REPORT)
 """The files besides the manifest that the summary of a run reads or points to."""
 
 

@@ -1,4 +1,4 @@
-"""The runs of an output folder, as its record tells them. Quick to import: it needs no table library."""
+"""The runs of an output folder, from its record. It imports no table library, and so loads quickly."""
 
 from __future__ import annotations
 
@@ -48,8 +48,13 @@ def pinned(entries: Iterable[Entry]) -> set[str]:
     return {run_id for run_id, held in latest.items() if held}
 
 
+def trimmed_runs(entries: Iterable[Entry]) -> set[str]:
+    """Return the runs whose report `prune` has deleted."""
+    return {run_id for entry in entries if entry["kind"] == "prune" for run_id in entry.get("trimmed", ())}
+
+
 def runs(record: Record, table: str | None = None, *, skipped: bool = True) -> list[dict[str, Any]]:
-    """Every run, newest first. A folder that the record lacks is told from its manifest."""
+    """Return every run, newest first. A folder that the record lacks is described from its manifest."""
     entries = record.entries(table, skipped=skipped)
     pins, failures, pruned, ledgers = pinned(entries), {}, set(), defaultdict[str, Ledger](Ledger)
     for entry in entries:
@@ -63,20 +68,21 @@ def runs(record: Record, table: str | None = None, *, skipped: bool = True) -> l
     recorded = {entry["run_id"]: entry for entry in entries if entry["kind"] == "run"}
     strays = [p for p in record.output.glob("[!.]*/[!.]*") if p.name not in recorded]
     others = [_as_entry(p) for p in strays if table in (None, p.parent.name) and (p / MANIFEST).exists()]
-    result = []
+    result, trimmed = [], trimmed_runs(entries)
     for entry in sorted([*recorded.values(), *others], key=lambda entry: entry["started"], reverse=True):
         run_id = entry["run_id"]
         kept = "manifest" in entry and run_id not in pruned
         result.append(
             _summary(entry, f"{record.output}{os.sep}{entry['table']}{os.sep}{run_id}" if kept else None)
             | {"published": run_id in live, "pinned": run_id in pins, "pruned": run_id in pruned}
+            | {"trimmed": run_id in trimmed}
             | ({"status": "failed", "error": failures[run_id]} if run_id in failures else {})
         )
     return result
 
 
 def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any]:
-    """The run with this id or this start of an id; or the latest run of the table with this name."""
+    """Return the run whose id starts so, or the latest run of the table with this name."""
     every = runs(record, skipped=False)
     if not any(name == run["table"] or run["run_id"].startswith(name) for run in every):
         every = runs(record)
@@ -98,7 +104,7 @@ def find_run(record: Record, name: str, *, tables: bool = True) -> dict[str, Any
 
 
 def find_folder(record: Record, name: str, *, tables: bool = True) -> Path:
-    """The folder of a run, for one that was skipped the folder of the run that stood."""
+    """Return a run's folder. For a skipped run, that is the folder of the run that it repeated."""
     run = find_run(record, name, tables=tables)
     if run["table"] == name:  # its newest runs may have failed
         run = next((own for own in runs(record, name, skipped=False) if own["path"]), run)
@@ -127,7 +133,7 @@ def check_table(record: Record, table: str) -> None:
 
 
 def describe(record: Record | None, folder: Path | None, name: str) -> dict[str, Any]:
-    """A run's line of `runs`, its `config` and `manifest` where it has them, and its later `events`."""
+    """Return a run as `runs` does, with any `config` and `manifest`, and its later `events`."""
     if record:
         run = find_run(record, folder.name if folder else name)
         entries = [
@@ -153,7 +159,7 @@ def _summary(entry: Entry, path: str | None) -> dict[str, Any]:
         "failed_gates": entry.get("failed_gates", []),
         "fences": entry.get("fences", {}),
         "partitions": list(entry["partitions"]) if entry.get("partition_by") else None,
-        **dict.fromkeys(("published", "pinned", "pruned"), False),
+        **dict.fromkeys(("published", "pinned", "pruned", "trimmed"), False),
     }
 
 

@@ -24,7 +24,7 @@ from farout.errors import InputError
 from farout.plain import to_json
 from farout.schemas.manifest import Manifest
 from farout.schemas.record import RunFields
-from farout.store.files import INDEX, MANIFEST, RECORD, hash_folder, sha256, sync
+from farout.store.files import INDEX, MANIFEST, RECORD, REPORT, hash_folder, sha256, sync
 from farout.store.record import Entry, Record
 from farout.store.remote.mirror import fetch
 
@@ -175,10 +175,12 @@ def locked(output: Path, table: str) -> Iterator[Record]:
             lock.__exit__(None, None, None)
 
 
-def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str, ...] = ("",)) -> list[str]:
+def check_folder(
+    folder: Path, manifest_hash: str | None = None, only: tuple[str, ...] = ("",), *, trimmed: bool = False
+) -> list[str]:
     """Return how a run folder differs from its manifest, and the manifest from its hash in the record.
 
-    `only` gives the starts of the paths to check.
+    `only` gives the starts of the paths to check. A `trimmed` folder may lack its report.
     """
     found = hash_folder(fetch(folder, *only), only=(MANIFEST, *only))
     if (own := found.pop(MANIFEST, None)) is None:
@@ -188,6 +190,8 @@ def check_folder(folder: Path, manifest_hash: str | None = None, only: tuple[str
         listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
     except (ValueError, KeyError, TypeError):
         return [f"{MANIFEST} was edited"]
+    if trimmed and REPORT not in found:
+        listed.pop(REPORT, None)
     for name in sorted(listed.keys() | found.keys()):
         if name.startswith(only) and listed.get(name) != found.get(name):
             fate = "is missing" if name not in found else "was edited" if name in listed else "was added"
@@ -207,6 +211,13 @@ def stored_folders(record: Record) -> list[Path]:
         runs = set(before).intersection(mirror.objects.folders(table)).difference(uploading)
         found += [record.output / table / run_id for run_id in runs]
     return found
+
+
+def trim(record: Record, folder: Path) -> None:
+    """Delete a run's report, which is most of a small run's folder."""
+    if mirror := record.mirror:
+        mirror.objects.delete(mirror.name(folder), [REPORT])
+    (folder / REPORT).unlink(missing_ok=True)
 
 
 def trash(record: Record, table: str, folder: Path) -> None:

@@ -7,12 +7,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farout.buckets import is_remote
 from farout.cli import Commands
-from farout.cli.records import add_command, emit, locate, open_run, record_of
-from farout.errors import InputError
+from farout.cli.records import CONFIG, add_command, emit, locate, open_run, record_of
+from farout.errors import FaroutError, InputError
+
+if TYPE_CHECKING:
+    from farout.audit.verify import Verification
+    from farout.store.record import Record
 from farout.locations import output_folder
 
 ORDER = 45
@@ -20,7 +24,7 @@ ORDER = 45
 
 def add(commands: Commands) -> None:
     verify = add_command(
-        commands, "verify", "find edited, missing, added or reordered files and runs", _verify
+        commands, "verify", "find edited, missing or added files and runs, and targets that differ", _verify
     )
     verify.add_argument("target", nargs="?", metavar="OUTPUT|RUN", help="default: every run of the config")
     verify.add_argument("--head", type=_hash, metavar="HASH", help="a head hash that the record must hold")
@@ -64,6 +68,8 @@ def _verify(arguments: argparse.Namespace) -> int:
         result = verify(record, arguments.head, folder)
         if not (result.entries or result.problems):
             raise InputError(f"There are no runs in {record.location}. Give the `output` folder of a config.")
+        if folder is None:
+            _verify_targets(arguments.config or CONFIG, record, result)
     elif arguments.head:
         raise InputError(f"{path} lies in no output folder, so it has no record to hold a head. Drop --head.")
     else:
@@ -72,14 +78,34 @@ def _verify(arguments: argparse.Namespace) -> int:
     return int(bool(result.problems))
 
 
+def _verify_targets(config: Path, record: Record, result: Verification) -> None:
+    """Compare the config's targets with the record. One that cannot be read gives only a note."""
+    if not config.exists() or next(record.stream(None, "publish"), None) is None:
+        return
+    from farout.audit.verify_target import target_problems
+    from farout.pipeline.request import Request
+
+    try:
+        jobs = Request(str(config)).jobs()
+    except InputError as error:
+        jobs, result.notes = [], [f"The targets were not checked. {error}"]
+    for job in (job for job in jobs if job.table.publish and job.output == record.output):
+        try:
+            result.problems += target_problems(job, record)
+            result.targets += 1
+        except (FaroutError, OSError) as error:
+            result.notes.append(f"{job.name}: the target was not checked. {error}")
+
+
 def _verification(result: dict[str, Any]) -> Iterator[str]:
     from farout.reports.words import count
 
-    yield from result["problems"]
+    yield from (*result["problems"], *result["notes"])
     verdict = f"Found {count(len(result['problems']), 'problem')} in" if result["problems"] else "Verified"
     if result["head"]:
         folders, lines = count(result["runs"], "run folder"), count(result["entries"], "line")
-        yield f"{verdict} {folders} and a record of {lines}."
+        targets = f", {count(result['targets'], 'target')}" if result["targets"] else ""
+        yield f"{verdict} {folders}{targets} and a record of {lines}."
         yield f"Record head: {result['head']}"
     elif result["ok"]:
         yield "Verified the folder against its own manifest. No record is beside it to vouch for that."

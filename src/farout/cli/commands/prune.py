@@ -95,7 +95,8 @@ def _pruning(done: dict[str, Any]) -> Iterator[str]:
 
     verb = "would prune" if done["dry_run"] else "pruned"
     for plan in done["tables"]:
-        yield f"{plan['table']}: {verb} {count(len(plan['pruned']), 'run')}"
+        reports = f", and {count(len(plan['trimmed']), 'report')} of kept runs" if plan["trimmed"] else ""
+        yield f"{plan['table']}: {verb} {count(len(plan['pruned']), 'run')}" + reports
         yield from (f"  {run}" for run in plan["pruned"] if done["dry_run"])
         yield from (f"  kept {run}: {why}" for run, why in plan["kept"].items())
     yield f"Record head: {done['head']}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -90,8 +90,9 @@ class Objects:
 
         _at_once(one, names)
 
-    def delete(self, folder: str) -> None:
-        if keys := [self._key(f"{folder}/{name}") for name in self.files(folder)]:
+    def delete(self, folder: str, only: Collection[str] | None = None) -> None:
+        names = (name for name in self.files(folder) if only is None or name in only)
+        if keys := [self._key(f"{folder}/{name}") for name in names]:
             with self.bucket.explained():
                 self.bucket.store.delete(keys)
 
