@@ -89,7 +89,8 @@ def end_vanished_holds(run: RunContext, ledger: Ledger, source: SourcePartitions
     if not gone or any(version.by != source.by.recorded for version in held.values()):
         return []
     assert run.record
-    ledger.add(run.record.append("withdrawal", run.job.name, partitions=gone, reason="It left the source."))
+    run.record.append("withdrawal", run.job.name, partitions=gone, reason="It left the source.")
+    ledger.catch_up(run.record, run.job.name)
     return [f"No longer held, as it has left the source: partition {listing(in_order(gone))}."]
 
 

@@ -56,16 +56,18 @@ def extract(run: RunContext) -> Extracted | Outcome:
     table, record = run.job.table, run.record
     if run.options.partition and not table.partition_by:
         raise InputError("--partition needs a partitioned table. Set `partition_by`, or drop the option.")
-    check_target(run)
+    # The ledger is read before the reviews, so that it counts none that the run has not taken up.
+    ledger = read_ledger(record, run.job.name) if record else Ledger()
+    check_target(run, ledger)
     by_partition = table.partition_by or table.incremental != Incremental()
     if record is None and by_partition:
         setting = "partition_by" if table.partition_by else "incremental"
         raise InputError(f"`{setting}` needs earlier runs to compare with. Give an `output` folder.")
     if record is None:
         source, notices = _read(run, table.source)
-        return _extracted(run, Scope.whole(source), Ledger(), "", (), {}, notices)
-    # The ledger is read first, so that it counts no review that the run has not taken up.
-    ledger, reviews = read_ledger(record, run.job.name), standing(record, run.job.name)
+        return _extracted(run, Scope.whole(source), ledger, "", (), {}, notices)
+    ledger.catch_up(record, run.job.name)  # the check may have recorded a publish that was cut short
+    reviews = standing(record, run.job.name)
     return (_due_partitions if by_partition else _whole_table)(run, ledger, reviews, Digests(run.job))
 
 

@@ -44,7 +44,7 @@ def skip(run: RunContext, ledger: Ledger, last: Entry, notices: Sequence[str]) -
     If the target was behind the record or differed from it, it is put right, and the run counts as passed.
     """
     assert run.record and run.stage
-    published = update_target(run)
+    published = update_target(run, ledger)
     notices = [*notices, *(published.notices if published else ()), *rollback_notices(ledger)]
     failed = list(dict.fromkeys(name for version in ledger.held.values() for name in version.gates))
     if ledger.held:

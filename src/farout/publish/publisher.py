@@ -20,7 +20,7 @@ from farout.publish.registry import target_of
 from farout.publish.target import Patch, Update
 from farout.schemas.config import Job
 from farout.store.folder import RunFolder
-from farout.store.ledger import WHOLE, Publication, read_ledger
+from farout.store.ledger import WHOLE, Ledger, Publication
 from farout.store.partitions import Partitioning, in_order
 from farout.store.record import Entry, Record
 from farout.store.staging import Stage, locked
@@ -39,9 +39,9 @@ class Published:
 class Publisher:
     """Get one from `publishing`, while the table is `locked`."""
 
-    def __init__(self, job: Job, record: Record) -> None:
+    def __init__(self, job: Job, record: Record, ledger: Ledger) -> None:
         self.job, self.record, self.target = job, record, target_of(job)
-        self.ledger = read_ledger(record, job.name)
+        self.ledger = ledger.catch_up(record, job.name)
 
     def check(self) -> list[Mark | None]:
         """Refuse a target that may not be replaced, and return its tables' marks.
@@ -183,7 +183,7 @@ class Publisher:
 
     def _append(self, kind: str, fields: dict[str, Any]) -> Entry:
         entry = self.record.append(kind, self.job.name, **fields)
-        self.ledger.add(entry)
+        self.ledger.catch_up(self.record, self.job.name)
         return entry
 
 
@@ -202,10 +202,10 @@ def describe(damage: Mapping[str, tuple[int, int]]) -> str:
 
 
 @contextmanager
-def publishing(job: Job, record: Record) -> Iterator[Publisher]:
+def publishing(job: Job, record: Record, ledger: Ledger | None = None) -> Iterator[Publisher]:
     """Lock the target. The table's lock is not enough: a Dask worker may outlive the process that has it."""
     with record.lock(f".publish-{job.name}"):
-        yield Publisher(job, record)
+        yield Publisher(job, record, ledger or Ledger())
 
 
 @contextmanager

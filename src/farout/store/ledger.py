@@ -136,6 +136,7 @@ class Ledger:
     last_publish: Entry | None = None
     """The entry of the last publish, rollback or repair."""
     _last_accepted: Entry | None = None
+    _number: int = 0
     _last_rollback: int = 0
     _pending: Changes = field(default_factory=dict)
     _suppliers: dict[str, str] = field(default_factory=dict)
@@ -216,8 +217,15 @@ class Ledger:
             yield Publication(run_id, by, dict(suppliers))
             _apply(undo, suppliers)
 
+    def catch_up(self, record: Record, table: str) -> Ledger:
+        """Add the entries that the record has gained since the last one that was added."""
+        for entry in record.stream(table, skipped=False, after=self._number):
+            self.add(entry)
+        return self
+
     def add(self, entry: Entry) -> None:
         """Take the record's next entry into account."""
+        self._number = entry["number"]
         match entry["kind"]:
             case "run" if "manifest" in entry:
                 self._add_run(entry)
@@ -295,7 +303,4 @@ def _apply(changes: Changes, suppliers: dict[str, str]) -> None:
 
 
 def read_ledger(record: Record, table: str) -> Ledger:
-    ledger = Ledger()
-    for entry in record.stream(table, skipped=False):
-        ledger.add(entry)
-    return ledger
+    return Ledger().catch_up(record, table)
