@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from farout.buckets import is_remote
 from farout.schemas.gates import Gates
+from farout.schemas.monitor import Monitor
 from farout.schemas.source import Text
-from farout.settings import Settings, TableName
+from farout.settings import Settings, TableName, switched
 
 COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs")
 """The keys of `publish` that each add a table, `NAME_flags` and so on."""
@@ -61,6 +62,9 @@ def publish_keys(given: Any) -> Any:
 
 class DeliveryKeys(Settings):
     gates: Gates = Field(default_factory=Gates, description="Limits that block a run when it is past them.")
+    monitor: Annotated[Monitor | None, BeforeValidator(switched)] = Field(
+        default=Monitor(), description="How whole loads are judged. `false` turns that off."
+    )
     publish: Annotated[Publish | None, BeforeValidator(publish_keys)] = Field(
         default=None, description="Where a passed run's table goes: a Parquet path, or `url` and `table`."
     )

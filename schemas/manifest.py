@@ -102,6 +102,32 @@ class BaselineSummary(TypedDict):
     drift: dict[str, ColumnDrift]
 
 
+class IncidentRow(TypedDict):
+    """A row of `incidents.parquet`."""
+
+    period: str | None
+    kind: str
+    level: Literal["error", "warning"]
+    column: str | None
+    group: str | None
+    rows: int
+    observed: float | None
+    expected: float | None
+    message: str
+    load: str
+    held: bool
+
+
+class MonitorSummary(TypedDict):
+    """The findings that are new in a run, or that hold a load."""
+
+    by: str
+    loads: int
+    errors: int
+    warnings: int
+    incidents: list[IncidentRow]
+
+
 class Manifest(TypedDict):
     format_version: int
     table: str
@@ -126,6 +152,7 @@ class Manifest(TypedDict):
     columns: dict[str, ColumnSummary]
     left_out: dict[str, str]
     baseline: BaselineSummary | None
+    monitor: MonitorSummary | None
     borrowed_fits: list[int]
     reviews: dict[str, int]
     notices: list[str]

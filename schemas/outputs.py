@@ -23,6 +23,17 @@ DROPPED = "inputs/dropped"
 """The table of the rows that a treatment dropped, as against those that were not valid."""
 CHANGES = pa.schema({"row": _COUNT} | dict.fromkeys(("column", "old", "new", "treatment", "reason"), _TEXT))
 """`old` and `new` are text, which holds a value of any numeric type exactly."""
+INCIDENTS = pa.schema(
+    {"period": pa.timestamp("us")}
+    | dict.fromkeys(("kind", "level", "column", "group"), _TEXT)
+    | {"rows": _COUNT, "observed": _NUMBER, "expected": _NUMBER}
+    | {"message": _TEXT, "load": _TEXT, "held": pa.bool_()}
+)
+LOADS = pa.schema(
+    {"load": _TEXT, "period": pa.timestamp("us"), "column": _TEXT}
+    | dict.fromkeys(("observed", "expected", "lower", "upper"), _NUMBER)
+    | {"level": _TEXT}
+)
 
 
 def flagged(key: pa.StructType | None, group: pa.StructType | None) -> pa.Schema:

@@ -73,6 +73,8 @@ class RunFields(TypedDict, total=False):
     """Whether the table had a target, and so the default gates."""
     fences: TypicalFences
     failed_gates: list[str]
+    incidents: dict[str, int]
+    """How many findings about loads are new or hold one, by level."""
     model: FitOrigin
     baseline: str
     """The run whose folder supplied the fits."""

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from farout.errors import did_you_mean
 from farout.schemas.duration import Duration, as_timedelta
-from farout.settings import Names, Settings, listed
+from farout.settings import Names, Settings, listed, switched
 
 _CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0"}
 _CRON_NAMES |= {"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}
@@ -97,10 +97,6 @@ class Watch(Settings):
     )
 
 
-def _switch(given: Any) -> Any:
-    return ({} if given else None) if isinstance(given, bool) else given
-
-
 def _webhook(url: str) -> str:
     if not url.startswith(("https://", "http://", "${")):
         raise ValueError("give the webhook's URL, or a reference to it such as ${SLACK_WEBHOOK}.")
@@ -111,7 +107,7 @@ class SchedulingKeys(Settings):
     schedule: Annotated[
         list[Annotated[Schedule, BeforeValidator(_schedule_alone)]], BeforeValidator(listed)
     ] = Field(default=[], description="When `farout serve` runs it: cron expressions or intervals.")
-    watch: Annotated[Watch | None, BeforeValidator(_switch)] = Field(
+    watch: Annotated[Watch | None, BeforeValidator(switched)] = Field(
         default=None, description="`true` runs it when its source files have changed and settled."
     )
     after: Names = Field(default=[], description="Run it after each passed run of these tables.")

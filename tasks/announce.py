@@ -19,7 +19,7 @@ def resource(table: str) -> dict[str, str]:
 
 
 def event_name(what: str) -> str:
-    """`what` is `requested`, or a run's status."""
+    """`what` is `requested`, a run's status, or `incident.` and a level."""
     return f"farout.table.{what}"
 
 
@@ -39,3 +39,6 @@ def announce(outcome: Outcome) -> None:
         text = f"The head of the record after run `{outcome.run_id}`:\n\n`{outcome.head}`"
         create_markdown_artifact(text, artifact_key(table, "record"))
     emit_event(event_name(outcome.status), resource(table), payload=outcome.as_json())
+    for incident in outcome.incidents:
+        payload = {"table": table, "run_id": outcome.run_id, "published": outcome.published, **incident}
+        emit_event(event_name(f"incident.{incident['level']}"), resource(table), payload=payload)

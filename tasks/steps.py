@@ -19,6 +19,7 @@ from farout.pipeline.compare import Compared
 from farout.pipeline.extract import Extracted
 from farout.pipeline.fit import Fitted
 from farout.pipeline.gate import Gated
+from farout.pipeline.monitor import Monitored
 from farout.pipeline.order import Steps
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.report import Reported
@@ -113,6 +114,17 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
 
 
 @_step_task()
+def monitor(run: RunContext, validated: Validated, cleaned: Cleaned) -> Monitored:
+    monitored = _PLAIN.monitor(run, validated, cleaned)
+    if found := monitored.summary:
+        news = f"{count(found['errors'], 'error')} and {count(found['warnings'], 'warning')}"
+        _log(f"Judged {count(found['loads'], 'load')}: {news}.")
+    else:
+        _log("No load to judge.")
+    return monitored
+
+
+@_step_task()
 def compare(run: RunContext, validated: Validated, cleaned: Cleaned) -> Compared:
     compared = _PLAIN.compare(run, validated, cleaned)
     regressions = count(len(compared.regressions.entries), "regression")
@@ -121,8 +133,10 @@ def compare(run: RunContext, validated: Validated, cleaned: Cleaned) -> Compared
 
 
 @_step_task()
-def gate(run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared) -> Gated:
-    gated = _PLAIN.gate(run, extracted, cleaned, compared)
+def gate(
+    run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared, monitored: Monitored
+) -> Gated:
+    gated = _PLAIN.gate(run, extracted, cleaned, compared, monitored)
     failed = ", ".join(each["name"] for each in gated.gates if not each["passed"])
     _log(f"Checked {count(len(gated.gates), 'gate')}. " + (f"Failed: {failed}." if failed else "All passed."))
     return gated
@@ -135,9 +149,10 @@ def report(
     validated: Validated,
     fitted: Fitted,
     compared: Compared,
+    monitored: Monitored,
     gated: Gated,
 ) -> Reported:
-    reported = _PLAIN.report(run, extracted, validated, fitted, compared, gated)
+    reported = _PLAIN.report(run, extracted, validated, fitted, compared, monitored, gated)
     _log(f"Wrote the report, with {count(len(reported.manifest['notices']), 'notice')}.")
     return reported
 
@@ -168,6 +183,7 @@ TASKS = Steps(
     validate=_opaque(validate),
     fit=_opaque(fit),
     apply=_opaque(apply),
+    monitor=_opaque(monitor),
     compare=_opaque(compare),
     gate=_opaque(gate),
     report=_opaque(report),

@@ -31,6 +31,11 @@ def listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def switched(given: Any) -> Any:
+    """Let `true` stand for a block with its defaults, and `false` for none."""
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
 def _as_name(given: Any) -> Any:
     """YAML reads a column named 2024 as a number."""
     return str(given) if type(given) is int else given

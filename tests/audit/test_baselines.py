@@ -28,7 +28,7 @@ def test_a_wholly_bad_batch_does_not_set_its_own_baseline(project, method, named
     manifest = project.read(run, "manifest.json")
     assert project.flagged(run) == BAD
     assert manifest["columns"]["x"]["not_assessed"] == {"the baseline has no such group": 20}
-    assert ["store=a" in run["notices"][0], "drifted" in run["notices"][1]] == [True, True]
+    assert "store=a" in run["notices"][0]
     assert project.read(run, "drift").select(["shift", "drifted"]).to_pydict() == {
         "shift": [None, 80],
         "drifted": [False, True],

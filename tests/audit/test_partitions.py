@@ -303,7 +303,7 @@ DISTINCT = [50 + n / 1000 for n in range(1200)]
     ],
 )
 def test_without_a_key_a_partition_goes_only_if_its_rows_have_moved(project, before, after, kept):
-    _configure(project, source="sales.parquet", publish="clean.parquet", key=None)
+    _configure(project, source="sales.parquet", publish="clean.parquet", key=None, monitor=False)
     for days in (before, after):
         rows = [(day, x) for day, values in days.items() for x in values]
         project.write({"day": [day for day, _ in rows], "x": [x for _, x in rows]})

@@ -15,7 +15,19 @@ from farout.sources import extract as sources
 from farout.store.record import Record
 from tests.flows.support import write_config
 
-STEPS = ["extract", "validate", "fit", "apply", "compare", "gate", "report", "commit", "publish", "announce"]
+STEPS = [
+    "extract",
+    "validate",
+    "fit",
+    "apply",
+    "monitor",
+    "compare",
+    "gate",
+    "report",
+    "commit",
+    "publish",
+    "announce",
+]
 
 
 def last_run(folder, table="sales"):

@@ -56,7 +56,7 @@ def test_the_database_says_which_partitions_changed(project, database, raw, rows
 
 def test_a_cursor_reads_new_rows_and_the_lag(project, database, raw, rows_read):
     add, configure = raw
-    configure(incremental={"cursor": "changed", "lag": "2 hours"})
+    configure(incremental={"cursor": "changed", "lag": "2 hours"}, monitor=False)
     database.execute("update raw set changed = '2999-01-01' where id = 7")
     project.passes()
     add(240, 245)

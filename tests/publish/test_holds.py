@@ -37,7 +37,7 @@ def test_good_days_neither_wait_for_a_bad_one_nor_carry_it_in(project, parquet, 
     assert project.cli("approve", "sales", "--partition", 3, *WHO)[0] == 0
     assert (parquet.rows(DAYS)[2], project.run()["status"]) == ((3, 30), "skipped")
     assert [(e["reviewer"], e["gates"]) for e in project.entries("approval")] == [
-        ("Ann", ["max_changed_share"])
+        ("Ann", ["incident", "max_changed_share"])
     ]
     project.passes("--force")
 
@@ -96,18 +96,20 @@ def test_a_key_in_two_partitions_holds_the_newcomer(project, parquet, daily):
 
 
 def test_a_partition_that_shrinks_is_held_and_the_setting_named(project, parquet, daily):
+    daily(monitor=False)
     project.source({"id": [119, 120], "day": [2, 3], "x": [11.0, 11.0]})
     assert project.run()["exit"] == 1
     assert "`incremental.strategy: merge`" in project.ledger().held["2"].reasons[0]
     assert parquet.rows(DAYS) == [(1, 40), (2, 40), (3, 1)]
     assert project.cli("approve", "sales", "--discard", *WHO)[0] == 0
-    daily(incremental="merge")
+    daily(incremental="merge", monitor=False)
     project.source({"id": [119, 121], "day": [2, 3], "x": [12.0, 11.0]})
     project.passes()
     assert parquet.rows(DAYS) == [(1, 40), (2, 40), (3, 2)]
 
 
 def test_partitions_that_have_aged_out_survive_retypes_and_take_corrections(project, parquet, daily):
+    daily(monitor=False)
     write(project, [1, 2], note=lambda _: "a")
     project.passes()
     write(project, [2, 3], note=lambda _: 1)
@@ -119,7 +121,7 @@ def test_partitions_that_have_aged_out_survive_retypes_and_take_corrections(proj
         (10, "1"),
     ]
     assert project.run()["status"] == "skipped"
-    daily(partition_by="note")
+    daily(partition_by="note", monitor=False)
     project.passes()
     assert parquet.rows(DAYS) == [(1, 40), (2, 40), (3, 40)]
 

@@ -29,7 +29,7 @@ class Nights:
         self.in_database = hasattr(target, "server")
         source = {"url": target.server.url, "table": "raw"} if self.in_database else "sales.parquet"
         method = {"name": "bounds", "upper": 100}
-        keys = {"key": "id", "partition_by": "day", "incremental": strategy}
+        keys = {"key": "id", "partition_by": "day", "incremental": strategy, "monitor": False}
         project.configure(source=source, method=method, treat="blank", **keys)
 
     def some(self, most):

@@ -68,6 +68,7 @@ def test_what_farout_did_not_create_is_refused_before_the_work_unless_taken_over
 
 
 def test_columns_follow_the_source(project, target):
+    project.configure(monitor=False)
     project.passes()
     project.source({"id": ["a", "b"], "x": [1.0, 2.0], "note": ["new", None]})
     project.passes()

@@ -61,7 +61,7 @@ def test_an_empty_output_folder_does_not_undo_what_the_target_rests_on(project, 
 
 
 def test_columns_that_a_user_added_keep_their_values(project, database):
-    project.configure(key="id")
+    project.configure(key="id", monitor=False)
     write(project, 1, old=1)
     project.passes()
     database.execute(

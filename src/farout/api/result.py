@@ -37,7 +37,7 @@ class Result:
         self.regression: list[dict[str, Any]] = plain(self._compared.regressions.entries)
 
     def arrow(self, name: str) -> pa.Table:
-        """`flagged`, `treated`, `changes`, `quarantine` or `fences` as an Arrow table, in exact types."""
+        """`flagged`, `treated`, `changes`, `quarantine`, `fences` or `incidents` as an Arrow table."""
         return self._outputs.read(name)
 
     @cached_property
@@ -63,6 +63,11 @@ class Result:
     @cached_property
     def fences(self) -> pd.DataFrame:
         return to_pandas(self.arrow("fences"))
+
+    @cached_property
+    def incidents(self) -> pd.DataFrame:
+        """The findings about whole loads."""
+        return to_pandas(self.arrow("incidents"))
 
     @property
     def profile(self) -> dict[str, Any]:

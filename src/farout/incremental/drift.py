@@ -11,7 +11,6 @@ from farout.cleaning.detectors import FittedDetector
 from farout.engine.dataset import Dataset
 from farout.engine.outputs import Outputs
 from farout.methods.group_fences import Fences
-from farout.reports.words import listing
 from farout.schemas import outputs
 from farout.schemas.manifest import BaselineSummary, ColumnDrift
 from farout.stats.arrays import Floats, Ints
@@ -39,15 +38,10 @@ def compare_with_baseline(
         names = "; ".join(", ".join(f"{name}={value}" for name, value in key.items()) for key in keys)
         more = f" and {unseen.sum() - len(keys):,} more" if unseen.sum() > len(keys) else ""
         notices.append(f"Not assessed, as the baseline has no such group: {names}{more}.")
-    drift = _drift(target, data, compared)
-    if moved := [
-        f"{c} ({own['drifted']:,} of {own['groups']:,})" for c, own in drift.items() if own["drifted"]
-    ]:
-        notices.append(f"Groups have drifted from the baseline in {listing(moved)}. See drift.parquet.")
     return {
         "description": f"Judged by {description}.",
         "unseen_groups": int(unseen.sum()),
-        "drift": drift,
+        "drift": _drift(target, data, compared),
     }, notices
 
 

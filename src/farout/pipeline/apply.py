@@ -26,6 +26,7 @@ from farout.engine.snapshot import Piece
 from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.pipeline.fit import Fitted
+from farout.pipeline.loads import sample_piece
 from farout.pipeline.validate import Rejected, Validated
 from farout.regression.comparison import factorise
 from farout.regression.factors import Factors
@@ -74,6 +75,8 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
         for model, store in zip(validated.models, factors, strict=True)
         if model.keys
     ]
+    if loads := validated.loads:
+        readers.append(partial(sample_piece, data, loads.layout, findings, loads.samples))
     shared = _Pass(treater, None if early else flag, validated.rejected, edits, edited, run.outputs, readers)
     written, _ = work.together(
         partial(work.map, partial(_write_part, shared, parts), range(len(parts))),

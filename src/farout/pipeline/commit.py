@@ -46,6 +46,8 @@ def commit(
             "fences": manifest["typical_fences"],
             "failed_gates": list(dict.fromkeys(g["name"] for g in manifest["gates"] if not g["passed"])),
         }
+        if found := manifest["monitor"]:
+            fields["incidents"] = {"error": found["errors"], "warning": found["warnings"]}
         run.stage.commit({**manifest, "timings": run.timings}, fields)
         link_repeated_fits(run.stage.target, run.work.scratch)
     return Outcome(
@@ -57,6 +59,7 @@ def commit(
         manifest["flags"],
         exit_status=int(manifest["status"] == "blocked"),
         notices=tuple(manifest["notices"]),
+        incidents=tuple(manifest["monitor"]["incidents"] if manifest["monitor"] else ()),
     )
 
 

@@ -16,6 +16,7 @@ from farout.pipeline.compare import Compared
 from farout.pipeline.extract import Extracted
 from farout.pipeline.freshness import check_age
 from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, most_telling, result
+from farout.pipeline.monitor import Monitored
 from farout.schemas.manifest import Gate
 from farout.schemas.record import RunFields
 from farout.schemas.regression import Regression
@@ -38,14 +39,16 @@ class Gated:
 
 
 @step
-def gate(run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared) -> Gated:
+def gate(
+    run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared, monitored: Monitored
+) -> Gated:
     """Check each partition, or the whole table, against the config's limits.
 
     The run is blocked while anything of its table is held, though it publishes the partitions that pass.
     """
     table, scope, ledger = run.job.table, extracted.scope, extracted.ledger
     loads = _loads(table, scope, cleaned)
-    gates = [*_check_loads(table, scope, cleaned, loads)]
+    gates = [*monitored.gates, *_check_loads(table, scope, cleaned, loads)]
     if cleaned.rows["source"]:
         gates += [*_verdicts(table, compared), *check_age(run, scope, cleaned.data)]
     holds = decide_holds(gates, scope, ledger, extracted.record_fields.get("cleaning", ""))

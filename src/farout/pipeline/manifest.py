@@ -13,6 +13,7 @@ from farout.context import RunContext
 from farout.pipeline.extract import Extracted
 from farout.pipeline.fit import Fitted
 from farout.pipeline.gate import Gated
+from farout.pipeline.monitor import Monitored
 from farout.pipeline.validate import Validated
 from farout.schemas.manifest import ColumnSummary, Manifest, TypicalFences
 from farout.schemas.table import Table
@@ -37,6 +38,7 @@ def describe_run(
     validated: Validated,
     fitted: Fitted,
     cleaned: Cleaned,
+    monitored: Monitored,
     gated: Gated,
 ) -> Manifest:
     """Return the manifest, without the hashes of the files."""
@@ -85,11 +87,12 @@ def describe_run(
         "columns": columns,
         "left_out": plan.left_out,
         "baseline": fitted.drift,
+        "monitor": monitored.summary,
         "borrowed_fits": [
             number for number, each in enumerate(fitted.detectors) if each.renumber is not None
         ],
         "reviews": fitted.reviews.counts,
-        "notices": [*extracted.notices, *fitted.notices],
+        "notices": [*extracted.notices, *fitted.notices, *monitored.notices],
         "impact": cleaned.impact,
         "contract_failures": validated.contract_failures,
         "gates": gated.gates,

@@ -13,6 +13,7 @@ from farout.pipeline.compare import Compared, compare
 from farout.pipeline.extract import Extracted, extract
 from farout.pipeline.fit import Fitted, fit
 from farout.pipeline.gate import Gated, gate
+from farout.pipeline.monitor import Monitored, monitor
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.publish import publish
 from farout.pipeline.report import Reported, report
@@ -27,9 +28,12 @@ class Steps:
     validate: Callable[[RunContext, Extracted], Validated] = validate
     fit: Callable[[RunContext, Extracted, Validated], Fitted] = fit
     apply: Callable[[RunContext, Validated, Fitted], Cleaned] = apply
+    monitor: Callable[[RunContext, Validated, Cleaned], Monitored] = monitor
     compare: Callable[[RunContext, Validated, Cleaned], Compared] = compare
-    gate: Callable[[RunContext, Extracted, Cleaned, Compared], Gated] = gate
-    report: Callable[[RunContext, Extracted, Validated, Fitted, Compared, Gated], Reported] = report
+    gate: Callable[[RunContext, Extracted, Cleaned, Compared, Monitored], Gated] = gate
+    report: Callable[[RunContext, Extracted, Validated, Fitted, Compared, Monitored, Gated], Reported] = (
+        report
+    )
     commit: Callable[[RunContext, Extracted, Validated, Fitted, Reported], Outcome] = commit
     publish: Callable[[RunContext, Outcome], Outcome] = publish
 
@@ -49,8 +53,9 @@ def run_steps(run: RunContext, steps: Steps) -> Finished:
     validated = steps.validate(run, extracted)
     fitted = steps.fit(run, extracted, validated)
     cleaned = steps.apply(run, validated, fitted)
+    monitored = steps.monitor(run, validated, cleaned)
     compared = steps.compare(run, validated, cleaned)
-    gated = steps.gate(run, extracted, cleaned, compared)
-    reported = steps.report(run, extracted, validated, fitted, compared, gated)
+    gated = steps.gate(run, extracted, cleaned, compared, monitored)
+    reported = steps.report(run, extracted, validated, fitted, compared, monitored, gated)
     committed = steps.commit(run, extracted, validated, fitted, reported)
     return Finished(steps.publish(run, committed), compared, reported)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from farout.schemas.manifest import FlagCounts, RowCounts
+from farout.schemas.manifest import FlagCounts, IncidentRow, RowCounts
 from farout.schemas.record import Status
 from farout.store.remote.mirror import url_of
 
@@ -24,6 +24,8 @@ class Outcome:
     notices: tuple[str, ...] = ()
     published: str | None = None
     """The target that this run was published to."""
+    incidents: tuple[IncidentRow, ...] = ()
+    """The findings about loads that are new, or that hold one."""
 
     @property
     def url(self) -> str | None:
@@ -32,5 +34,7 @@ class Outcome:
 
     def as_json(self) -> dict[str, Any]:
         names = ["table", "run_id", "status", "path", "rows", "flags", "head"]
-        names += [name for name in ("error", "notices", "published", "url") if getattr(self, name)]
+        names += [
+            name for name in ("error", "notices", "incidents", "published", "url") if getattr(self, name)
+        ]
         return {name: getattr(self, name) for name in names} | {"path": self.path and str(self.path)}

@@ -8,6 +8,7 @@ from farout.pipeline.extract import Extracted
 from farout.pipeline.fit import Fitted
 from farout.pipeline.gate import Gated
 from farout.pipeline.manifest import describe_run
+from farout.pipeline.monitor import Monitored
 from farout.pipeline.validate import Validated
 from farout.plain import plain
 from farout.schemas.manifest import Manifest
@@ -31,10 +32,11 @@ def report(
     validated: Validated,
     fitted: Fitted,
     compared: Compared,
+    monitored: Monitored,
     gated: Gated,
 ) -> Reported:
     """Build the manifest, and write `report.html`."""
-    manifest = describe_run(run, extracted, validated, fitted, compared.cleaned, gated)
+    manifest = describe_run(run, extracted, validated, fitted, compared.cleaned, monitored, gated)
     if run.folder:
         page = run.work.run_on_worker(render, manifest, compared, True)  # it reads every flag
         (run.folder / "report.html").write_text(page, encoding="utf-8")

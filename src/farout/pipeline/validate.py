@@ -24,6 +24,7 @@ from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.workspace import PerPiece, Workspace
 from farout.methods.batch import Batch
 from farout.pipeline.extract import Extracted
+from farout.pipeline.loads import Loads, find_loads
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
 from farout.schemas.model import Model
@@ -51,13 +52,16 @@ class Validated:
     rejected: PerPiece[Rejected]
     contract_failures: dict[str, int]
     """Rows, by the check that they failed."""
+    loads: Loads | None = None
+    """None if the run judges no load."""
 
 
 @step
 def validate(run: RunContext, extracted: Extracted) -> Validated:
     """Match the config to the table's columns, check each row against the contract, and number the groups."""
     snapshot, models = extracted.scope.snapshot, run.job.table.models
-    return validate_rows(run.job, run.work, snapshot, extracted.settled_columns, models)
+    validated = validate_rows(run.job, run.work, snapshot, extracted.settled_columns, models)
+    return replace(validated, loads=find_loads(run, extracted, validated.data))
 
 
 def validate_rows(

@@ -1,0 +1,69 @@
+"""`stale`: the values of an earlier load, under a new date."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from farout.monitor.history import FEWEST_VALUES, Evidence
+from farout.monitor.incident import Incident
+from farout.monitor.summary import Stat
+from farout.stats.arrays import Bools, Floats
+
+_FINGERPRINT = [Stat.COUNT, Stat.ZEROS, Stat.SIZE, Stat.WIDTH]
+_CAUSE = "An old file was probably loaded again, or the source has stopped updating."
+
+
+def check(evidence: Evidence) -> Iterator[Incident]:
+    now = evidence.now
+    if not (evidence.enough and now.load.start):
+        return
+    same = _same(evidence.past_stats, now.stats) & (now.stats[:, Stat.WIDTH] > 0)
+    same &= now.stats[:, Stat.COUNT] >= FEWEST_VALUES
+    if same.any():
+        # A timetable's distances repeat too, so only a measure that has never repeated counts.
+        telling = _never_repeated(evidence.past_stats)
+        if (copies := np.flatnonzero(same[:, telling].any(axis=1))).size:
+            copy = copies[np.argmax(same[copies].sum(axis=1))]
+            label, names = evidence.past[copy].load.label, np.array(now.measures)[same[copy] & telling]
+            if same[copy, telling].all():
+                yield Incident("stale", "error", f"The values are those of {label}. {_CAUSE}", now.rows)
+            elif copy == len(same) - 1:
+                for name in names.tolist():
+                    message = f"The values of {name} are those of {label}. It has probably stopped updating."
+                    yield Incident("stale", "error", message, now.rows, column=name)
+            return
+    yield from _in_groups(evidence)
+
+
+def _in_groups(evidence: Evidence) -> Iterator[Incident]:
+    last = evidence.past[-1]
+    for name, own in evidence.now.breakdowns.items():
+        if not (own.configured and (before := last.breakdowns.get(name))):
+            continue
+        at = np.minimum(before.ids.searchsorted(own.ids), len(before.ids) - 1)
+        varied = (own.stats[..., Stat.WIDTH] > 0) & (own.stats[..., Stat.COUNT] >= FEWEST_VALUES)
+        same = before.stats[at, :, Stat.SIZE] == own.stats[..., Stat.SIZE]
+        if not (copied := np.flatnonzero((same | ~varied).all(axis=1) & varied.any(axis=1))).size:
+            continue
+        _, past = evidence.groups(name, own.ids[copied])
+        telling = _never_repeated(past) & varied[copied] & _same(past[-1], own.stats[copied])
+        # A few values from a short price list can repeat by chance.
+        ties = evidence.stats.centre[:, Stat.TIES]
+        bits = (telling * -np.log2(ties) * np.sqrt(own.stats[copied, :, Stat.COUNT])).sum(axis=1)
+        for group in copied[bits > 12]:
+            message = f"The values for {own.label(group)} are those of {last.load.label}. {_CAUSE}"
+            yield Incident(
+                "stale", "error", message, evidence.group_rows(name, group), group=own.label(group)
+            )
+
+
+def _same(first: Floats, second: Floats) -> Bools:
+    a, b = first[..., _FINGERPRINT], second[..., _FINGERPRINT]
+    return np.asarray((np.abs(a - b) <= 1e-9 * np.abs(b)).all(axis=-1))
+
+
+def _never_repeated(past: Floats) -> Bools:
+    sizes = np.sort(past[..., Stat.SIZE] + np.pi * past[..., Stat.WIDTH] + past[..., Stat.COUNT], axis=0)
+    repeated = np.diff(sizes, axis=0) <= 1e-11
+    never: Bools = ~repeated.any(axis=0) & (np.isfinite(sizes).sum(axis=0) >= len(past) / 2)
+    return never

@@ -1,0 +1,213 @@
+"""Split a table's rows into loads: by partition, by period of a time column, or not at all."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from farout.engine.dataset import Dataset
+from farout.engine.snapshot import Piece
+from farout.schemas.monitor import Period
+from farout.stats.arrays import Ints
+from farout.store import partitions
+
+EPOCH = datetime(1970, 1, 1)
+FEWEST_ROWS = 5
+"""The period that is picked from the data is the shortest that usually has this many rows."""
+_DAYS: dict[Period, int] = {"day": 1, "week": 7, "month": 31, "year": 366}
+_LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NO_TIME = np.iinfo(np.int64).min
+_YEARS = (datetime(1000, 1, 1) - EPOCH).total_seconds(), (datetime(9000, 1, 1) - EPOCH).total_seconds()
+
+
+@dataclass(frozen=True)
+class Load:
+    label: str
+    """Its partition, its period, or the id of the run that it is."""
+    start: datetime | None = None
+    end: datetime | None = None
+    open: bool = False
+    """Its period is not over, so more rows may come."""
+
+    @property
+    def weekday(self) -> int:
+        """0 for Monday, or -1 unless the load is one day. An hour counts its hour of the day instead."""
+        if not (self.start and self.end):
+            return -1
+        by_length = {timedelta(days=1): self.start.weekday(), timedelta(hours=1): self.start.hour}
+        return by_length.get(self.end - self.start, -1)
+
+
+@dataclass(frozen=True)
+class Split:
+    """How rows are divided into loads. With no column, the run is one load."""
+
+    column: str | None = None
+    period: Period | None = None
+    """For dates and times. None picks one from the data."""
+    partitioned: bool = False
+
+    @property
+    def description(self) -> str:
+        return f"{self.period or 'partition'} of {self.column}" if self.column else "run"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows of one load that lie together once their piece is in load order."""
+
+    load: int
+    rows: int
+    offset: int
+    """How many of the load's rows come before these."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each load's rows are."""
+
+    split: Split
+    loads: list[Load]
+    rows: list[int]
+    stretches: list[list[Stretch]]
+    """By piece."""
+    in_order: list[bool]
+    """By piece, whether its rows are in load order already."""
+
+    def order(self, piece: Piece, table: pa.Table) -> Ints | None:
+        """The positions that put a piece in load order, or None if it is so already."""
+        if self.in_order[piece.index]:
+            return None
+        assert self.split.column
+        codes, names = _units(table[self.split.column], self.split)
+        return np.argsort(codes.astype(np.min_scalar_type(len(names))), kind="stable")
+
+
+def is_dated(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def seconds(column: pa.ChunkedArray, per: int = 1) -> Ints:
+    """Dates or times as whole multiples of `per` seconds since 1970 in UTC. NULL is the lowest integer."""
+    column = column.cast(pa.timestamp("s")) if pa.types.is_date(column.type) else column
+    ticks = column.cast(pa.int64())
+    counted: Ints = ticks.fill_null(0).to_numpy() // (per * _TICKS[column.type.unit])
+    return np.where(ticks.is_null().to_numpy(), _NO_TIME, counted) if ticks.null_count else counted
+
+
+def lay_out(data: Dataset, split: Split, run_id: str, now: datetime) -> Layout:
+    """Count each load's rows in each piece. This reads the splitting column alone."""
+    pieces = data.snapshot.pieces
+    if split.column is None:
+        whole = [[Stretch(0, piece.rows, piece.first_row - 1)] for piece in pieces]
+        return Layout(split, [Load(run_id)], [data.snapshot.rows], whole, [True] * len(pieces))
+    counted = data.work.map(partial(_count, data, split), pieces)
+    totals = Counter[int | str]()
+    for counts, _ in counted:
+        totals.update(counts)
+    kind = data.schema.field(split.column).type
+    if is_dated(kind):
+        times = dict(sorted((unit, rows) for unit, rows in totals.items() if isinstance(unit, int)))
+        split = Split(split.column, split.period or _pick_period(times), split.partitioned)
+        # A time without a zone is taken to be this machine's local time.
+        clock = (now.astimezone(UTC) if getattr(kind, "tz", None) else now.astimezone()).replace(tzinfo=None)
+        load_of = _periods(list(times), split, clock)
+    else:
+        load_of = {}
+    load_of |= {
+        label: _partition(label) for label in partitions.in_order(u for u in totals if isinstance(u, str))
+    }
+    numbers = {load: number for number, load in enumerate(dict.fromkeys(load_of.values()))}
+    rows, offsets = [0] * len(numbers), {}
+    for unit, load in load_of.items():
+        offsets[unit] = rows[numbers[load]]
+        rows[numbers[load]] += totals[unit]
+    stretches = []
+    for counts, _ in counted:
+        stretches.append([Stretch(numbers[load_of[unit]], n, offsets[unit]) for unit, n in counts.items()])
+        offsets |= {unit: offsets[unit] + n for unit, n in counts.items()}
+    return Layout(split, list(numbers), rows, stretches, [in_order for _, in_order in counted])
+
+
+def _count(data: Dataset, split: Split, piece: Piece) -> tuple[dict[int | str, int], bool]:
+    assert split.column
+    codes, names = _units(data.read(piece, [split.column])[split.column], split)
+    if in_order := bool((codes[1:] >= codes[:-1]).all()):
+        counts = np.diff(np.searchsorted(codes, np.arange(len(names) + 1)))
+    else:
+        counts = np.bincount(codes, minlength=len(names))
+    return {names[code]: int(counts[code]) for code in np.flatnonzero(counts)}, in_order
+
+
+def _units(column: pa.ChunkedArray, split: Split) -> tuple[Ints, list[int | str]]:
+    """Each row's code, and what each code stands for: a day or an hour since 1970, or a partition."""
+    if not len(column):
+        return np.empty(0, np.int64), []
+    if not is_dated(column.type):
+        coded = partitions.labels(column, None)
+        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
+    per = _unit_seconds(split)
+    units = seconds(column, per)
+    first, last = int(units.min()), int(units.max())
+    if last - first < 1000 and _YEARS[0] < first * per and last * per < _YEARS[1]:
+        return units - first, list(range(first, last + 1))
+    known = (units > _YEARS[0] // per) & (units < _YEARS[1] // per)
+    distinct, codes = np.unique(np.where(known, units, _NO_TIME), return_inverse=True)
+    return codes, [partitions.NULL if unit == _NO_TIME else unit for unit in distinct.tolist()]
+
+
+def _unit_seconds(split: Split) -> int:
+    return 3600 if split.period == "hour" else 86_400
+
+
+def _spacing(days: list[int]) -> float:
+    """The usual number of days from one day with rows to the next."""
+    return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
+
+
+def _pick_period(rows_by_day: dict[int, int]) -> Period:
+    spacing, rows = _spacing(list(rows_by_day)), np.median([*rows_by_day.values()] or [FEWEST_ROWS])
+    fitting = (p for p, days in _DAYS.items() if spacing <= days and rows * days / spacing >= FEWEST_ROWS)
+    return next(fitting, "year")
+
+
+def _periods(units: list[int], split: Split, clock: datetime) -> dict[int | str, Load]:
+    assert split.period
+    step = timedelta(seconds=_unit_seconds(split))
+    starts = [EPOCH + unit * step for unit in units]
+    # A week or a month that is loaded day by day is open until its last day has come.
+    arrived = max((start for start in starts if start <= clock), default=clock)
+    reached = min(clock, arrived + _spacing(units) * step + timedelta(days=3) * (_spacing(units) > 27))
+    loads: dict[int | str, Load] = {}
+    for unit, moment in zip(units, starts, strict=True):
+        load = period_load(moment, split.period)
+        loads[unit] = replace(load, open=True) if load.end and load.end > reached else load
+    return loads
+
+
+def period_load(moment: datetime, period: Period) -> Load:
+    """The load of the period in which a day or an hour begins."""
+    if period in ("month", "year"):
+        start = moment.replace(day=1, month=1 if period == "year" else moment.month)
+        end = (start + timedelta(days=_DAYS[period])).replace(day=1)
+    else:
+        start = moment - timedelta(days=moment.weekday() * (period == "week"))
+        end = start + (timedelta(hours=1) if period == "hour" else timedelta(days=_DAYS[period]))
+    return Load(f"{start:{_LABELS[period]}}", start, end)
+
+
+def _partition(label: str) -> Load:
+    """Text such as 2024-03-01 or 2024-03 is a period too."""
+    periods: tuple[Period, ...] = ("day", "month")
+    for period in periods:
+        with suppress(ValueError, OverflowError):
+            if (load := period_load(datetime.strptime(label, _LABELS[period]), period)).label == label:
+                return load
+    return Load(label)

@@ -1,0 +1,77 @@
+"""Before `apply`: find the run's loads, so that its pass over the rows can sample them too."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from farout.cleaning.flag import Findings
+from farout.context import RunContext
+from farout.engine.dataset import Dataset
+from farout.engine.snapshot import Piece
+from farout.engine.workspace import PerPiece
+from farout.errors import InputError
+from farout.methods.batch import Batch
+from farout.monitor import storage
+from farout.monitor.history import ENOUGH
+from farout.monitor.loads import Layout, Split, is_dated, lay_out
+from farout.monitor.sampling import Sample, draw
+from farout.monitor.storage import Memory
+from farout.pipeline.extract import Extracted
+from farout.schemas.monitor import Monitor
+from farout.store.ledger import Ledger
+from farout.store.partitions import Partitioning
+
+
+@dataclass(frozen=True)
+class Loads:
+    layout: Layout
+    samples: PerPiece[Sample]
+    """Filled by `sample_piece`."""
+    memory: Memory
+    ledger: Ledger
+
+
+def find_loads(run: RunContext, extracted: Extracted, data: Dataset) -> Loads | None:
+    """Return None if there is nothing to judge, or nothing to judge it by."""
+    if not ((settings := run.job.table.monitor) and data.snapshot.rows):
+        return None
+    ledger, memory = extracted.ledger, Memory()
+    if run.record:
+        folder = run.record.output / run.job.name
+        if extracted.scope.by.column:
+            memory = storage.recall_partitions(folder, ledger, {*extracted.scope.due})
+        else:
+            memory = storage.recall_table(folder, ledger)
+    split = _split(extracted.scope.by, settings, data, memory)
+    if not (run.record or split.column):
+        return None
+    return Loads(lay_out(data, split, run.run_id, run.started), PerPiece(run.work), memory, ledger)
+
+
+def sample_piece(
+    data: Dataset,
+    layout: Layout,
+    findings: PerPiece[Findings],
+    samples: PerPiece[Sample],
+    piece: Piece,
+    batch: Batch,
+) -> None:
+    found = findings[piece.index].found
+    extreme = {name: own.flags.position[own.flags.extreme] for name, own in found.items()}
+    sample = draw(data, layout, piece, batch, extreme)
+    samples.put(piece.index, sample, sample.nbytes)
+
+
+def _split(by: Partitioning, settings: Monitor, data: Dataset, memory: Memory) -> Split:
+    schema, time = data.schema, data.order_by
+    if column := by.column:
+        return Split(column, (by.every or "day") if is_dated(schema.field(column).type) else None, True)
+    if settings.period == "run":
+        return Split()
+    if not (time and is_dated(schema.field(time).type)):
+        if settings.period:
+            raise InputError("`monitor.period` needs dates or times in `order_by`. Set that, or remove it.")
+        return Split()
+    # A period that was picked from the data stays, or a change of volume would discard the history.
+    settled = memory.split and memory.split.column == time and len(memory.loads) >= ENOUGH
+    return Split(time, settings.period or (memory.split.period if memory.split and settled else None))
