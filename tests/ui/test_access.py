@@ -1,5 +1,10 @@
 """Who the app answers."""
 
+import signal
+import subprocess
+import sys
+
+import httpx
 import psutil
 import pytest
 
@@ -42,3 +47,16 @@ def test_it_listens_on_loopback_and_names_a_port_in_use(app, project):
     assert [address.ip for address in listening if address.port == port] == ["127.0.0.1"]
     with pytest.raises(InputError, match="already in use"), serving(project.output, port=port):
         pass
+
+
+def test_the_command_prints_its_address_and_stops_on_ctrl_c(tmp_path):
+    command = [sys.executable, "-m", "farout", "ui", tmp_path, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = [process.stdout.readline() for _ in range(2)][1].split()[-1]
+            assert "No runs yet" in httpx.get(address, follow_redirects=True, trust_env=False).text
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    assert list(tmp_path.iterdir()) == []
