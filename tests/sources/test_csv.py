@@ -159,6 +159,11 @@ def test_a_late_cell_counts_like_an_early_one(read_text, late, expected, rejects
     assert found.rejects == rejects
 
 
+@pytest.mark.parametrize(("numbers", "kind"), [(890, pa.string()), (900, pa.int64())])
+def test_early_text_counts_like_late_text(read_text, small_batches, numbers, kind):
+    assert read_text("x\n" + "soon\n" * 100 + "12\n" * numbers).table["x"].type == kind
+
+
 def test_one_slip_does_not_change_the_decimal_mark(read_text):
     found = read_text("x,n\n" + "1.234,1\n" * 5 + '"3,5","2,5"\n')
     assert found["x"] == [1.234] * 5 + [None]

@@ -103,8 +103,10 @@ class Snapshot:
         return cls(schema, _cut(files, PIECE_ROWS, PIECE_BYTES), files, in_place=True)
 
     @classmethod
-    def write(cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path) -> Snapshot:
-        """Read a stream once, into a file under `scratch` unless it is small."""
+    def write(
+        cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path, memory: int = 0
+    ) -> Snapshot:
+        """Read a stream once, into a file under `scratch` unless it is one piece or fits in `memory` bytes."""
         held: list[pa.RecordBatch] = []
         rows = size = 0
         writer = None
@@ -112,7 +114,7 @@ class Snapshot:
             for batch in batches:
                 held.append(batch)
                 rows, size = rows + batch.num_rows, size + batch.nbytes
-                if rows >= PIECE_ROWS or size >= PIECE_BYTES:
+                if (rows >= PIECE_ROWS or size >= PIECE_BYTES) and (writer or size > memory):
                     writer = writer or Writer(Path(mkdtemp(dir=scratch)) / "snapshot.parquet", schema)
                     table = pa.Table.from_batches(held, schema)
                     writer.write(table, 2 * _piece_rows(table))

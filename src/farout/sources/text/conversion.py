@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
@@ -34,6 +35,8 @@ T = TypeVar("T")
 _Examined = tuple[TextBatch, dict[str, Cells]]
 
 _BATCHES_AHEAD = 2
+_MEMORY_SHARE = 0.1
+"""A table that takes no more of the memory limit is not written to scratch space."""
 
 
 def convert(
@@ -55,12 +58,17 @@ def convert(
             guess = converter.parsers(final=False)
             snapshot = converter.write(chain(first, counted), guess, folder)
             deque(counted, maxlen=0)
+        if not converter.is_sure():
+            converter = _Converter(schema, request, hints, unnamed, pool, skips_text=False)
+            snapshot = None
+            deque(map(converter.count, batches()), maxlen=0)
         parsers = converter.parsers(final=True)
         if snapshot is None or parsers != guess:
+            del snapshot
             shutil.rmtree(folder)
             folder.mkdir()
             with closing(_read_ahead(batches())) as text:
-                snapshot = converter.write(map(converter.examine, text), parsers, folder)
+                snapshot = converter.write(((converter.with_nulls(b), {}) for b in text), parsers, folder)
     assert snapshot is not None
     return snapshot
 
@@ -84,31 +92,50 @@ class _Converter:
         hints: Hints,
         unnamed: Collection[str],
         pool: ThreadPoolExecutor,
+        skips_text: bool = True,
     ) -> None:
         self._schema, self._request, self._hints, self._pool = schema, request, hints, pool
-        self._unnamed = unnamed
+        self._unnamed, self._skips_text = unnamed, skips_text
         self._nulls = pa.array(request.source.null_values, pa.string())
         text = [field.name for field in schema if field.type == pa.string()]
         self._counts = {name: CellCounts(role) for name, role in _roles(text, request).items()}
 
-    def examine(self, batch: TextBatch) -> _Examined:
-        def cells(name: str) -> Cells:
-            text = batch.cells[name]
-            if len(self._nulls):
-                text = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), self._nulls), None, text)
-            return Cells.of(text)
-
-        return batch, dict(zip(self._counts, self._pool.map(cells, self._counts), strict=True))
+    def with_nulls(self, batch: TextBatch) -> TextBatch:
+        """Apply `null_values`."""
+        if not len(self._nulls):
+            return batch
+        columns = [
+            pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), self._nulls), None, text)
+            if name in self._counts
+            else text
+            for name, text in zip(self._schema.names, batch.cells.columns, strict=True)
+        ]
+        return replace(batch, cells=pa.record_batch(columns, names=self._schema.names))
 
     def count(self, batch: TextBatch) -> _Examined:
-        _, columns = self.examine(batch)
+        """Add a batch to the counts. Return it with the shapes of those columns that had to be examined."""
+        batch = self.with_nulls(batch)
 
-        def add(name: str) -> None:
-            cells = Cells.of(columns[name].written.filter(batch.good())) if batch.bad_rows else columns[name]
-            self._counts[name].add(cells, self._request.source.date_order)
+        def add(name: str) -> Cells | None:
+            text, counts = batch.cells[name], self._counts[name]
+            filled, wanted = len(text) - text.null_count, self._hints.types.get(name)
+            if (wanted == "text" and counts.filled) or (
+                self._skips_text and not wanted and counts.is_text(filled)
+            ):
+                counts.skipped += filled
+                return None
+            cells = Cells.of(text.filter(batch.good()) if batch.bad_rows else text)
+            counts.add(cells, self._request.source.date_order)
+            return None if batch.bad_rows else cells
 
-        list(self._pool.map(add, columns))
-        return batch, columns
+        examined = zip(self._counts, self._pool.map(add, self._counts), strict=True)
+        return batch, {name: cells for name, cells in examined if cells}
+
+    def is_sure(self) -> bool:
+        """Tell whether the columns that were not counted in full are text whatever the rest holds."""
+        return all(
+            c.is_text() for name, c in self._counts.items() if c.skipped and name not in self._hints.types
+        )
 
     def parsers(self, *, final: bool) -> dict[str, Parser]:
         kept = {name: c for name, c in self._counts.items() if c.filled or name not in self._unnamed}
@@ -120,6 +147,7 @@ class _Converter:
         """Convert and store the batches. Return None as soon as the counts call for other parsers."""
         kept = (f for f in self._schema if f.name in parsers or f.name not in self._counts)
         schema = pa.schema(f.with_type(parsers[f.name].type) if f.name in parsers else f for f in kept)
+        parsed = {name: parser for name, parser in parsers.items() if parser.type != pa.string()}
         rejects: list[pa.Table] = []
         with_strays: set[str] = set()
         abandoned = False
@@ -128,10 +156,8 @@ class _Converter:
             nonlocal abandoned
             first_row = 1
             for batch, columns in examined:
-                values = self._pool.map(
-                    lambda p, cells: p.convert(cells), parsers.values(), map(columns.get, parsers)
-                )
-                typed = dict(zip(parsers, values, strict=True))
+                values = self._pool.map(partial(_parse, batch, columns), parsed, parsed.values())
+                typed = dict(zip(parsed, values, strict=True))
                 found, names = _rejects(batch, columns, typed, parsers, first_row)
                 if abandoned := bool(found) and self.parsers(final=False) != parsers:
                     return
@@ -141,8 +167,10 @@ class _Converter:
                 arrays = [typed[name] if name in typed else batch.cells[name] for name in schema.names]
                 yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
+        work = self._request.work
+        memory = 0 if work.mapper else int(_MEMORY_SHARE * work.memory_limit)
         with closing(_read_ahead(batches())) as typed_batches:
-            snapshot = Snapshot.write(schema, typed_batches, folder)
+            snapshot = Snapshot.write(schema, typed_batches, folder, memory)
         if abandoned:
             return None
         columns = [(name, self._counts[name], parser) for name, parser in parsers.items()]
@@ -155,6 +183,12 @@ class _Converter:
                 name for name, c, parser in columns if name in with_strays or not writes_back(c, parser)
             ),
         )
+
+
+def _parse(batch: TextBatch, examined: dict[str, Cells], name: str, parser: Parser) -> pa.Array:
+    if name not in examined:
+        examined[name] = Cells.of(batch.cells[name])
+    return parser.convert(examined[name])
 
 
 def _describe(counts: CellCounts, parser: Parser) -> dict[str, Any]:

@@ -50,6 +50,8 @@ class CellCounts:
     """Cells that hold anything."""
     values: int = 0
     """Cells that hold more than a mark for a missing or withheld value."""
+    skipped: int = 0
+    """Filled cells that were not examined, because the column is text whatever they hold."""
     withheld: int = 0
     marks: Counter[str] = field(default_factory=Counter)
     """The first few distinct marks for a withheld value."""
@@ -126,6 +128,11 @@ class CellCounts:
         self.dates.update(dmy=pc.count(day_first).as_py(), mdy=pc.count(month_first).as_py())
         if len(differing := cells.text.filter(pc.not_equal(day_first, month_first))):
             self.examples.setdefault("date", differing[0].as_py())
+
+    def is_text(self, more: int = 0) -> bool:
+        """Tell whether the column is text even if the skipped cells, and `more` others, are all values."""
+        strays = self.values - max(self.numbers.total(), self.booleans, self.dates["dmy"], self.dates["mdy"])
+        return 2 * strays > self.values and strays > max(STRAY_SHARE * (self.values + self.skipped + more), 1)
 
     def has_twin_codes(self) -> bool:
         """Tell whether the cells repeat as codes do, and include a pair such as 345.1 and 345.10."""

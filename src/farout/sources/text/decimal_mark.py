@@ -3,6 +3,7 @@
 A wrong answer is off by a factor of a thousand, so one mistyped cell never decides it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -37,8 +38,8 @@ def evidence(counts: CellCounts, delimiter: str) -> Evidence | None:
     count = only[mark].total()
     if count == min(shapes.total() for shapes in only.values()) or 2 * counts.numbers.total() < counts.values:
         return None
-    other = "," if mark == "." else "."
-    if _USUAL.get(delimiter) == mark or any(other in shape for shape in only[mark]):
+    grouped = any(re.search(rf"\d[^\d{mark}]\d{{3}}", shape) for shape in only[mark])
+    if _USUAL.get(delimiter) == mark or grouped:
         return Evidence(mark, stray=False, groups=True)
     stray = count < max(2, STRAY_SHARE * unclear)
     return Evidence(mark, stray, groups=not stray and delimiter not in _USUAL)
@@ -57,9 +58,10 @@ def decimal_mark(
         mark = marks.pop()
         sure = all(mark in shape for shape in unclear) or any(found.groups for found in reliable)
         return mark if sure else None
-    # Commas between fields mean a decimal point. Semicolons, and a comma beside tabs, leave it open.
+    # Commas between fields mean a decimal point, and so does a $ or £ in front. Otherwise a comma is unclear.
     if any("," in shape for shape in unclear):
-        return "." if delimiter == "," and not marks and not column else None
+        pointed = delimiter == "," or all(shape.lstrip("-(")[0] in "$£" for shape in unclear)
+        return "." if pointed and not marks and not column else None
     return None if delimiter == ";" else "."
 
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median
 from typing import Any
 
@@ -127,9 +128,10 @@ def _cells(row: Row, places: Sequence[int]) -> list[str]:
 
 
 def _value_columns(rows: Sequence[Row]) -> list[int]:
-    filled = [row for row in rows if any(row)]
+    """Judge by the last rows that hold any value, which are surely below the titles."""
+    data = list(islice((row for row in reversed(rows) if any(map(is_value, row))), 40))
     balance = Counter[int]()
-    for row in filled[max(len(filled) // 2, len(filled) - 40) :]:
+    for row in data[: (len(data) + 1) // 2]:
         for place, cell in enumerate(row):
             balance[place] += 1 if is_value(cell) else 0 if _NO_VALUE.match(cell) else -1
     return sorted(place for place, surplus in balance.items() if surplus > 0)
@@ -191,11 +193,7 @@ def _first_names(rows: Sequence[Row], values: list[int]) -> int:
         # Names below details such as `Account,12345`, which are narrower or end with a blank row.
         incomplete = not _is_text(rows[at]) or fills[at] < len(rows[later]) - (not rows[at][0])
         fuller = fills[later] > max(fills[:later]) and incomplete
-        apart = (
-            not fills[later - 1]
-            and fills[later] >= max(fills[:later])
-            and not _holds_units(rows[later], values)
-        )
+        apart = not fills[later - 1] and fills[later] >= max(fills[:later])
         if fuller or (apart and any(map(is_value, rows[later + 1]))):
             at = later
     return at

@@ -51,7 +51,7 @@ class Hints:
     types: Mapping[str, str] = field(default_factory=dict)
     pointed: Collection[str] = ()
     """Columns in which the format's native numbers have been written out with a decimal point."""
-    delimiter: str = ","
+    delimiter: str = ""
 
 
 def choose_parsers(
@@ -61,7 +61,8 @@ def choose_parsers(
     marks = {name: evidence(counts, hints.delimiter) for name, counts in columns.items()}
     orders = {name: _date_order(counts) for name, counts in columns.items()}
     # A column that does not show its convention follows the others, if they agree.
-    file_marks, file_orders = set(filter(None, marks.values())), set(filter(None, orders.values()))
+    file_marks = {mark for name, mark in marks.items() if mark and name not in hints.pointed}
+    file_orders = set(filter(None, orders.values()))
     file_order = file_orders.pop() if len(file_orders) == 1 else None
     parsers: dict[str, Parser] = {}
     for name, counts in columns.items():

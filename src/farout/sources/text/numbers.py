@@ -37,7 +37,7 @@ NUMBER = (
 
 
 def _body(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]\d{{3}})+|(?:[{_GAPS}]\d{{3}})+)"
     indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if thousands == "," else ""
     return re.compile(rf"(?:\d*|{grouped}{indian})(?:[{decimal}]\d*)?")
 

@@ -32,6 +32,7 @@ _SEARCHED_ROWS = 100_000
 """A file with no subtotal in this many rows has none. A total at its end is still found."""
 _MOST_CANDIDATES = 20_000
 _MOST_MISSES = 50
+_SMALL = 30
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,17 @@ class _Candidate:
     before: Floats
     """The sum of `values` over all earlier rows of the file."""
 
-    def equals(self, sums: Floats, least_rows: int | None = None) -> bool:
-        """Tell whether the row equals any of `sums`, each of which is laid out like `values`."""
+    def equals(self, sums: Floats, least_rows: int | None = None, *, alone: bool = False) -> bool:
+        """Tell whether the row equals any of `sums`, each of which is laid out like `values`.
+
+        Small whole numbers equal a sum by chance, and do not count where the row `alone` must prove it.
+        """
         value, evidence = self.values[0], self.evidence
         covered = sums[..., 1, :]
-        tolerance = np.where(covered < 5, min(evidence.tolerance, _LABELLED.tolerance), evidence.tolerance)
+        tolerance = np.where(covered < 5, evidence.tolerance / 10, evidence.tolerance)
         close = np.abs(sums[..., 0, :] - value) < tolerance * np.abs(value)
+        if alone and evidence is not _BARE:
+            close &= (np.abs(value) >= _SMALL) | (value % 1 > 0)
         columns = (close & (covered >= (least_rows or evidence.least_rows))).sum(axis=-1)
         return bool((columns >= max(evidence.least_columns * self.values[1].sum(), 1)).any())
 
@@ -148,15 +154,16 @@ class _File:
         labelled = [c for c in candidates if c.label]
         unlabelled = [c for c in candidates if c.label or c.evidence is _BLANK]
         found: set[int] = set()
-        for tried, least in ((labelled, 1), (unlabelled, 2)):
+        for tried in (labelled, unlabelled):
             upward = [replace(c, before=self._sum - c.before - c.values) for c in reversed(tried)]
             for ordered in (tried, upward):
                 rows, proven = _subtotals(ordered)
-                # One match among many candidates is chance.
-                if proven >= max(len(tried) / 2, least) and len(rows) > len(found):
+                # One weak match, or a few among many candidates, may be chance.
+                if proven >= max(len(tried) / 2, 2) and len(rows) > len(found):
                     found = rows
         data = self._sum - sum(c.values for c in candidates if c.row in found)
-        return found | {c.row for c in candidates if c.row not in found and c.equals(data - c.values)}
+        others = (c for c in candidates if c.row not in found)
+        return found | {c.row for c in others if c.equals(data - c.values, alone=True)}
 
 
 def _sums_before(terms: np.ndarray, positions: Ints) -> Floats:
@@ -188,7 +195,7 @@ def _blank_rows(table: pa.Table) -> Ints:
 def _subtotals(candidates: list[_Candidate]) -> tuple[set[int], int]:
     """Find the candidates that equal the sum of the data since the start, or since an earlier candidate.
 
-    Also count those that are proven. A subtotal of a single row is found, but proves nothing.
+    Also weigh the proof: nothing for a subtotal of a single row, and double for a bare label or a long sum.
     """
     rows: set[int] = set()
     if not candidates:
@@ -202,7 +209,10 @@ def _subtotals(candidates: list[_Candidate]) -> tuple[set[int], int]:
         is_sum = candidate.equals(latest) or candidate.equals(data - starts[:index])
         if is_sum or candidate.equals(latest, least_rows=1):
             rows.add(candidate.row)
-            proven += is_sum
+            is_long = candidate.evidence is _LABELLED and candidate.equals(
+                data, _AT_AN_END.least_rows, alone=True
+            )
+            proven += is_sum + (is_sum and len(candidates) <= 2 and (candidate.evidence is _BARE or is_long))
             totalled += candidate.values
         elif index - len(rows) > _MOST_MISSES + len(rows) / 10:
             break

@@ -16,7 +16,7 @@ SUFFIX = (
 
 _SIMPLE = (
     r"[kmcµμun]?(?:[gm]|[lL]|mol|Pa|Hz|bar)[²³23]?|[mµμun]s|d[lL]|hPa|[kMG]?Wh?|[km]?V|mA|[kM]J|k?cal|[kKMGT]B"
-    r"|lbs?|oz|ft|mi|yd|gal|ha|psi|mph|kph|rpm|pp[mb]|dB|mmHg|sec|min|hrs?|h|days?|pcs|t|kr|zł|Kč"
+    r"|lbs?|oz|ft|mi|yd|gal|ha|psi|mph|kph|rpm|pp[mb]|dB|mmHg|sec|min|hrs?|h|days|pcs|t|kr|zł|Kč"
     r"|[%‰℃]|°[CF]?|[Dd]eg ?[CF]?|[Vv]olts?"
 )
 _UNIT = re.compile(rf"(?:{_SIMPLE}|{CURRENCY})(?:/(?:{_SIMPLE}|s))?")
