@@ -1,6 +1,7 @@
 import gzip
 import json
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 
@@ -35,6 +36,18 @@ def test_every_key_is_a_column(read_text, name, content):
         ("at", [None, datetime(2024, 4, 3, 9, 30)]),
         ("price", [None, 12.5]),
     ]
+
+
+def test_long_decimals_keep_their_digits(read_text):
+    found = read_text(
+        '{"x": 1.000000000000000010, "more": {"id": 1234567890123456789}}\n{"x": 2.5}', "t.jsonl"
+    )
+    assert found["x"] == [Decimal("1.000000000000000010"), Decimal("2.5")]
+    assert found["more"][0] == '{"id":1234567890123456789}'
+
+
+def test_keys_that_differ_in_case_are_pointed_out(read_text):
+    assert "'Revenue' and 'revenue'" in read_text('{"Revenue": 1}\n{"revenue": 2}', "t.jsonl").told
 
 
 def test_late_text_and_late_keys(read_text):

@@ -33,6 +33,7 @@ def body(width, rows=12):
         (["LOG1,box9,v2", "stamp,temp,volt", "TS,degC,V"], "stamp temp volt"),
         (["TOA5,site,CR1000,7,OS9", "stamp,temp,volt", "TS,Deg C,Volts", ",Avg,Min"], "stamp temp volt"),
         (["site,depth,flow", ",(fathoms),[cusec]"], "site depth flow"),
+        (["site,qty,price", ",,$"], "site qty price"),
         (["Sales report,,", ",x,y"], "column_1 x y"),
         (["Account:,12345", "Holder:,Ann Lee", "", "Date,In,Out"], "Date In Out"),
         (["Bank,Branch,Holder", "Big,High St,Ann", "", "Date,In,Out"], "Date In Out"),

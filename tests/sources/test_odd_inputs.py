@@ -104,6 +104,12 @@ def test_groups_that_differ_in_spelling_are_pointed_out_and_can_be_joined():
     assert result.arrow("treated").equals(table)
 
 
+def test_accents_that_are_stored_in_two_ways_can_be_joined():
+    table = pa.table({"g": ["Zoe\u0308", *["Zoë"] * 199], "x": X})
+    [notice] = farout.clean(table, group_by="g", method="iqr").manifest["notices"]
+    assert len(farout.clean(table, group_by=notice.split("`")[1], method="iqr").fences) == 1
+
+
 def test_a_terminal_that_cannot_encode_a_name(cli, tmp_path, monkeypatch):
     pq.write_table(pa.table({"Umsatz €": X}), tmp_path / "t.parquet")
     monkeypatch.setattr(

@@ -1,4 +1,4 @@
-"""Point out groups that differ only in letter case or in the spaces around their names."""
+"""Point out groups whose names differ only in letter case, outer spaces or how accents are stored."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,9 @@ def spelling_notices(group_keys: pa.Table) -> Iterator[str]:
         if not is_text(column.type):
             continue
         written = pc.unique(column.cast(pa.large_string())).drop_null()
-        folded = pc.utf8_lower(pc.utf8_trim_whitespace(written))
+        composed = pc.utf8_normalize(written, "NFC")
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(composed))
+        value = sql.identifier(name) if composed.equals(written) else f"nfc_normalize({sql.identifier(name)})"
         counts = pc.value_counts(folded)
         if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
             first = ", ".join(map(repr, written.filter(pc.equal(folded, repeated[0]))[:4].to_pylist()))
@@ -24,5 +26,5 @@ def spelling_notices(group_keys: pa.Table) -> Iterator[str]:
             )
             yield (
                 f"In {name!r}, {first} are separate groups{more}. To join them, write "
-                f"`lower(trim({sql.identifier(name)}))` under `group_by`, in place of the column."
+                f"`lower(trim({value}))` under `group_by`, in place of the column."
             )

@@ -106,7 +106,7 @@ class Snapshot:
     def write(
         cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path, memory: int = 0
     ) -> Snapshot:
-        """Read a stream once, into a file under `scratch` unless it is one piece or fits in `memory` bytes."""
+        """Read a stream once, into a file under `scratch` unless it is one piece or fits in `memory`."""
         held: list[pa.RecordBatch] = []
         rows = size = 0
         writer = None

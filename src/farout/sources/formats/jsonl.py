@@ -5,12 +5,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
 import duckdb
 
 from farout import sql
+from farout.engine.names import folded
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows, check_width
@@ -19,6 +21,9 @@ from farout.sources.text import streams
 from farout.sources.text.batches import FileTable, TextBatch
 from farout.sources.text.files import read_files
 from farout.sources.text.inference import Hints
+
+_LONG_NUMBER = r'([^\\]"\s*:\s*)(-?[1-9][0-9.]{18,}|-?0\.0*[1-9][0-9]{17,})(\s*[,}])'
+"""A key's value with more digits than a float is written with."""
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
@@ -34,7 +39,11 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
             text |= {name: "text" for name in quoted if names_an_identifier(name) or names_a_postcode(name)}
             pointed |= {name for name, kind in shape.items() if kind != "VARCHAR"}
         connection.execute(f"set threads = {request.work.threads}")
-        return read_files(tables, request, Hints(types=text, pointed=pointed), totals=False)
+        snapshot = read_files(tables, request, Hints(types=text, pointed=pointed), totals=False)
+    first: dict[str, str] = {}
+    twins = [(first[folded(n)], n) for n in snapshot.schema.names if first.setdefault(folded(n), n) != n]
+    notices = [f"The keys {one!r} and {other!r} are separate columns." for one, other in twins[:5]]
+    return replace(snapshot, notices=(*snapshot.notices, *notices))
 
 
 def _table(
@@ -52,8 +61,9 @@ def _table(
         f"maximum_object_size = {MAX_LINE_BYTES})"
     )
     with _explained(file, request):
-        [(structure, others, rows)] = connection.sql(
-            f"select json_group_structure(json), count_if(json not like '{{%'), count(*) from {objects}"
+        [(structure, others, long_numbers, rows)] = connection.sql(
+            f"select json_group_structure(json), count_if(json not like '{{%'), "
+            f"count_if(regexp_matches(json::varchar, '{_LONG_NUMBER}')), count(*) from {objects}"
         ).fetchall()
     shape = json.loads(structure or "null")
     if not start:
@@ -61,9 +71,16 @@ def _table(
     if others or not shape or not isinstance(shape, dict):
         raise InputError(f"{file.name} does not hold rows. Write one JSON object, {{...}}, on each line.")
     check_width(len(shape), file.name)
-    pointers = ", ".join(sql.literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in shape)
-    cells = ", ".join(f"cells[{place}] as c{place}" for place in range(1, len(shape) + 1))
-    query = f"select {cells} from (select json_extract_string(json, [{pointers}]) as cells from {objects})"
+    pointers = [sql.literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in shape]
+    extracted = f"json_extract_string(json, [{', '.join(pointers)}]) as cells"
+    if long_numbers:  # DuckDB would round them, so they are put in quotes first
+        quoted = f"""regexp_replace(json::varchar, '{_LONG_NUMBER}', '\\1"\\2"\\3', 'g')"""
+        extracted += f", json_extract_string({quoted}, [{', '.join(pointers)}]) as exact"
+    cells = ", ".join(
+        f"{'exact' if long_numbers and kind == 'DOUBLE' else 'cells'}[{place}] as c{place}"
+        for place, kind in enumerate(shape.values(), 1)
+    )
+    query = f"select {cells} from (select {extracted} from {objects})"
     size = batch_rows(len(shape), path.stat().st_size // rows)
 
     def batches() -> Iterator[TextBatch]:

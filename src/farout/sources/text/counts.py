@@ -26,6 +26,7 @@ _DATE_TRAITS = {
 }
 _MOST_CODES = 1000
 _MOST_MARKS = 20
+_MOST_UNIT_SHAPES = 500
 _DOUBTFUL_YEAR = r"^\d\d?[-/. ]\w+[-/. ][3-6]\d(?:$|[T, ])"
 
 
@@ -79,6 +80,9 @@ class CellCounts:
         counts, missing, withheld = cells.counts, cells.like(MISSING), cells.like(WITHHELD)
         present = ~missing & ~withheld
         numeric = cells.like(numbers.NUMBER) & present
+        if numeric.sum() > _MOST_UNIT_SHAPES:  # addresses, such as 12 Main, have a shape for each word
+            worded = numeric & cells.like(r" [A-Za-z]+$")
+            numeric &= ~worded | (worded.sum() <= _MOST_UNIT_SHAPES)
         self.filled += len(cells.text) - cells.text.null_count
         self.values += int(counts[present].sum())
         self.booleans += int(counts[cells.like(BOOLEAN)].sum())

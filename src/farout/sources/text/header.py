@@ -156,7 +156,7 @@ def _locate(rows: Sequence[Row], values: list[int], where: str) -> tuple[list[in
             f"`header: false` if there are no names, or `header: {at + 1}` if these are the names."
         )
     end = at + 1
-    while end < len(rows) and _heads_values(rows, end, values):
+    while end < len(rows) and (_heads_values(rows, end, values) or _holds_units(rows[end], values)):
         end += 1
     # A data logger writes a line about itself, the names, their units, and sometimes more.
     units = next((i for i in range(at + 1, end) if _holds_units(rows[i], values)), None)
@@ -224,7 +224,8 @@ def _heads_values(rows: Sequence[Row], at: int, values: list[int]) -> bool:
 
 
 def _holds_units(row: Row, values: list[int]) -> bool:
-    cells = _cells(row, values)
+    """Tell whether a row has no value, and mostly units above the columns of values."""
+    cells = _cells(row, values) if _is_text(row) else []
     units = sum(is_unit(cell) or cell[0] + cell[-1] in ("()", "[]") for cell in cells)
     return len(cells) < 2 * units
 

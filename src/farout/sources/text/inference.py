@@ -61,7 +61,8 @@ def choose_parsers(
     marks = {name: evidence(counts, hints.delimiter) for name, counts in columns.items()}
     orders = {name: _date_order(counts) for name, counts in columns.items()}
     # A column that does not show its convention follows the others, if they agree.
-    file_marks = {mark for name, mark in marks.items() if mark and name not in hints.pointed}
+    native = {n for n in hints.pointed if n in columns and not any("," in s for s in columns[n].numbers)}
+    file_marks = {mark for name, mark in marks.items() if mark and name not in native}
     file_orders = set(filter(None, orders.values()))
     file_order = file_orders.pop() if len(file_orders) == 1 else None
     parsers: dict[str, Parser] = {}
