@@ -54,7 +54,7 @@ def quarantine(source: pa.Schema) -> pa.Schema:
 
 
 def struct_of(schema: pa.Schema, names: Sequence[str]) -> pa.StructType | None:
-    """The type of a `key` or `group` column, or None where none is configured."""
+    """Return the type of a `key` or `group` column, or None where none is configured."""
     kinds = {name: schema.field(name).type for name in names}
     plain = {name: kind.value_type if pa.types.is_dictionary(kind) else kind for name, kind in kinds.items()}
     return pa.struct(plain) if plain else None
@@ -66,13 +66,13 @@ def struct(table: pa.Table, kind: pa.StructType) -> pa.StructArray:
 
 
 def labels(codes: Ints, texts: Sequence[str]) -> pa.DictionaryArray:
-    """A text column from codes. A negative code is NULL."""
+    """Build a text column from codes. A negative code is NULL."""
     indices = pa.array(codes.astype(np.int32), mask=codes < 0)
     return pa.DictionaryArray.from_arrays(indices, pa.array(texts, _TEXT), safe=False)
 
 
 def contracts() -> dict[str, DataFrameSchema]:
-    """Pandera schemas for a run's tables as pandas frames, by file name without `.parquet`."""
+    """Return Pandera schemas for a run's tables as pandas frames, by file name without `.parquet`."""
     from pandera.pandas import Check, Column, DataFrameSchema
 
     def in_order(*names: str) -> Check:

@@ -14,12 +14,12 @@ from farout.tasks import live
 
 
 def resource(table: str) -> dict[str, str]:
-    """A table, as Prefect's events name it."""
+    """Return a table's resource in Prefect's events."""
     return {"prefect.resource.id": f"farout.table.{table}"}
 
 
 def event_name(what: str) -> str:
-    """`what` is `requested`, a run's status, or `incident.` and a level."""
+    """Return an event's name. `what` is `requested`, or a run's status."""
     return f"farout.table.{what}"
 
 

@@ -174,7 +174,7 @@ def publish(run: RunContext, committed: Outcome) -> Outcome:
 
 
 def _opaque(step: Callable[..., R]) -> Callable[..., R]:
-    """Prefect links each argument to the task that returned it. Keep it from also searching inside them."""
+    """Wrap a task so that Prefect links each argument to the task that gave it, without searching inside."""
     return lambda *arguments: step(*map(opaque, arguments))
 
 

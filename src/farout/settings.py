@@ -37,7 +37,7 @@ def switched(given: Any) -> Any:
 
 
 def _as_name(given: Any) -> Any:
-    """YAML reads a column named 2024 as a number."""
+    """Convert a number to text, since YAML reads a column named 2024 as a number."""
     return str(given) if type(given) is int else given
 
 

@@ -25,7 +25,7 @@ class Pruning:
 def plan_pruning(
     record: Record, table: str, retention: timedelta, needed: Mapping[str, Collection[str]]
 ) -> Pruning:
-    """`needed` gives more runs to keep, by reason."""
+    """Choose the runs to delete. `needed` gives more runs to keep, by reason."""
     entries = record.entries(table)
     stored = [entry for entry in entries if "manifest" in entry]
     ledger = read_ledger(record, table)
@@ -53,7 +53,7 @@ def plan_pruning(
 
 
 def prune(record: Record, plan: Pruning, retention: str) -> None:
-    """The table must be locked, from before the plan was made."""
+    """Delete the plan's runs, and record it. The table must be locked since before the plan was made."""
     if plan.pruned or plan.trimmed:
         record.append("prune", plan.table, runs=plan.pruned, trimmed=plan.trimmed, retention=retention)
     for run_id in plan.trimmed:
@@ -63,7 +63,7 @@ def prune(record: Record, plan: Pruning, retention: str) -> None:
 
 
 def _baselines(record: Record) -> set[str]:
-    """The runs that any table's latest run, or latest passed run, was judged by."""
+    """Return the baselines of each table's latest run and latest passed run."""
     latest: dict[tuple[str, str], Entry] = {
         (entry["table"], entry["status"]): entry
         for entry in record.entries(None, "run")

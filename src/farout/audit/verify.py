@@ -23,14 +23,14 @@ class Verification:
 
 
 def damage(record: Record | None, folder: Path) -> list[str]:
-    """How a run folder differs from what was committed, as far as that is known."""
+    """List how a run folder differs from what was committed, as far as that is known."""
     entries = record.entries(folder.parent.name, "run", "prune") if record else []
     recorded = next((e.get("manifest") for e in entries if e.get("run_id") == folder.name), None)
     return check_folder(folder, recorded, trimmed=folder.name in trimmed_runs(entries))
 
 
 def verify(record: Record, head: str | None = None, only: Path | None = None) -> Verification:
-    """`head` is a hash kept elsewhere, which the chain must pass through. `only` is one folder to check."""
+    """Check the record and its folders, or `only` one. The chain must pass through `head`, if given."""
     # Listed first: a folder that appears after this has its entry by then.
     present = [only] if only else stored_folders(record)
     result = Verification()

@@ -23,7 +23,7 @@ CONFIG = Path("farout.yaml")
 def add_command(
     commands: Commands, name: str, purpose: str, handle: Callable[[argparse.Namespace], int], *runs: str
 ) -> argparse.ArgumentParser:
-    """A command whose first arguments, named by `runs`, are runs."""
+    """Add a command that reads an output folder. `runs` names its positional arguments."""
     parser = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
     for run in runs:
         parser.add_argument(
@@ -53,7 +53,7 @@ def positive(text: str) -> int:
 
 
 def record_of(arguments: argparse.Namespace) -> Record:
-    """That of --output, of the config, of the default folder, or of the current one."""
+    """Find the record: in --output, the config's output, the default folder or the current one."""
     from farout.schemas.documents import DEFAULT_OUTPUT, read_document
     from farout.store.files import RECORD
     from farout.store.record import Record
@@ -74,7 +74,7 @@ def record_of(arguments: argparse.Namespace) -> Record:
 
 
 def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Path | None]:
-    """The record that a RUN belongs to, if any, and the run's folder if RUN is that."""
+    """Return the record that a RUN belongs to, if any, and the run's folder if RUN is a path."""
     from farout.store.files import MANIFEST
     from farout.store.history import run_in_a_bucket
     from farout.store.record import Record
@@ -106,7 +106,7 @@ def open_run(
 
 
 def open_row(arguments: argparse.Namespace) -> tuple[Record | None, RunFolder, int]:
-    """The row that --row or --key means. A table's key is looked for in the runs of all its partitions."""
+    """Find the row that --row or --key means. A table's key is looked for in all its partitions' runs."""
     from farout.store.folder import NoSuchKeyError, RunFolder
     from farout.store.ledger import read_ledger
 

@@ -57,14 +57,14 @@ def _drift(
         for column, blocks in data.map_slices(list(compared), _medians).items():
             n, median = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
             fences, renumber = compared[column]
-            own = fences.take(np.maximum(renumber, 0))
-            was = np.where(renumber >= 0, own.statistics["median"], np.nan)
+            baseline = fences.take(np.maximum(renumber, 0))
+            was = np.where(renumber >= 0, baseline.statistics["median"], np.nan)
             with np.errstate(all="ignore"):
-                iqr = own.statistics["q3"] - own.statistics["q1"]
+                iqr = baseline.statistics["q3"] - baseline.statistics["q1"]
                 # Where most values tie, a quarter of the span of the fences is what an IQR would be.
-                iqr = np.where(iqr > 0, iqr, (own.upper - own.lower) / 4)
+                iqr = np.where(iqr > 0, iqr, (baseline.upper - baseline.lower) / 4)
                 shift = np.where(median == was, 0, (median - was) / iqr)
-                drifted = np.abs(shift) > DRIFT + _CHANCE * np.sqrt(1 / n + 1 / own.n)
+                drifted = np.abs(shift) > DRIFT + _CHANCE * np.sqrt(1 / n + 1 / baseline.n)
             values = dict(zip(numbers, (median, was, shift), strict=True))
             arrays = {name: pa.array(each, from_pandas=True) for name, each in values.items()}
             arrays |= {"column": pa.repeat(column, len(n)), "n": pa.array(n, pa.int64()), "drifted": drifted}

@@ -1,4 +1,4 @@
-"""Step 4: flag and treat every piece, and write the run's tables."""
+"""Flag and treat every piece, and write the run's tables."""
 
 from __future__ import annotations
 
@@ -198,7 +198,7 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
 
 
 def _total(column: pa.ChunkedArray, counted: Bools | None) -> float:
-    """The sum of the finite values."""
+    """Sum the finite values."""
     values = as_floats(column)
     values = values if counted is None else values[counted]
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,4 +1,4 @@
-"""Step 1: read the source, and decide which rows to clean and what to judge them by."""
+"""Read the source, and decide which rows to clean and what to judge them by."""
 
 from __future__ import annotations
 
@@ -118,14 +118,16 @@ def _due_partitions(
 
 
 def _partition_fields(run: RunContext, state: Comparison, scope: Scope) -> RunFields:
-    totals = {label: [own["rows"], int(own["checksum"], 16)] for label, own in scope.contents.items()}
+    totals = {
+        label: [content["rows"], int(content["checksum"], 16)] for label, content in scope.contents.items()
+    }
     fields: RunFields = {
         "settings": state.digests.settings,
         "cleaning": state.digests.cleaning,
         "schema": digest(
             scope.snapshot.schema.to_string(truncate_metadata=False, show_schema_metadata=False)
         ),
-        "partitions": {label: state.digest(label, own) for label, own in totals.items()},
+        "partitions": {label: state.digest(label, content) for label, content in totals.items()},
     }
     if by := scope.summary.get("partition_by"):
         fields["partition_by"] = by

@@ -1,4 +1,4 @@
-"""Step 3: fit each method, and find the cells that people have reviewed."""
+"""Fit each method, and find the cells that people have reviewed."""
 
 from __future__ import annotations
 

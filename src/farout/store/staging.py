@@ -183,9 +183,9 @@ def check_folder(
     `only` gives the starts of the paths to check. A `trimmed` folder may lack its report.
     """
     found = hash_folder(fetch(folder, *only), only=(MANIFEST, *only))
-    if (own := found.pop(MANIFEST, None)) is None:
+    if (actual := found.pop(MANIFEST, None)) is None:
         return [f"{MANIFEST} is missing"]
-    problems = [f"{MANIFEST} was edited"] if manifest_hash not in (None, own) else []
+    problems = [f"{MANIFEST} was edited"] if manifest_hash not in (None, actual) else []
     try:
         listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
     except (ValueError, KeyError, TypeError):
