@@ -11,7 +11,7 @@ from farout.schemas.monitor import Monitor
 from farout.schemas.source import Text
 from farout.settings import Settings, TableName, switched
 
-COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs")
+COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs", "incidents")
 """The keys of `publish` that each add a table, `NAME_flags` and so on."""
 
 
@@ -37,6 +37,7 @@ class Publish(Settings):
     reviews: bool = Field(default=False, description="Also publish their rows' reviews, as `NAME_reviews`.")
     quarantine: bool = Field(default=False, description="Also publish removed rows, as `NAME_quarantine`.")
     runs: bool = Field(default=False, description="Also add a row for each run to `NAME_runs`.")
+    incidents: bool = Field(default=False, description="Also add findings about loads to `NAME_incidents`.")
     take_over: bool = Field(default=False, description="Replace a table or file that farout did not create.")
 
     @model_validator(mode="after")

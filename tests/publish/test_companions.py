@@ -1,8 +1,12 @@
 """The tables beside the treated one, as a BI tool joins them."""
 
+from datetime import date
+from pathlib import Path
+
+import numpy as np
 import pytest
 
-EVERY = dict.fromkeys(("flags", "changes", "reviews", "quarantine", "runs"), True)
+EVERY = dict.fromkeys(("flags", "changes", "reviews", "quarantine", "runs", "incidents"), True)
 DECIDED = ("--reviewer", "Ana", "--reason", "the till roll")
 
 
@@ -45,3 +49,24 @@ def test_a_blocked_or_failed_run_is_listed_at_once(project, target):
     project.configure(publish=publish)
     assert project.run()["status"] == "skipped"
     assert len(project.entries("publish", "repair")) == 1
+
+
+def test_a_held_loads_incident_is_listed_at_once_and_outlasts_its_run(project, target):
+    def load(days, last_in_cents=False):
+        x = np.random.default_rng(0).normal(50, 5, (22, 100)).round(2)[:days]
+        x[-1] *= 100 if last_in_cents else 1
+        project.source(
+            {"day": [date(2025, 3, 1 + n) for n in range(days) for _ in range(100)], "x": x.ravel()}
+        )
+        return project.run()
+
+    project.configure(partition_by="day", publish=target.settings | {"incidents": True})
+    assert load(20)["status"] == "passed"
+    held = load(21, last_in_cents=True)
+    errors = "select kind, load, held, _run_id from clean.sales_incidents where level = 'error'"
+    assert target.rows(errors) == [("scale", "2025-03-21", True, held["run_id"])]
+    assert load(21)["status"] == "passed"
+    project.cli("prune", "--older-than", "0s")
+    assert not Path(held["path"]).exists()
+    assert load(22)["status"] == "passed"
+    assert target.rows(errors) == [("scale", "2025-03-21", True, held["run_id"])]

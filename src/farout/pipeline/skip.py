@@ -9,7 +9,7 @@ from farout.pipeline.outcome import Outcome
 from farout.pipeline.publish import update_target
 from farout.reports.words import listing
 from farout.schemas.record import RunFields
-from farout.store.files import REPORTED
+from farout.store.files import REPORT
 from farout.store.history import folder_of, read_manifest
 from farout.store.ledger import Ledger
 from farout.store.partitions import in_order
@@ -65,7 +65,7 @@ def skip(run: RunContext, ledger: Ledger, last: Entry, notices: Sequence[str]) -
         run.job.name,
         last["run_id"],
         fields["status"],
-        fetch(folder_of(run.record, last), *REPORTED),
+        fetch(folder_of(run.record, last), REPORT),
         last["rows"],
         last["flags"],
         exit_status=int(blocked),

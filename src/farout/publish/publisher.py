@@ -14,7 +14,7 @@ from typing import Any
 from farout.engine.workspace import default_memory_limit
 from farout.errors import InputError
 from farout.publish.content import PARTITION, Content
-from farout.publish.history_tables import HISTORY, runs_update
+from farout.publish.history_tables import HISTORY, incidents_update, runs_update
 from farout.publish.mark import Mark
 from farout.publish.registry import target_of
 from farout.publish.target import Patch, Update
@@ -155,6 +155,8 @@ class Publisher:
         return self._append(kind, fields | ({"stamp": stamp} if stamp else {}))
 
     def _history(self, suffix: str, *coming: Entry) -> Update:
+        if suffix == "_incidents":
+            return incidents_update(self.record.output / self.job.name, self.ledger)
         return runs_update(chain(self.record.stream(self.job.name, skipped=False), coming))
 
     def _patch(

@@ -13,8 +13,6 @@ from typing import Any
 
 RECORD, INDEX, MANIFEST = "record.jsonl", "index.html", "manifest.json"
 REPORT = "report.html"
-REPORTED = ("regression.json", "sensitivity.json", REPORT)
-"""The files besides the manifest that the summary of a run reads or points to."""
 
 
 def sha256(path: Path) -> str:

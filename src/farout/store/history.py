@@ -14,7 +14,7 @@ from typing import Any
 from farout.buckets import is_remote
 from farout.errors import InputError, did_you_mean
 from farout.locations import output_folder
-from farout.store.files import MANIFEST, REPORTED
+from farout.store.files import MANIFEST, REPORT
 from farout.store.ledger import Ledger
 from farout.store.record import Entry, Record
 from farout.store.remote.mirror import fetch, url_of
@@ -143,7 +143,7 @@ def describe(record: Record | None, folder: Path | None, name: str) -> dict[str,
         assert folder
         own = _as_entry(folder)
         run, entries = _summary(own | read_manifest(folder), str(folder)), []
-    manifest = read_manifest(fetch(Path(run["path"]), *REPORTED)) if run["path"] else None
+    manifest = read_manifest(fetch(Path(run["path"]), REPORT)) if run["path"] else None
     config = (manifest or next(iter(entries), {})).get("config")
     return run | {
         "config": config,

@@ -18,7 +18,7 @@ from farout.plain import plain
 from farout.reports.document import STATIC, render
 from farout.reports.index import run_rows
 from farout.secrets import scrub
-from farout.store.files import INDEX
+from farout.store.files import INDEX, REPORT
 from farout.store.record import Record
 from farout.store.remote.mirror import fetch
 from farout.ui import decisions
@@ -183,7 +183,7 @@ def index(site: Current) -> FileResponse:
 def report(site: Current, name: str, run_id: str) -> FileResponse:
     with site.table(name) as table:
         folders = [run["path"] for run in table.runs if run["run_id"] == run_id and run["path"]]
-    return _stored_page(fetch(Path(folders[0]), "report.html") / "report.html" if folders else None)
+    return _stored_page(fetch(Path(folders[0]), REPORT) / REPORT if folders else None)
 
 
 def _stored_page(path: Path | None) -> FileResponse:
