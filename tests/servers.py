@@ -96,8 +96,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
-def _serving(command, ready, **how):
+def serving(command, ready, **how):
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, **how)
         try:
@@ -139,7 +144,7 @@ def running_postgres():
         initdb = [programs / "initdb", "-D", "data", "-U", server.user, *settings]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **how)
         address = ["-h", "127.0.0.1", "-p", str(server.port)]
-        with _serving(
+        with serving(
             [programs / "postgres", "-D", "data", *address, "-k", "", "-F"],
             lambda: subprocess.run([programs / "pg_isready", "-q", *address]).returncode == 0,
             **how,
@@ -155,19 +160,20 @@ def postgres():
         yield server
 
 
+@contextmanager
+def running_s3():
+    port = free_port()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        with serving([sys.executable, "-c", _S3_SERVER, str(port)], lambda: listening(port)):
+            server = S3(f"http://127.0.0.1:{port}")
+            server.create_bucket()
+            yield server
+
+
 @pytest.fixture(scope="session")
 def s3():
     if not find_spec("moto"):
         pytest.skip("needs an S3-protocol server (pip install 'moto[server]')")
-    port = free_port()
-
-    def ready():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        with _serving([sys.executable, "-c", _S3_SERVER, str(port)], ready):
-            server = S3(f"http://127.0.0.1:{port}")
-            server.create_bucket()
-            yield server
+    with running_s3() as server:
+        yield server

@@ -4,7 +4,6 @@ import base64
 import hmac
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -20,14 +19,9 @@ import pytest
 
 from farout.sources.connection import Database
 from farout.sources.databases import snowflake
-from tests.servers import _serving, free_port
+from tests.servers import free_port, listening, serving
 
 _GROUP = "(uv sync --group systems)"
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def need(present, what):
@@ -91,7 +85,7 @@ def running_mariadb(*settings):
         ]
         subprocess.run(install, check=True, capture_output=True)
         address = ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={folder}/socket"]
-        with _serving([mariadb_program(), *common, *address, *settings], lambda: listening(server.port)):
+        with serving([mariadb_program(), *common, *address, *settings], lambda: listening(server.port)):
             yield server
 
 
@@ -105,7 +99,7 @@ def running_snowflake():
     os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", "fakesnow.server:app", "--host=127.0.0.1", f"--port={port}"]
-    with _serving(command, lambda: listening(port)):
+    with serving(command, lambda: listening(port)):
         yield Snowflake(port)
 
 
@@ -113,7 +107,7 @@ def running_snowflake():
 def running_flight_sql(folder):
     port = free_port()
     command = [sys.executable, "-m", "pysail", "flight", "server", "--ip=127.0.0.1", f"--port={port}"]
-    with _serving(command, lambda: listening(port), cwd=folder):
+    with serving(command, lambda: listening(port), cwd=folder):
         yield f"grpc://127.0.0.1:{port}"
 
 
@@ -123,9 +117,7 @@ def running_azurite():
     port, account, key = free_port(), "farout", base64.b64encode(b"a key for tests only").decode()
     command = ["azurite-blob", "--blobHost", "127.0.0.1", "--blobPort", str(port), "--silent"]
     command += ["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]
-    with _serving(
-        command, lambda: listening(port), env=os.environ | {"AZURITE_ACCOUNTS": f"{account}:{key}"}
-    ):
+    with serving(command, lambda: listening(port), env=os.environ | {"AZURITE_ACCOUNTS": f"{account}:{key}"}):
         endpoint = f"http://127.0.0.1:{port}/{account}"
         headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2021-08-06"}
         lines = [f"{name}:{value}" for name, value in headers.items()]

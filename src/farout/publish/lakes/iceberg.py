@@ -25,7 +25,7 @@ from farout.sources.places import CatalogTable, Place, label_of
 from farout.store.partitions import NULL, spans
 
 # pyiceberg holds each file in memory, both to write it and to delete some of its rows.
-_NEW_TABLE = {"write.target-file-size-bytes": str(64 << 20)}
+_NEW_TABLE = {"write.target-file-size-bytes": str(64 << 20), "write.parquet.row-group-limit": "250000"}
 
 
 class Iceberg(LakeTarget):
