@@ -195,7 +195,10 @@ def compare(contest: Contest, table: pa.Table, folder: Path, repeats: int) -> li
     calls = [lambda: read_by_farout(system, folder), contest.read]
     if system.target("sales"):
         publish_by_farout(system, "sales", table, folder)
-        calls += [lambda: publish_by_farout(system, "by_farout", table, folder), *filter(None, [contest.write])]
+        calls += [
+            lambda: publish_by_farout(system, "by_farout", table, folder),
+            *filter(None, [contest.write]),
+        ]
     else:
         system.write("sales", table)
     # This first round also imports the libraries, and creates the tables that the timed rounds replace.

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from farout.engine.snapshot import Snapshot
 from farout.sources.connection import Database
-from farout.sources.databases.rows import sorted_snapshot, statement
+from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request
 from farout.sources.storable import storable
 
@@ -24,9 +24,9 @@ def rows(database: Database, query: str) -> list[tuple[Any, ...]]:
 def fetch(database: Database, query: str, request: Request) -> Snapshot:
     """Return a query's rows in the order in which they arrive."""
     with database.adbc(read_only=True) as connection, connection.cursor() as cursor:
-        return spooled(cursor.execute(query).fetch_record_batch(), request)
+        return spool_stream(cursor.execute(query).fetch_record_batch(), request)
 
 
-def spooled(stream: pa.RecordBatchReader, request: Request) -> Snapshot:
+def spool_stream(stream: pa.RecordBatchReader, request: Request) -> Snapshot:
     stream = storable(stream)
-    return Snapshot.write(stream.schema, stream, request.work.scratch)
+    return spool(stream.schema, stream, request)

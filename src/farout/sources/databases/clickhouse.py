@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from farout.engine.snapshot import Snapshot
 from farout.sources.connection import Database
-from farout.sources.databases.adbc import spooled
+from farout.sources.databases.adbc import spool_stream
 from farout.sources.databases.rows import only_reading, sorted_snapshot
 from farout.sources.extras import require
 from farout.sources.request import Request
@@ -27,7 +27,7 @@ def read(database: Database, request: Request) -> Snapshot:
     with _session(database) as run:
         columns = run(f"describe ({query})").read_all().select(["name", "type"]).to_pylist()
         values = ", ".join(_selected(column["name"], column["type"]) for column in columns)
-        fetched = spooled(run(f"select {values} from ({query})"), request)
+        fetched = spool_stream(run(f"select {values} from ({query})"), request)
     schema = pa.schema(pa.field(field.name, field.type) for field in fetched.schema)
     return sorted_snapshot(fetched, request, schema)
 

@@ -19,7 +19,7 @@ from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.sources.connection import LOCK_SECONDS, Database, name_parts
 from farout.sources.databases import sqlalchemy
-from farout.sources.databases.rows import sorted_snapshot, statement
+from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request, batch_rows, check_names
 from farout.sources.storable import DIALECT_KEY, TYPE_KEY
 
@@ -75,7 +75,7 @@ def read(database: Database, request: Request) -> Snapshot:
         while True:
             schema = pa.schema(column.field for column in columns)
             try:
-                fetched = Snapshot.write(schema, _fetch(connection, query, columns), request.work.scratch)
+                fetched = spool(schema, _fetch(connection, query, columns), request)
                 break
             except _Misfit as misfit:
                 columns[misfit.args[0]] = columns[misfit.args[0]].widened()

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from farout import sql
 from farout.engine.snapshot import Snapshot, decoded
 from farout.sources.connection import Database, quoted_name
-from farout.sources.databases.rows import sorted_snapshot, statement
+from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request, check_names
 from farout.sources.storable import DIALECT_KEY, TYPE_KEY
 
@@ -134,7 +134,7 @@ def _fetch(
         odd_places.update(pc.unique(odd.drop_null()).to_pylist())
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    fetched = Snapshot.write(schema, map(plain, stream), request.work.scratch)
+    fetched = spool(schema, map(plain, stream), request)
     return fetched, {columns[place].name for place in odd_places}
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from farout.schemas.source import Source
 from farout.sources.connection import quoted_name
 from farout.sources.request import Request, batch_rows
 from farout.sources.storable import TYPE_KEY
+
+_IN_MEMORY_SHARE = 1 / 32
+"""Of the memory limit. Writing a table out and reading it back takes longer than sorting it."""
 
 
 def statement(source: Source, table: str | None = None) -> str:
@@ -39,34 +43,61 @@ def only_reading(source: Source, table: str | None = None) -> str:
 
 
 def sort_order(names: Sequence[str], key: Sequence[str]) -> list[int]:
-    """The columns' places, from 1: the key's first, then all the others to break ties."""
+    """Return the columns' places, from 1: the key's first, then all the others to break ties."""
     first = [match_column(name, names, "key") for name in key]
     places = {name: place for place, name in enumerate(names, 1)}
     return [places[name] for name in dict.fromkeys([*first, *names])]
 
 
+def spool(schema: pa.Schema, batches: Iterable[pa.RecordBatch], request: Request) -> Snapshot:
+    """Read a stream once: into memory if it takes a small share of that, and otherwise into scratch space."""
+    work, rest, held = request.work, iter(batches), list[pa.RecordBatch]()
+    room = 0 if work.mapper else work.memory_limit * _IN_MEMORY_SHARE
+    for batch in rest:
+        held.append(batch)
+        if (room := room - batch.nbytes) < 0:
+            return Snapshot.write(schema, chain((held.pop(0) for _ in range(len(held))), rest), work.scratch)
+    return Snapshot.of_table(pa.Table.from_batches(held, schema))
+
+
 def sorted_snapshot(unsorted: Snapshot, request: Request, schema: pa.Schema | None = None) -> Snapshot:
     """Sort rows that were fetched as they came. DuckDB spills to disk where they do not fit in memory."""
+    schema = schema or unsorted.schema
+    order = sort_order(schema.names, request.key)
+    tables = (decoded(unsorted.read(piece, schema.names), schema) for piece in unsorted.pieces)
+    if _rises(unsorted, schema.field(order[0] - 1)):
+        batches = (batch for table in tables for batch in pa.table(table.columns, schema=schema).to_batches())
+        return ordered_snapshot(pa.RecordBatchReader.from_batches(schema, batches), request)
     with request.duckdb() as connection:
-        schema = schema or unsorted.schema
-        order = ", ".join(map(str, sort_order(schema.names, request.key)))
         # By place, since DuckDB takes `kg` and `KG` for one name.
         places = [f"c{place}" for place in range(len(schema))]
         plain = pa.schema(zip(places, map(_sortable, schema.types), strict=True))
-        tables = (
-            decoded(unsorted.read(p, schema.names), schema).rename_columns(places) for p in unsorted.pieces
+        batches = (
+            batch for table in tables for batch in table.rename_columns(places).cast(plain).to_batches()
         )
-        batches = (batch for table in tables for batch in table.cast(plain).to_batches())
         connection.register("fetched", pa.RecordBatchReader.from_batches(plain, batches))
-        result = connection.sql(f"select * from fetched order by {order}").to_arrow_reader(
-            batch_rows(len(schema))
-        )
-        restored = (batch.rename_columns(schema.names).cast(schema) for batch in result)
+        result = connection.sql(f"select * from fetched order by {', '.join(map(str, order))}")
+        stream = result.to_arrow_reader(batch_rows(len(schema)))
+        restored = (batch.rename_columns(schema.names).cast(schema) for batch in stream)
         return ordered_snapshot(pa.RecordBatchReader.from_batches(schema, restored), request)
 
 
+def _rises(rows: Snapshot, field: pa.Field) -> bool:
+    """Return whether a column of integers rises in every row, as a table's own key often does."""
+    if not pa.types.is_integer(field.type):
+        return False
+    last = None
+    for piece in (piece for piece in rows.pieces if piece.rows):
+        column = rows.read(piece, [field.name])[0].cast(field.type)
+        values = column.to_numpy()
+        if column.null_count or (last is not None and values[0] <= last) or (values[1:] <= values[:-1]).any():
+            return False
+        last = values[-1]
+    return True
+
+
 def _sortable(kind: pa.DataType) -> pa.DataType:
-    """The type in which DuckDB gives a column back unchanged."""
+    """Return the type in which DuckDB gives a column back unchanged."""
     kind = getattr(kind, "storage_type", kind)
     if pa.types.is_dictionary(kind):
         return kind.value_type
@@ -88,7 +119,7 @@ def ordered_snapshot(stream: pa.RecordBatchReader, request: Request) -> Snapshot
                         digests[path].update(content)
             yield batch
 
-    snapshot = Snapshot.write(stream.schema, batches(), request.work.scratch)
+    snapshot = spool(stream.schema, batches(), request)
     types = {f.name: (f.metadata or {}).get(TYPE_KEY, b"").decode() or str(f.type) for f in stream.schema}
     hashes = sorted((ascii(path), digest.hexdigest()) for path, digest in digests.items())
     fingerprint = hashlib.sha256(ascii([types, hashes]).encode()).hexdigest()
@@ -96,7 +127,7 @@ def ordered_snapshot(stream: pa.RecordBatchReader, request: Request) -> Snapshot
 
 
 def _contents(column: pa.Array, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """A column as streams of bytes. Each stream is the same however the rows were cut into batches."""
+    """Yield a column as streams of bytes. Each stream is the same however the rows were cut into batches."""
     column = getattr(column, "storage", column)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from farout import sql
 from farout.engine.snapshot import Snapshot
 from farout.sources.connection import Database
-from farout.sources.databases.adbc import spooled
+from farout.sources.databases.adbc import spool_stream
 from farout.sources.databases.rows import only_reading, sorted_snapshot
 from farout.sources.request import Request
 from farout.sources.storable import DIALECT_KEY, TYPE_KEY
@@ -29,11 +29,11 @@ def read(database: Database, request: Request) -> Snapshot:
         times = [sql.identifier(field.name) for field in schema if pa.types.is_timestamp(field.type)]
         finer = " or ".join(f"{name} <> date_trunc('microsecond', {name})" for name in times) or "false"
         cursor.execute(f'select source.*, {finer} as "{_FINER}" from ({query}) source')
-        fetched = spooled(cursor.fetch_record_batch(), request)
+        fetched = spool_stream(cursor.fetch_record_batch(), request)
     if any(pc.any(column).as_py() for column in _pieces(fetched, _FINER)):
         exact = replace(database, options={_PRECISION: "nanoseconds_error_on_overflow"} | database.options)
         with session(exact) as cursor:
-            fetched = spooled(cursor.execute(query).fetch_record_batch(), request)
+            fetched = spool_stream(cursor.execute(query).fetch_record_batch(), request)
     fields = (_field(field, fetched) for field in fetched.schema if field.name != _FINER)
     return sorted_snapshot(fetched, request, pa.schema(fields))
 

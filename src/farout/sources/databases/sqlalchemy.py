@@ -19,7 +19,7 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.sources.connection import Database, name_parts
-from farout.sources.databases.rows import sorted_snapshot, statement
+from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request, batch_rows, check_names
 
 _INSTALL = {
@@ -49,7 +49,7 @@ def read(database: Database, request: Request) -> Snapshot:
     schema = pa.schema(map(_final, pa.unify_schemas(schemas, promote_options="permissive")))
     tables = (pa.ipc.open_file(str(folder / str(n))).read_all().cast(schema) for n in range(len(schemas) - 1))
     batches = (batch for table in tables for batch in table.to_batches())
-    return sorted_snapshot(Snapshot.write(schema, batches, request.work.scratch), request)
+    return sorted_snapshot(spool(schema, batches, request), request)
 
 
 def rows(database: Database, query: str) -> list[tuple[Any, ...]]:

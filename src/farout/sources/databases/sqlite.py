@@ -14,7 +14,7 @@ from farout.engine.snapshot import Snapshot, decoded
 from farout.errors import InputError
 from farout.sources.connection import Database
 from farout.sources.databases.adbc import rows as rows
-from farout.sources.databases.rows import sorted_snapshot, statement
+from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request, batch_rows, check_names
 from farout.sources.text.batches import TextBatch
 from farout.sources.text.conversion import convert
@@ -42,7 +42,7 @@ def read(database: Database, request: Request) -> Snapshot:
         stream = cursor.fetch_record_batch()
         schema = pa.schema(zip(names, stream.schema.types, strict=True))
         batches = (batch.slice(int(index == 0)).rename_columns(names) for index, batch in enumerate(stream))
-        fetched = Snapshot.write(schema, batches, request.work.scratch)
+        fetched = spool(schema, batches, request)
     snapshot = sorted_snapshot(fetched, request)
     texts = [name for name, kind in zip(names, kinds, strict=True) if kind == "text"]
     only_text = {name: "text" for name in texts if found[name].isdisjoint(("integer", "real", "long"))}
