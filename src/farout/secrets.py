@@ -10,7 +10,10 @@ from farout.errors import FaroutError, InputError, TransientError
 MASK = "***"
 
 _REFERENCE = re.compile(r"\$\{(secret:[\w-]+|[A-Za-z_]\w*)\}")
-_SECRET_NAME = r"passw(?:or)?d|passphrase|pwd|secret|token|credential|authorization|(?:private|api)[_.-]?key"
+_SECRET_NAME = (
+    r"passw(?:or)?d|passphrase|pwd|secret|token|credential|authorization"
+    r"|(?:private|api|account|sas|master|encryption|storage_access)[_.-]?key"
+)
 # A password runs to the last @, since people paste one that holds @ or / without escaping it.
 # A word with no @ is passed over whole, or it would be searched again from each :// in it.
 _URL_PASSWORD = re.compile(r"://[^:/\s]*:(?:(\S+)@|\S*)")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from farout import buckets
+from farout import buckets, secrets
 from farout.buckets import Bucket
 from farout.errors import InputError, TransientError
 from farout.schemas.source import Source
@@ -110,6 +110,13 @@ def test_failures(read, s3, monkeypatch):
     with pytest.raises(TransientError) as caught:
         read("s3://b/t.csv", options=s3.options | {"endpoint": f"http://127.0.0.1:{free_port()}"})
     assert s3.secret_key not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "name", ["secret_key", "account_key", "sas_key", "service_account_key", "bearer_token"]
+)
+def test_each_clouds_keys_are_masked(name):
+    assert secrets.mask({"publish": {"options": {name: "k3y"}}}) == {"publish": {"options": {name: "***"}}}
 
 
 @pytest.mark.parametrize("url", ["s3://b/t", "gs://b/t", "az://b/t"])

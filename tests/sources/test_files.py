@@ -148,8 +148,10 @@ def test_files_with_no_suffix_are_data(read, save, tmp_path, neighbour):
         save(f"t/{name}", x=[x])
     (tmp_path / "t/000003_0").touch()
     (tmp_path / "t/README").write_text("notes")
+    save("t/000004_0.lzo", x=[9])
     found = read("t")
-    assert (found["x"], found.snapshot.details["skipped_files"]) == ([0, 1, 2], ["README"])
+    assert (found["x"], found.snapshot.details["skipped_files"]) == ([0, 1, 2], ["000004_0.lzo", "README"])
+    assert found.snapshot.notices[0].endswith(": 000004_0.lzo.")
 
 
 def test_text_with_no_suffix_is_read_as_its_neighbours_are(read, tmp_path):

@@ -37,6 +37,13 @@ SYSTEMS = {
 """How to make each, given a function that gets fixtures."""
 
 
+def pytest_itemcollected(item):
+    """Leave to `-m systems` all but the quick tests of lakes on a local disk."""
+    system = getattr(item, "callspec", None) and item.callspec.params.get("system")
+    if system not in ("delta-local", "iceberg-catalog") or "kill" in item.name:
+        item.add_marker(pytest.mark.systems)
+
+
 @pytest.fixture
 def system(request):
     return SYSTEMS[request.param](request.getfixturevalue)

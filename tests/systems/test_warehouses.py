@@ -21,6 +21,7 @@ def test_postgresql_views_run_in_the_databases_own_zone(read, postgres):
     )
     row = {"ts": datetime(2024, 1, 1, 20, tzinfo=UTC), "day": date(2024, 1, 2)}
     assert read(url=server.url, table="v").table.to_pylist() == [row]
+    assert read(url=f"{server.url}?options=-c%20timezone%3DUTC", table="v")["day"] == [date(2024, 1, 1)]
 
 
 def test_postgresql_row_security_hides_nothing_unasked(read, postgres):

@@ -23,7 +23,7 @@ from farout.sources.local import LocalFiles
 from farout.sources.places import CatalogTable, Place, label_of, lake_at, lake_files_refused, place_of
 from farout.sources.request import Request
 from farout.sources.retyping import retyped
-from farout.sources.selection import FileSet, choose_format, partition_columns
+from farout.sources.selection import FileSet, choose_format, partition_columns, skipped_notice
 
 
 def fingerprint(source: Source, base: Path) -> str | None:
@@ -123,7 +123,11 @@ def _read_files(found: FileSet, request: Request) -> Snapshot:
     details = {"files": len(files)} | ({"skipped_files": found.skipped[:100]} if found.skipped else {})
     own = tuple(digests[index] for index in chosen) if snapshot.in_place else ()
     snapshot = replace(
-        snapshot, fingerprint=_combined(digests), digests=own, details=details | snapshot.details
+        snapshot,
+        fingerprint=_combined(digests),
+        digests=own,
+        details=details | snapshot.details,
+        notices=(*snapshot.notices, *skipped_notice(found.skipped)),
     )
     local = [file.path for file in files] if isinstance(found, LocalFiles) else None
     return _described(snapshot, kind, local, request)

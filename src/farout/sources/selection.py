@@ -101,6 +101,14 @@ def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, locat
     return Selection(sorted(names), sorted({*matched} - {*names}))
 
 
+def skipped_notice(skipped: Sequence[str]) -> list[str]:
+    """Return a notice of the skipped files that are numbered, as parts of a table are."""
+    if not (numbered := [name for name in skipped if re.search(r"\d", name.split("/")[-1])]):
+        return []
+    others = f" and {len(numbered) - 1:,} more" if len(numbered) > 1 else ""
+    return [f"Not read, as the suffix is not of the source's format: {numbered[0]}{others}."]
+
+
 def choose_format(files: Sequence[DataFile]) -> str:
     """Return the files' one format. A file with no suffix is Parquet if it starts so, or as the others."""
     examples = {format_of(file.name) or _format_by_content(file): file.name for file in files}
