@@ -113,7 +113,7 @@ class SchedulingKeys(Settings):
     after: Names = Field(default=[], description="Run it after each passed run of these tables.")
     after_review: bool = Field(default=True, description="Under `farout serve`, run it after a review.")
     notify: Annotated[str, AfterValidator(_webhook)] | None = Field(
-        default=None, description="A Slack-compatible webhook, told when the table's state changes."
+        default=None, description="A Slack-compatible webhook, told of incidents and changes of state."
     )
 
 

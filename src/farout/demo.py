@@ -15,6 +15,7 @@ tables:
     source: {url: warehouse.duckdb, table: app_revenue}
     key: [id]
     group_by: [os]                  # iOS earns far more, so one pair of fences would flag its ordinary days
+    order_by: day                   # each day is a load, judged by the days before it
     columns: [revenue, sessions]
     contract:
       columns:
@@ -27,6 +28,7 @@ tables:
 # Apps, and their daily revenue before any session.
 _SYSTEMS = {"Android": (14, 40.0), "Web": (6, 25.0), "iOS": (4, 190.0)}
 _DAYS = 120
+_LOADED_TWICE = np.datetime64("2026-04-27")
 
 
 def build(folder: Path) -> None:
@@ -44,7 +46,7 @@ def build(folder: Path) -> None:
 
 
 def app_revenue() -> pa.Table:
-    """Revenue per app and day, at 0.80 a session; with eight typing slips and five broken rows."""
+    """Revenue per app and day, at 0.80 a session; with eight slips, five broken rows and a broken night."""
     random = np.random.default_rng(7)
     apps = [
         (f"{os.lower()}-{i + 1:02}", os, base) for os, (count, base) in _SYSTEMS.items() for i in range(count)
@@ -60,5 +62,7 @@ def app_revenue() -> pa.Table:
     sessions[broken[:3]] = -1
     os[broken[3:]] = "test"
     day = np.datetime64("2026-01-01") + np.repeat(np.arange(_DAYS), len(apps)).astype("timedelta64[D]")
-    columns = {"id": np.arange(1, rows + 1), "day": day, "app": app, "os": os, "sessions": sessions}
-    return pa.table(columns | {"revenue": revenue})
+    table = pa.table({"day": day, "app": app, "os": os, "sessions": sessions, "revenue": revenue})
+    # A job that was retried has added one night's rows again, with new ids.
+    table = pa.concat_tables([table, table.filter(day == _LOADED_TWICE)])
+    return table.add_column(0, "id", pa.array(np.arange(1, len(table) + 1)))

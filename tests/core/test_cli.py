@@ -111,6 +111,7 @@ def test_the_demo_tells_its_story(cli):
     assert slope["with"] > 1.5
     assert slope["treated"] == pytest.approx(0.8, abs=0.03)
     assert model["verdict"] == "heterogeneous"
+    assert [(each["load"], each["kind"]) for each in run["incidents"]] == [("2026-04-27", "duplicate_rows")]
 
 
 def test_help_and_clean_import_only_what_they_need():

@@ -126,7 +126,7 @@ def _judge(
     with np.errstate(all="ignore"):
         for check in CHECKS if history else ():
             evidence.found.extend(list(check(evidence)))
-        evidence.found.extend(extreme.check(summary, evidence.found) if may_hold else ())
+        evidence.found.extend(list(extreme.check(evidence)) if may_hold else ())
         ranges = normal_ranges(evidence)
     normal = (
         [*_normal_errors(summary, earlier), *(latest.accepted if latest else ())] if evidence.found else []

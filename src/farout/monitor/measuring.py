@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from farout.cleaning.plan import Plan
 from farout.engine.dataset import Dataset
 from farout.engine.names import is_text
 from farout.engine.workspace import PerPiece
@@ -43,9 +44,7 @@ class _Cells:
         return _Cells(self.values[:, rows], self.sizes[:, rows], self.grains[:, rows], self.classes[:, rows])
 
 
-def summarise_loads(
-    data: Dataset, layout: Layout, key: Sequence[str], samples: PerPiece[Sample]
-) -> list[Summary]:
+def summarise_loads(data: Dataset, layout: Layout, plan: Plan, samples: PerPiece[Sample]) -> list[Summary]:
     """Summarise every load, a few at a time so that their samples fit in memory."""
     most_rows = min(_BATCH_ROWS, data.work.worker_bytes // (100 * len(data.schema)))
     starts, rows = [0], 0
@@ -54,11 +53,11 @@ def summarise_loads(
             starts, rows = [*starts, number], 0
         rows += size // stride(size)
     batches = [range(*ends) for ends in pairwise([*starts, len(layout.rows)])]
-    return list(chain(*data.work.map(partial(_summarise, data, layout, key, samples), batches)))
+    return list(chain(*data.work.map(partial(_summarise, data, layout, plan, samples), batches)))
 
 
 def _summarise(
-    data: Dataset, layout: Layout, key: Sequence[str], drawn: PerPiece[Sample], loads: range
+    data: Dataset, layout: Layout, plan: Plan, drawn: PerPiece[Sample], loads: range
 ) -> list[Summary]:
     samples = [
         drawn[index] for index, own in enumerate(layout.stretches) if any(s.load in loads for s in own)
@@ -73,9 +72,9 @@ def _summarise(
     hashes = {name: row_hashes(table.select([name])) for name in {*source, *data.group_keys.column_names}}
     counted = [s.group_rows for s in samples if s.group_rows]
     keys = data.group_keys if counted else data.group_keys.slice(0, 0)
-    unfit = {*key} - {*keys.column_names} | {layout.split.column or ""}
+    unfit = {*plan.key, *plan.hidden} - {*keys.column_names} | {layout.split.column or ""}
     columns = categories(data, table, hashes, unfit, keys, len(loads))
-    stamps = {f.name for f in table.schema if f.name in key or (is_dated(f.type) and f.name != time)}
+    stamps = {f.name for f in table.schema if f.name in plan.key or (is_dated(f.type) and f.name != time)}
     possible_ids = {*source} - {*data.measures, *data.group_keys.column_names, time}
     summaries = []
     for number, first, last in zip(loads, edges, edges[1:], strict=False):

@@ -118,7 +118,9 @@ def _row(judged: Judged, with_groups: bool) -> dict[str, Any]:
     details = {name: getattr(judged, name) for name in ("digest", "run_id", "approved", "held", "ranges")}
     details |= {name: [vars(each) for each in getattr(judged, name)] for name in ("incidents", "accepted")}
     details["load"] = vars(summary.load)
-    details["summary"] = {n: getattr(summary, n) for n in ("rows", "sampled", "nulls", "unread", "repeats")}
+    details["summary"] = {
+        n: getattr(summary, n) for n in ("rows", "sampled", "nulls", "unread", "repeats", "extreme")
+    }
     breakdowns = [
         vars(each) | {"labels": each.labels.to_pylist(), "stats": each.stats.ravel()}
         for each in summary.breakdowns.values()

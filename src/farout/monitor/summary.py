@@ -98,7 +98,7 @@ class Summary:
     """For each pair of measures, the share of rows where the first is greater less that where it is less."""
     breakdowns: dict[str, Breakdown]
     extreme: dict[str, float] = field(default_factory=dict)
-    """By measure, the share of rows that this run has flagged as extreme. It is not stored."""
+    """By measure, the share of rows that were flagged as extreme."""
 
     @cached_property
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""Step 8: make the run folder appear, whole, with its entry in the record."""
+"""Step 9: make the run folder appear, whole, with its entry in the record."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Step 5: describe each measure and fit each model: with the flagged rows, without them, and treated."""
+"""Step 6: describe each measure and fit each model: with the flagged rows, without them, and treated."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Step 6: decide which of the run's partitions pass, and which are held."""
+"""Step 7: decide which of the run's partitions pass, and which are held."""
 
 from __future__ import annotations
 

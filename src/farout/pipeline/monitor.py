@@ -52,7 +52,7 @@ def monitor(run: RunContext, validated: Validated, cleaned: Cleaned) -> Monitore
     # Under other settings old loads have new findings, which is no reason to hold them now.
     first = not known or (known[-1].summary.measures, memory.group_by) != (measures, plan.group_by)
     known = [replace(each, summary=each.summary.with_measures(measures)) for each in known]
-    fresh = _recognised(summarise_loads(data, loads.layout, plan.key, loads.samples), known, split)
+    fresh = _recognised(summarise_loads(data, loads.layout, plan, loads.samples), known, split)
     judged = judge_loads(fresh, known, split, run.run_id, holding=holding, first=first)
     if run.stage:
         storage.save(run.stage.folder, Memory(storage.to_keep(judged, known, split), split, plan.group_by))

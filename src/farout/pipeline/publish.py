@@ -1,4 +1,4 @@
-"""Step 9: write the accepted partitions to the target."""
+"""Step 10: write the accepted partitions to the target."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Step 7: describe the run, as a manifest and as an HTML page."""
+"""Step 8: describe the run, as a manifest and as an HTML page."""
 
 from dataclasses import dataclass
 

@@ -4,18 +4,24 @@ Fences may be fitted to later loads too. So this check runs only on a load that 
 treatment from rewriting a whole load.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from farout.monitor.history import FEWEST_VALUES
+from farout.monitor.history import FEWEST_VALUES, Evidence
 from farout.monitor.incident import Incident
-from farout.monitor.summary import Summary
 from farout.reports.words import percent
 
 
-def check(now: Summary, found: Sequence[Incident]) -> Iterator[Incident]:
-    explained = {each.column for each in found if each.level == "error"}
+def check(evidence: Evidence) -> Iterator[Incident]:
+    now = evidence.now
+    # After an approved change, the fences lag behind until they are fitted again.
+    before = evidence.past[-1].extreme if evidence.past else {}
     for name, share in now.extreme.items():
-        if share > 0.5 and share * now.rows >= FEWEST_VALUES and name not in explained:
+        if (
+            share > 0.5
+            and share * now.rows >= FEWEST_VALUES
+            and before.get(name, 0) < 0.25
+            and not evidence.explained(name)
+        ):
             message = (
                 f"{percent(share)} of the {now.rows:,} values of {name} are extreme. "
                 "The load is probably wrong as a whole, or the fences no longer suit it."
