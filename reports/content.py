@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Json = dict[str, Any]
 
@@ -89,5 +92,7 @@ class Content:
     flags_by_group: list[tuple[str, int]]
     unassessed: list[UnassessedCell]
     impact: list[ImpactTotals]
+    loads: tuple[pa.Table, pa.Table]
+    """The contents of loads.parquet and incidents.parquet."""
     stored: bool
     """Whether the run has a folder, so that the commands and the index can be pointed to."""

@@ -51,14 +51,15 @@ def _described(run: Json, output_url: str) -> Json:
 
 
 def _drift(runs: Sequence[Json]) -> Json:
-    """Return a chart for each column with fences in two runs or more, those that moved most first."""
+    """Return a chart for each column whose fences have moved, those that moved most first."""
     charts: dict[str, list[Json]] = {}
     for run in reversed(runs):
         about = {"started": when(run["started"]), "status": run["status"]}
         for column, (lower, upper) in (run["fences"] or {}).items():
             if lower is not None or upper is not None:
                 charts.setdefault(column, []).append(about | {"lower": lower, "upper": upper})
-    columns = sorted((name for name in charts if len(charts[name]) > 1), key=lambda c: -_movement(charts[c]))
+    movement = {name: _movement(fences) for name, fences in charts.items()}
+    columns = sorted(filter(movement.get, charts), key=lambda name: -movement[name])
     drift = [{"name": chart_label(name), "runs": charts[name]} for name in columns[:_MOST_CHARTS]]
     return {"drift": drift, "steadier": len(columns) - len(drift)}
 

@@ -10,6 +10,7 @@ from farout.reports.brief import HEADINGS, Brief
 from farout.reports.columns import VERSIONS, section
 from farout.reports.content import Content, Json
 from farout.reports.document import page
+from farout.reports.loads import load_history
 from farout.reports.models import comparisons
 from farout.reports.sensitivity import sensitivity_tables
 from farout.reports.words import chart_label, clipped, listing, percent, when
@@ -33,7 +34,7 @@ def _page(content: Content, charted: int) -> str:
     opened = brief.ranked(min(_OPEN_COLUMNS, charted))
     return page(
         "report.html",
-        ["distributions.js", "relations.js"] if charted else [],
+        ["distributions.js", "relations.js", "loads.js"] if charted else [],
         content=content,
         manifest=manifest,
         brief=brief,
@@ -46,6 +47,7 @@ def _page(content: Content, charted: int) -> str:
         sections=[section(content, name) for name in dict.fromkeys([*opened, *brief.ranked(charted)])],
         opened=opened,
         versions=["", *VERSIONS.values()],
+        history=load_history(content.loads),
         models=comparisons(content),
         sensitivity=sensitivity_tables(content.sensitivity),
         clouds=[_cloud(plot) for plot in content.clouds],

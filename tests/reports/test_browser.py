@@ -25,7 +25,7 @@ def column(page, section, heading):
 def test_every_kind_of_chart_draws(opened, sales_run):
     with opened(sales_run.report) as page:
         kinds = page.eval_on_selector_all(".chart:has(svg)", "all => all.map(chart => chart.dataset.chart)")
-        assert set(kinds) == {"boxes", "histogram", "timelines", "fit", "intervals"}
+        assert set(kinds) == {"boxes", "histogram", "timelines", "fit", "intervals", "loads"}
         assert page.locator("[data-chart=boxes]").first.locator("[aria-label=bar] rect").count() == 5
 
 
@@ -203,7 +203,7 @@ def test_the_index_shows_history_and_drift(opened):
     with opened(render_index([{"table": "my sales", "total": 4, "runs": runs, "loads": None}])) as page:
         assert column(page, "table-1", "Notes") == [HOSTILE, "failed max_removed_share", "published", ""]
         assert page.locator("td a").first.get_attribute("href") == "./my%20sales/r10/report.html"
-        assert page.locator("[data-chart=drift] > svg").count() == 2
+        assert page.locator("[data-chart=drift] > svg").count() == 1  # the floor never moves
         assert page.locator("#hit, img").count() == 0
         page.get_by_role("button", name="Rows").click()
         assert column(page, "table-1", "Rows")[:3] == ["1,000", "900", "800"]

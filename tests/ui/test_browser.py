@@ -4,11 +4,13 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 
 from farout.store.record import Record
+from tests.reports.reading import charts
 
 HOSTILE = '</script><b id="hit">{{7*7}}"\'<img src=x onerror=alert(1)><!--'
 
@@ -145,3 +147,27 @@ def test_data_stays_text(project, sales, start, visit):
             assert page.locator("#hit, img, b").count() == 0
             page.get_by_role("link", name=link, exact=True).click()
             expect(page.locator("#filters")).to_have_count(0)
+
+
+def test_a_broken_load_is_marked_in_the_report_the_index_and_the_app(project, start, visit):
+    x = np.random.default_rng(0).lognormal(3, 0.3, (21, 200)).round(2)
+    x[19] *= 100
+    days = np.datetime64("2026-03-01") + np.arange(21).repeat(200)
+    project.configure(order_by="day", partition_by={"column": "day", "every": "day"})
+    for nights in (20, 21):  # the second run judges only the good night after the broken one
+        project.write({"day": days[: 200 * nights], "x": x[:nights].ravel()})
+        run = project.run()
+    rows, medians = charts((Path(run["path"]) / "report.html").read_text(), "loads")
+    assert rows["observed"] == [200] * 21 and medians["observed"] == pytest.approx(np.median(x, 1), rel=0.02)
+    assert medians["levels"][19:] == ["error", None] and medians["upper"][19] < 30
+    app = start()
+    with visit(app, "/") as page:
+        for path in ("/tables/sales", "/files/index.html"):
+            page.goto(app.address.url + path)
+            expect(page.locator("[data-chart=loads] > svg")).to_have_count(2)
+            expect(page.locator("tr", has_text="scale")).to_contain_text("2026-03-20")
+            expect(page.locator(".badge.error").first).to_be_visible()
+        page.get_by_role("link", name=run["run_id"]).click()
+        expect(page.locator("#loads .chart > svg")).to_have_count(2)
+        page.get_by_role("link", name="All runs").click()
+        expect(page.locator("h1")).to_have_text("Runs")

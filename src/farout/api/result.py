@@ -92,7 +92,7 @@ class Result:
         """The report, as one HTML page."""
         if self.path:
             return (self.path / "report.html").read_text(encoding="utf-8")
-        return render(self._manifest, self._compared, stored=False)
+        return render(self._manifest, self._compared, self._outputs)
 
     def _repr_html_(self) -> str:
         page, style = html.escape(self.report), "width:100%;height:800px;border:0"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from farout.context import RunContext, step
+from farout.engine.outputs import Outputs
 from farout.pipeline.compare import Compared
 from farout.pipeline.extract import Extracted
 from farout.pipeline.fit import Fitted
@@ -38,13 +39,13 @@ def report(
     """Build the manifest, and write `report.html`."""
     manifest = describe_run(run, extracted, validated, fitted, compared.cleaned, monitored, gated)
     if run.folder:
-        page = run.work.run_on_worker(render, manifest, compared, True)  # it reads every flag
+        page = run.work.run_on_worker(render, manifest, compared, run.outputs)  # it reads every flag
         (run.folder / "report.html").write_text(page, encoding="utf-8")
     return Reported(manifest, gated.record_fields)
 
 
-def render(manifest: Manifest, compared: Compared, stored: bool) -> str:
-    """Return the report's HTML. `stored` says that the page will be read in its run folder."""
+def render(manifest: Manifest, compared: Compared, outputs: Outputs) -> str:
+    """Return the report's HTML."""
     # Imported here, since a `farout.clean` that nobody looks at never needs them.
     from farout.analysis.evidence.boxes import box_plots
     from farout.analysis.evidence.flags import FlagSummary
@@ -76,6 +77,7 @@ def render(manifest: Manifest, compared: Compared, stored: bool) -> str:
         flags_by_group=flags_by_group(cleaned.data, flags, _COUNTED_GROUPS),
         unassessed=largest_unassessed(cleaned, _UNASSESSED),
         impact=impact_by_group(cleaned, _IMPACT_GROUPS),
-        stored=stored,
+        loads=(outputs.read("loads"), outputs.read("incidents")),
+        stored=outputs.folder is not None,
     )
     return report_page(content)

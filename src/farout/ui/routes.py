@@ -1,8 +1,6 @@
 """The app's addresses, and how its errors are shown."""
 
-import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,63 +17,33 @@ from farout.reports.document import STATIC, render
 from farout.reports.index import run_rows
 from farout.secrets import scrub
 from farout.store.files import INDEX, REPORT
-from farout.store.record import Record
 from farout.store.remote.mirror import fetch
 from farout.ui import decisions
 from farout.ui.access import HEADERS, REPORT_POLICY, Access
 from farout.ui.decided_page import decided_page
 from farout.ui.holds import Approval, end_hold
-from farout.ui.lookup import Lookup
 from farout.ui.neighbours import neighbours
 from farout.ui.overview import heading, summary
 from farout.ui.queue import Filter
 from farout.ui.queue_page import finding_detail, queue_page
 from farout.ui.rerun import Reruns
 from farout.ui.row_history import row_page
+from farout.ui.site import Site
 from farout.ui.table import Table
 
 _LISTED_RUNS = 200
 _TITLES = {401: "Log in", 403: "Refused", 404: "Not found", 409: "Out of date"}
 
 
-class Site:
-    """One output folder, and what the app has read of it."""
-
-    def __init__(self, record: Record, reruns: Reruns | None) -> None:
-        self.record, self.reruns, self.lookup = record, reruns, Lookup(str(record.output))
-        self._tables: dict[str, Table] = {}
-        self._last_entry = 0
-        self._lock = threading.Lock()
-
-    def names(self) -> list[str]:
-        """The tables that have been run."""
-        with self._lock:
-            for entry in self.record.entries(None, "run", after=self._last_entry):
-                if entry["table"] not in self._tables:
-                    self._tables[entry["table"]] = Table(self.record, entry["table"])
-                self._last_entry = entry["number"]
-            return sorted(self._tables)
-
-    def table(self, name: str) -> AbstractContextManager[Table]:
-        if name not in self._tables and name not in self.names():
-            raise HTTPException(404, f"This output folder has no runs of {name!r}.")
-        return self._tables[name].fresh()
-
-    @contextmanager
-    def deciding(self, name: str) -> Iterator[Table]:
-        """The table, while no other app on this folder can decide anything."""
-        with self.table(name) as table, self.record.lock(".decisions"), table.fresh():
-            yield table
-
-    def page(self, template: str, table: Table, tab: str, values: dict[str, Any]) -> HTMLResponse:
-        return HTMLResponse(
-            render(f"app/{template}", **{"table": heading(table, self.reruns), "tab": tab} | values)
-        )
-
-
 def _site(request: Request) -> Site:
     site: Site = request.app.state.site
     return site
+
+
+def _page(site: Site, template: str, table: Table, tab: str, values: dict[str, Any]) -> HTMLResponse:
+    return HTMLResponse(
+        render(f"app/{template}", **{"table": heading(table, site.reruns), "tab": tab} | values)
+    )
 
 
 Current = Annotated[Site, Depends(_site)]
@@ -100,7 +68,7 @@ def table_summary(site: Current, name: str) -> HTMLResponse:
     with site.table(name) as table:
         runs = run_rows(table.runs[:_LISTED_RUNS], "/files/")
         values = {"table": summary(table, site.reruns), "runs": runs, "total_runs": len(table.runs)}
-        return site.page("table.html", table, "", values)
+        return _page(site, "table.html", table, "", values)
 
 
 class QueueQuery(Filter, frozen=True):
@@ -112,7 +80,9 @@ class QueueQuery(Filter, frozen=True):
 def queue(site: Current, name: str, query: Annotated[QueueQuery, Query()]) -> HTMLResponse:
     with site.table(name) as table:
         wanted = Filter(**query.model_dump())
-        return site.page("queue.html", table, "/queue", queue_page(table, wanted, query.page, query.finding))
+        return _page(
+            site, "queue.html", table, "/queue", queue_page(table, wanted, query.page, query.finding)
+        )
 
 
 @router.get("/tables/{name}/findings/{finding}")
@@ -131,7 +101,7 @@ def chart(site: Current, name: str, finding: str, by: str) -> JSONResponse:
 @router.get("/tables/{name}/decided")
 def decided(site: Current, name: str, search: str = "", page: int = 1) -> HTMLResponse:
     with site.table(name) as table:
-        return site.page("decided.html", table, "/decided", decided_page(table, search, page))
+        return _page(site, "decided.html", table, "/decided", decided_page(table, search, page))
 
 
 @router.get("/tables/{name}/row")
@@ -142,7 +112,7 @@ def row(
     skip: Annotated[int, Query(ge=0)] = 0,
 ) -> HTMLResponse:
     with site.table(name) as table:
-        return site.page("row.html", table, "/row", row_page(table, site.lookup, key or [], skip))
+        return _page(site, "row.html", table, "/row", row_page(table, site.lookup, key or [], skip))
 
 
 @router.post("/tables/{name}/decisions")
@@ -195,8 +165,7 @@ def _stored_page(path: Path | None) -> FileResponse:
 def _reruns(site: Site, name: str) -> Reruns:
     if site.reruns is None:
         raise InputError("That needs the table's config. Start the app with `farout ui --config FILE`.")
-    if name not in site.names():
-        raise HTTPException(404, f"This output folder has no runs of {name!r}.")
+    site.check(name)
     return site.reruns
 
 

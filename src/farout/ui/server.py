@@ -18,7 +18,8 @@ from farout.store.record import Record
 from farout.ui.access import Access
 from farout.ui.project import Project
 from farout.ui.rerun import Reruns
-from farout.ui.routes import Site, create_app
+from farout.ui.routes import create_app
+from farout.ui.site import Site
 
 DEFAULT_PORT = 4281
 

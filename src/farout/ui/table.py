@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.audit.verify import damage
 from farout.errors import InputError
 from farout.reports.content import Json
 from farout.reports.loads import LoadHistory, load_history
@@ -26,10 +25,12 @@ from farout.store.loads import read_loads
 from farout.store.record import Entry, Record
 from farout.store.reviewed_cells import reviewed_cells
 from farout.store.reviews import Review, apply_entry
+from farout.store.staging import check_folder
 from farout.ui.flags import read_flags
 from farout.ui.queue import Queue
 
 _OPEN_FOLDERS = 32
+_READ_FILES = ("treated", "flagged", "changes", "quarantine", "fences", "profile", "inputs/reviews")
 
 Version = tuple[int, str, str, float | None]
 """What tells one review of a cell from another: the cell's hash, time, decision and correction."""
@@ -74,16 +75,17 @@ class Table:
         self._applied = np.zeros(0, np.uint64)
         self._checked: set[str] = set()
         self._lock = threading.RLock()
-        self._last_entry = 0
+        self._last_entry = self._record_size = 0
 
     @contextmanager
     def fresh(self) -> Iterator[Table]:
         """Take in the record's new entries, and keep other threads out until the block ends."""
         with self._lock:
-            entries = self.record.entries(self.name, after=self._last_entry)
-            if entries:
-                self._take_in(entries)
-                self._last_entry = entries[-1]["number"]
+            if (size := record_size(self.record)) != self._record_size:
+                if entries := self.record.entries(self.name, after=self._last_entry):
+                    self._take_in(entries)
+                    self._last_entry = entries[-1]["number"]
+                self._record_size = size
             yield self
 
     def awaiting(self, finding: int) -> Ints:
@@ -101,7 +103,8 @@ class Table:
     def _open(self, run_id: str) -> RunFolder:
         folder = RunFolder(self.record.output / self.name / run_id)
         if run_id not in self._checked:
-            if problems := damage(self.record, folder.path):
+            manifest_hash = self.ledger.runs.get(run_id, {}).get("manifest")
+            if problems := check_folder(folder.path, manifest_hash, _READ_FILES):
                 raise InputError(f"{folder.path} is damaged: {problems[0]}. Put back a copy of it.")
             self._checked.add(run_id)
         return folder
@@ -123,10 +126,8 @@ class Table:
         apply_entry(self.reviews, entry | {"reviews": marked})
 
     def _read_runs(self) -> None:
-        self.runs, self.ledger = (
-            history.runs(self.record, self.name, skipped=False),
-            read_ledger(self.record, self.name),
-        )
+        self.runs = history.runs(self.record, self.name, skipped=False)
+        self.ledger = read_ledger(self.record, self.name)
         self.loads = load_history(read_loads(self.runs))
         current = _current_runs(self.ledger, self.runs)
         if current == self.current:
@@ -150,6 +151,12 @@ class Table:
             reviews = [review for review in reviews if review.get("partition") in run.partitions]
         cells = zip(reviewed_cells(reviews).tolist(), reviews, strict=True)
         return _Contents(flags, {_version(cell, review): review["outcome"] for cell, review in cells})
+
+
+def record_size(record: Record) -> int:
+    """Return the record's size in bytes. It only grows, so this tells cheaply whether it has changed."""
+    path = record.current()
+    return path.stat().st_size if path.exists() else 0
 
 
 def _version(cell: int, review: Review) -> Version:
