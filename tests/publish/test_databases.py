@@ -15,6 +15,7 @@ COMMENTS = "select description from pg_description where description like 'Our%'
 
 
 def test_views_indexes_and_comments_survive_new_rows_and_new_columns(project, database):
+    project.configure(monitor=False)
     project.passes()
     database.execute(
         "create view big as select id, x from clean.sales where x > 100",
@@ -34,6 +35,7 @@ def test_views_indexes_and_comments_survive_new_rows_and_new_columns(project, da
 
 
 def test_a_change_that_would_break_a_view_is_refused(project, database):
+    project.configure(monitor=False)
     project.passes()
     database.execute("create view versions as select version from clean.sales")
     project.source({"id": [1], "x": [1.0]})
@@ -48,7 +50,7 @@ def test_a_pinned_column_keeps_its_type_while_the_values_fit(project, database):
         "create view ids as select id from clean.sales",
         "comment on table clean.sales is 'Ours.'",
     )
-    project.configure(publish=database.settings | {"take_over": True})
+    project.configure(publish=database.settings | {"take_over": True}, monitor=False)
     run_id = project.passes()
     for unfit in (1.5, "one"):
         project.source({"id": [unfit], "x": [1.0]})
