@@ -6,13 +6,15 @@ from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.states import Cancelled
 
 from farout.flows.listings import due_runs
 
 _SUPERSEDED = "Superseded"
+_SUCCESSOR = "farout.superseded-by"
+"""The label that holds the id of the flow run that did a superseded one's work."""
 
 
 @contextmanager
@@ -35,12 +37,14 @@ def superseding_waiting_runs() -> Iterator[None]:
         )
         for run in due_runs(client, current.deployment_id) if due else ():
             if run.id in due:
+                client.update_flow_run_labels(run.id, {_SUCCESSOR: str(current.id)})
                 client.set_flow_run_state(run.id, state)
 
 
-def superseded_by(state: State[Any]) -> UUID | None:
-    """Return the flow run that superseded one which ended in this state, if any did."""
-    return UUID(str(state.message).rpartition(" ")[2]) if state.name == _SUPERSEDED else None
+def superseded_by(run: FlowRun) -> UUID | None:
+    """Return the flow run that did this one's work, if another did."""
+    successor = (run.labels or {}).get(_SUCCESSOR)
+    return UUID(str(successor)) if successor and run.state_name == _SUPERSEDED else None
 
 
 def _asks(run: FlowRun) -> dict[str, Any]:

@@ -51,9 +51,9 @@ def final_state(run: FlowRun) -> State[Any]:
     awaited = run.id
     with get_client(sync_client=True) as client:
         while True:
-            state = client.read_flow_run(awaited).state
-            if state and state.is_final():
-                if (other := superseded_by(state)) is None:
+            run = client.read_flow_run(awaited)
+            if (state := run.state) and state.is_final():
+                if (other := superseded_by(run)) is None:
                     return state
                 awaited = other
             time.sleep(0.5)

@@ -19,6 +19,7 @@ from farout.analysis.models import not_fitted, regress
 from farout.audit.formula_safety import is_arithmetic, is_safe_to_run
 from farout.cleaning.detectors import FittedDetector, borrow, fit_detectors
 from farout.cleaning.plan import Plan, make_plan
+from farout.cleaning.recheck import CONTRACT_REFUSALS
 from farout.cleaning.reviews import with_decisions
 from farout.context import Options, RunContext
 from farout.engine.outputs import Outputs
@@ -62,7 +63,8 @@ def replay(folder: RunFolder) -> Replay:
     names = ["fences", "flagged", "quarantine", "changes", "treated"]
     if in_python:
         result.notes.append("The contract is Python code, so the rows that failed it are taken as recorded.")
-        if any("contract" in why for column in manifest["columns"].values() for why in column["not_changed"]):
+        refusals = (why for column in manifest["columns"].values() for why in column["not_changed"])
+        if any(why.startswith(CONTRACT_REFUSALS) for why in refusals):
             result.notes.append("It also held back some changes, so treated values are not compared.")
             del names[3:]
     with TemporaryDirectory(prefix="farout-") as scratch:

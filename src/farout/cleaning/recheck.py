@@ -9,6 +9,10 @@ from farout.cleaning.edits import Change, Refusal, changed
 from farout.contract.checks import Checker
 from farout.stats.arrays import Ints
 
+_UNIQUE, _BROKEN = "the contract says unique", "it would break the contract"
+CONTRACT_REFUSALS = (_UNIQUE, _BROKEN)
+"""How the keys of a manifest's `not_changed` begin where the contract refused the change."""
+
 
 def within_contract(
     checker: Checker, table: pa.Table, changes: list[Change]
@@ -20,8 +24,7 @@ def within_contract(
     for change in changes:
         if any(change.column in columns for columns in checker.unique):
             blanks = change.new.is_null().to_numpy(zero_copy_only=False)
-            why = "the contract says unique"
-            refusals.append(Refusal(change.column, change.reason, why, change.position[~blanks]))
+            refusals.append(Refusal(change.column, change.reason, _UNIQUE, change.position[~blanks]))
             change = change.take(blanks)
         (checked if change.column in checker.columns else standing).append(change)
     if not checked:
@@ -34,7 +37,7 @@ def within_contract(
         trial = change.take(np.isin(change.position, suspects))
         for check, position in _broken(checker, table, accepted, [trial]).items():
             breaks = np.isin(trial.position, position)
-            why = f"it would break the contract ({check})"
+            why = f"{_BROKEN} ({check})"
             refusals.append(Refusal(change.column, change.reason, why, trial.position[breaks]))
             trial = trial.take(~breaks)
         accepted.append(trial)

@@ -27,6 +27,8 @@ class Failure:
     """None for a check across columns."""
     check: str
     position: Ints
+    missing: bool = False
+    """Whether the check is that the column has a value."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ class Checker:
         found = []
         for name, rules in self.by_column.items():
             if not rules.nullable:
-                found.append(Failure(name, f"{name}: missing", np.flatnonzero(frame[name].isna())))
+                found.append(
+                    Failure(name, f"{name}: missing", np.flatnonzero(frame[name].isna()), missing=True)
+                )
             for value_type in rules.types:
                 value_type.check_source(stored[name])
                 before = frame[name]

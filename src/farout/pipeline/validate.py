@@ -141,7 +141,7 @@ def _validate_piece(
             position = failure.position
             if failure.column and (placeholder := data.placeholder(table, failure.column)) is not None:
                 position = position[~placeholder[position]]  # the config has said what these mean
-            if failure.check == f"{failure.column}: missing":
+            if failure.missing:
                 position = np.setdiff1d(position, unparsed)  # its text is there, and already at fault
             failures.append(replace(failure, position=position))
     for columns, rows in repeats.items():
