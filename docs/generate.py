@@ -14,13 +14,13 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from farout.cli.main import parser
 from farout.methods.registry import METHODS, MULTIVARIATE
-from farout.schemas.column import Column, Exemption, Treat
 from farout.schemas.config import Config
-from farout.schemas.delivery import Publish
-from farout.schemas.gates import Gates
-from farout.schemas.model import Model
-from farout.schemas.scheduling import Schedule, Watch
-from farout.schemas.source import Source
+from farout.schemas.sections.column import Column, Exemption, Treat
+from farout.schemas.sections.delivery import Publish
+from farout.schemas.sections.gates import Gates
+from farout.schemas.sections.model import Model
+from farout.schemas.sections.scheduling import Schedule, Watch
+from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
 from farout.treatments.registry import TREATMENTS
 

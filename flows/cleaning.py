@@ -22,7 +22,7 @@ from farout.flows.server.flow import PrivateFlow
 from farout.flows.server.internals import hide_tracebacks_of
 from farout.pipeline.notify import notify
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.request import Request
+from farout.pipeline.request import RunRequest
 from farout.pipeline.runner import clean_table
 from farout.schemas.config import Job
 from farout.store.staging import locked
@@ -82,7 +82,7 @@ def _clean_tables(
         dask: The address of a Dask scheduler to run the pieces on.
         trigger: What started the run and why, for the record.
     """
-    request = Request(
+    request = RunRequest(
         config=str(config),
         tables=tables or (),
         source=source,
@@ -114,7 +114,7 @@ def _ending(outcomes: list[Outcome]) -> Any:
 def _report_crash(flow: Any, run: FlowRun, state: Any) -> None:
     """Record and notify a run whose process was killed, say for lack of memory. Its runner calls this."""
     if run.deployment_id:
-        for job in Request(run.parameters["config"], run.parameters.get("tables") or ()).jobs():
+        for job in RunRequest(run.parameters["config"], run.parameters.get("tables") or ()).jobs():
             if job.table.notify and job.output:
                 with locked(job.output, job.name):  # which records the run that died
                     notify(job)

@@ -23,9 +23,9 @@ from farout.context import RunContext
 from farout.errors import FaroutError, InputError
 from farout.flows.concurrency import place_of
 from farout.flows.server.internals import flush, without_parameters
-from farout.pipeline.extract import Extracted
 from farout.pipeline.order import Steps
 from farout.pipeline.outcome import Outcome
+from farout.pipeline.steps.extract import Extracted
 from farout.secrets import scrub
 from farout.sources.extras import require
 from farout.tasks.pieces import pieces, save, send_by_value

@@ -15,9 +15,9 @@ from farout.engine.workspace import default_memory_limit, default_threads
 from farout.flows.preload import preload
 from farout.pipeline.outcome import Outcome
 from farout.schemas.config import Job
-from farout.schemas.delivery import Publish
-from farout.schemas.source import Source
-from farout.sources.selection import split_glob
+from farout.schemas.sections.delivery import Publish
+from farout.schemas.sections.source import Source
+from farout.sources.files.selection import split_glob
 
 _STOPPING_SECONDS = 3
 _LEAST_BYTES = 1 << 30  # with less than this each, tables would lose more by spilling than they gain

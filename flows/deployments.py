@@ -19,7 +19,7 @@ from farout.flows.cleaning import clean_tables
 from farout.flows.listings import every_page
 from farout.schemas.config import Job
 from farout.schemas.duration import as_timedelta
-from farout.schemas.scheduling import Schedule
+from farout.schemas.sections.scheduling import Schedule
 from farout.tasks.announce import event_name, resource
 
 # These two strings are all that an event hands to a run.

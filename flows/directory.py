@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from farout.errors import InputError
-from farout.flows.server.embedded import Address, new_login, private_folder
+from farout.flows.server.embedded import ServerAddress, new_login, private_folder
 from farout.locations import home
 
 
@@ -40,23 +40,23 @@ def lasting_login(folder: Path, chosen: str | None) -> str:
     return login
 
 
-def announce_address(address: Address, tables: Sequence[str]) -> None:
+def announce_address(address: ServerAddress, tables: Sequence[str]) -> None:
     draft = address.folder / "address.new"
     draft.write_text(json.dumps({"port": address.port, "tables": tables}))
     draft.replace(address.folder / "address.json")
 
 
-def serving(config: Path) -> Address | None:
+def serving(config: Path) -> ServerAddress | None:
     """Return the address of the `farout serve` that is serving this config now."""
     return _live(state_folder(config))
 
 
-def serving_table(table: str) -> list[Address]:
+def serving_table(table: str) -> list[ServerAddress]:
     found = (_live(folder, table) for folder in sorted(home().glob("serve-*")))
     return [address for address in found if address]
 
 
-def _live(folder: Path, table: str | None = None) -> Address | None:
+def _live(folder: Path, table: str | None = None) -> ServerAddress | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         listed = json.loads((folder / "address.json").read_text())
         from filelock import FileLock, Timeout
@@ -66,5 +66,5 @@ def _live(folder: Path, table: str | None = None) -> Address | None:
             FileLock(folder / "serve.lock").acquire(timeout=0).lock.release()
         except Timeout:
             if table is None or table in listed["tables"]:
-                return Address(folder, listed["port"], (folder / "login").read_text())
+                return ServerAddress(folder, listed["port"], (folder / "login").read_text())
     return None

@@ -25,7 +25,7 @@ def launch(
     progress: Callable[[str, str, int, int], None] | None = None,
     prepare: Callable[[], object] | None = None,
 ) -> list[Outcome]:
-    """Carry out the `Request` with these keys. `prepare` is called while the server starts.
+    """Carry out the `RunRequest` with these keys. `prepare` is called while the server starts.
 
     The server is the one in PREFECT_API_URL, or the config's `farout serve`, or else an embedded one.
     """
@@ -41,9 +41,9 @@ def launch(
             prepare()
         from farout.flows.preload import preload
         from farout.flows.server.connection import connected, embedded, require_server
-        from farout.pipeline.request import Request
+        from farout.pipeline.request import RunRequest
 
-        jobs = Request(**keys).jobs()  # a bad config is refused before Prefect is imported
+        jobs = RunRequest(**keys).jobs()  # a bad config is refused before Prefect is imported
         if server:
             preload(jobs)
             stack.enter_context(

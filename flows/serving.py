@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from farout.errors import FaroutError, InputError
 from farout.flows import directory
 from farout.flows.server.connection import connected, require_server
-from farout.flows.server.embedded import Address, Server
+from farout.flows.server.embedded import Server, ServerAddress
 from farout.store.record import user
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
     """Serve the config's tables until a signal comes."""
     from farout.engine.workspace import default_memory_limit
     from farout.flows.watching import watchers
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
 
-    jobs = Request(str(config)).jobs()
+    jobs = RunRequest(str(config)).jobs()
     watching = watchers(jobs)
     with ExitStack() as stack:
         server = None
@@ -97,11 +97,11 @@ async def _run_until_stopped(runner: Runner, server: Server | None) -> datetime:
 def deploy(config: Path, work_pool: str, memory_limit: int, take_over: bool, watch: bool) -> None:
     """Register the config's tables with a work pool of the server in PREFECT_API_URL."""
     from farout.flows.watching import watchers
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
 
     if not os.environ.get("PREFECT_API_URL"):
         raise InputError("Set PREFECT_API_URL to the server that has the work pool, or use `farout serve`.")
-    jobs = Request(str(config)).jobs()
+    jobs = RunRequest(str(config)).jobs()
     watching = watchers(jobs) if watch else []
     with connected(None):
         require_server()
@@ -141,7 +141,7 @@ def trigger(table: str, config: Path | None, partition: str | None, reason: str 
     raise FaroutError(f"The flow run ended as {state.name}. {state.message or ''}")
 
 
-def _find_server(table: str, config: Path | None) -> Address:
+def _find_server(table: str, config: Path | None) -> ServerAddress:
     if served := directory.serving(config or Path("farout.yaml")):
         return served
     # A config that is named, or is here, is the one that is meant. Another project may have such a table too.

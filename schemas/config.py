@@ -14,8 +14,8 @@ from farout.errors import InputError, did_you_mean
 from farout.locations import output_folder
 from farout.schemas.defaults import with_defaults
 from farout.schemas.documents import DEFAULT_OUTPUT
-from farout.schemas.scheduling import running_order
-from farout.schemas.source import Text
+from farout.schemas.sections.scheduling import running_order
+from farout.schemas.sections.source import Text
 from farout.schemas.table import Table
 from farout.secrets import mask
 from farout.settings import Name, Settings

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from farout.schemas.column import both_levels
-from farout.schemas.delivery import publish_keys
-from farout.schemas.source import source_keys
+from farout.schemas.sections.column import both_levels
+from farout.schemas.sections.delivery import publish_keys
+from farout.schemas.sections.source import source_keys
 
 _BLOCKS: dict[str, Callable[[Any], Any]] = {
     "source": source_keys,

@@ -31,7 +31,7 @@ class Total(TypedDict):
     after: float
 
 
-class CellCounts(TypedDict):
+class MeasureCounts(TypedDict):
     """One measure's cells: `flags` by level, `changed` by treatment, the rest by cause or reason."""
 
     flags: dict[str, int]
@@ -43,7 +43,7 @@ class CellCounts(TypedDict):
     total: Total
 
 
-class ColumnSummary(CellCounts):
+class ColumnSummary(MeasureCounts):
     methods: list[str]
     treat: dict[str, str]
 
@@ -64,7 +64,7 @@ class Gate(TypedDict):
     """Whether a change to other partitions could make it pass."""
 
 
-class PartitionBy(TypedDict):
+class RecordedPartitioning(TypedDict):
     column: str
     every: Every | None
 
@@ -72,7 +72,7 @@ class PartitionBy(TypedDict):
 class ScopeSummary(TypedDict):
     partitions: list[str] | None
     """None for the whole table."""
-    partition_by: NotRequired[PartitionBy]
+    partition_by: NotRequired[RecordedPartitioning]
     vanished: NotRequired[list[str]]
     held: NotRequired[list[str]]
     """The run's partitions that it holds. A table with none is `(all)`."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from farout.schemas.manifest import Author, FlagCounts, PartitionBy, RowCounts, TypicalFences
+from farout.schemas.manifest import Author, FlagCounts, RecordedPartitioning, RowCounts, TypicalFences
 
 Status = Literal["passed", "blocked", "skipped", "failed"]
 
@@ -82,7 +82,7 @@ class RunFields(TypedDict, total=False):
     """Under a rolling baseline: the time of the newest row."""
     partitions: dict[str, str]
     """The digest of each partition that it cleaned."""
-    partition_by: PartitionBy
+    partition_by: RecordedPartitioning
     contents: dict[str, PartitionContents]
     held: dict[str, Hold]
     approved: dict[str, list[str]]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from farout.methods.registry import DEFAULT_METHOD
-from farout.schemas.column import (
+from farout.schemas.sections.column import (
     Column,
     Combine,
     ExemptionSetting,
@@ -17,11 +17,11 @@ from farout.schemas.column import (
     Treat,
     TreatSetting,
 )
-from farout.schemas.delivery import DeliveryKeys
-from farout.schemas.model import ModelSetting
-from farout.schemas.reprocessing import ReprocessingKeys
-from farout.schemas.scheduling import SchedulingKeys
-from farout.schemas.source import SourceSetting
+from farout.schemas.sections.delivery import DeliveryKeys
+from farout.schemas.sections.model import ModelSetting
+from farout.schemas.sections.reprocessing import ReprocessingKeys
+from farout.schemas.sections.scheduling import SchedulingKeys
+from farout.schemas.sections.source import SourceSetting
 from farout.settings import Name, Names, listed
 
 

@@ -48,7 +48,7 @@ def small_pieces(monkeypatch):
     """Cut tables into pieces of 7 rows and parts of 20, so that small inputs cross every boundary."""
     monkeypatch.setattr("farout.engine.snapshot.PIECE_ROWS", 7)
     monkeypatch.setattr("farout.engine.gather.BLOCK_ROWS", 16)
-    monkeypatch.setattr("farout.pipeline.apply.PART_ROWS", 20)
+    monkeypatch.setattr("farout.pipeline.steps.apply.PART_ROWS", 20)
 
 
 @pytest.hookimpl(wrapper=True)

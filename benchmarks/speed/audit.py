@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.measure import FAROUT, Measured, measure, print_table
-from farout.pipeline.request import Request
+from farout.pipeline.request import RunRequest
 from farout.pipeline.runner import clean_table
 from farout.schemas.record import EntryHeader
 from farout.store.record import Record
@@ -118,7 +118,9 @@ def run(config: Path) -> tuple[str, Measured]:
 
 def long_record(folder: Path, runs: int) -> Timings:
     land(folder, 0, 200)
-    request = Request(source=str(folder / "sales"), settings={"method": "iqr"}, output=str(folder / "runs"))
+    request = RunRequest(
+        source=str(folder / "sales"), settings={"method": "iqr"}, output=str(folder / "runs")
+    )
     (job,), options = request.jobs(), replace(request.options(), force=True)
     for _ in range(runs):
         clean_table(job, options)

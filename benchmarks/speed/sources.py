@@ -18,7 +18,7 @@ FAROUT = """
 import sys
 from pathlib import Path
 from farout.engine.workspace import Workspace
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.extract import extract
 snapshot = extract(Source(path=sys.argv[1]), Path(), (), Workspace())
 print(snapshot.rows, snapshot.schema.field("price").type == "double")

@@ -31,7 +31,7 @@ from farout.publish.mark import Mark
 from farout.publish.registry import target_of
 from farout.publish.target import Rows, Update
 from farout.schemas.config import Job
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
 from farout.sources.extract import extract
 from tests.servers import running_postgres, running_s3

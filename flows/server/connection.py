@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from farout.errors import FaroutError, InputError
-from farout.flows.server.embedded import Address, Server
+from farout.flows.server.embedded import Server, ServerAddress
 from farout.flows.server.environment import NO_TELEMETRY, unless_set, variables
 from farout.secrets import scrub
 
@@ -18,7 +18,7 @@ _RECORDING_SECONDS = 20
 
 
 @contextmanager
-def connected(address: Address | None, defaults: Mapping[str, str] = {}) -> Iterator[None]:
+def connected(address: ServerAddress | None, defaults: Mapping[str, str] = {}) -> Iterator[None]:
     """Use one of farout's own servers or, with None, the one in PREFECT_API_URL."""
     client_settings = address.client_variables() if address else {}
     with variables({**unless_set({**NO_TELEMETRY, **defaults}), **client_settings}):

@@ -16,7 +16,7 @@ from farout.locations import home
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     """Where one of farout's own servers listens, and keeps its state."""
 
     folder: Path
@@ -81,7 +81,7 @@ class Server:
         if not (bound := self._next_line()).isdigit():
             self.stop()
             raise InputError(f"Port {port} cannot be used: {bound}. Choose another with --port.")
-        self.address = Address(folder, int(bound), login)
+        self.address = ServerAddress(folder, int(bound), login)
 
     @classmethod
     def for_one_command(cls) -> Server:

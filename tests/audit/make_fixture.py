@@ -63,7 +63,9 @@ def make(target):
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         patch("getpass.getuser", return_value="user"),
-        patch("farout.pipeline.report.render", return_value="The page is left out, to keep this small.\n"),
+        patch(
+            "farout.pipeline.steps.report.render", return_value="The page is left out, to keep this small.\n"
+        ),
         patch("socket.gethostname", return_value="host"),
     ):
         Path("farout.yaml").write_text(CONFIG)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from farout.flows.server.embedded import Address
+from farout.flows.server.embedded import ServerAddress
 from farout.store.record import Record
 
 
@@ -44,7 +44,7 @@ def write_config(folder, **tables):
 @dataclass
 class Served:
     folder: Path
-    address: Address
+    address: ServerAddress
     pid: int
 
     def api(self, method, path, body=None):

@@ -16,8 +16,8 @@ from farout.engine import snapshot
 from farout.engine.outputs import Outputs
 from farout.engine.workspace import PerPiece
 from farout.errors import InputError
-from farout.pipeline import apply
-from farout.pipeline.request import Request
+from farout.pipeline.request import RunRequest
+from farout.pipeline.steps import apply
 from farout.store import files
 from farout.store.record import Record
 from tests.flows.support import write_config, write_sales
@@ -43,7 +43,7 @@ def test_the_results_are_those_of_one_machine_even_if_a_worker_is_killed(
     client.run(lambda rows: setattr(snapshot, "PIECE_ROWS", rows), snapshot.PIECE_ROWS)
     config = write_config(tmp_path, spread=SETTINGS)
     write_sales(tmp_path / "sales.parquet", rows=400)
-    (alone,) = Request(str(config), output=str(tmp_path / "alone")).run_directly()
+    (alone,) = RunRequest(str(config), output=str(tmp_path / "alone")).run_directly()
 
     def dying_once(write, marker, *arguments):
         written, part = write(*arguments), arguments[-1]
@@ -53,7 +53,7 @@ def test_the_results_are_those_of_one_machine_even_if_a_worker_is_killed(
         return written
 
     def write_part(*arguments):
-        from farout.pipeline.apply import _write_part
+        from farout.pipeline.steps.apply import _write_part
 
         return _write_part(*arguments)
 

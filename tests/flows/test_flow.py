@@ -9,7 +9,7 @@ import farout
 from farout.context import Options
 from farout.engine.outputs import Outputs
 from farout.errors import TransientError
-from farout.pipeline.request import Request
+from farout.pipeline.request import RunRequest
 from farout.pipeline.runner import running
 from farout.sources import extract as sources
 from farout.store.record import Record
@@ -37,7 +37,7 @@ def last_run(folder, table="sales"):
 def test_each_step_is_a_task_and_the_outputs_are_those_of_a_direct_run(server, tmp_path):
     config = write_config(tmp_path, app_sales={"group_by": "os", "treat": "cap"})
     (outcome,) = farout.flows.clean_tables(config)
-    (direct,) = Request(str(config), output=str(tmp_path / "direct")).run_directly()
+    (direct,) = RunRequest(str(config), output=str(tmp_path / "direct")).run_directly()
     assert outcome.flags == {"outlier": 0, "extreme": 2}
     for name in ("treated", "changes"):
         assert Outputs(outcome.path).read(name) == Outputs(direct.path).read(name)
@@ -69,7 +69,7 @@ def test_each_task_names_the_tasks_that_fed_it_and_logs_what_it_found(server, tm
 def test_a_task_runs_alone(server, tmp_path):
     from farout.tasks.steps import extract, validate
 
-    (job,) = Request(str(write_config(tmp_path, alone={"group_by": "os"}))).jobs()
+    (job,) = RunRequest(str(write_config(tmp_path, alone={"group_by": "os"}))).jobs()
     with running(replace(job, output=None), Options()) as run:
         assert validate(run, extract(run)).data.group_sizes.tolist() == [100, 100]
 

@@ -10,14 +10,14 @@ from farout.context import Options
 from farout.errors import InputError
 from farout.flows.concurrency import clean_concurrently, must_follow
 from farout.flows.watching import Watcher, watchers
-from farout.pipeline.request import Request
+from farout.pipeline.request import RunRequest
 from farout.schemas.duration import as_timedelta
 from farout.store.record import Record
 from tests.flows.support import write_config, write_sales
 
 
 def jobs(folder, **tables):
-    return Request(str(write_config(folder, **tables))).jobs()
+    return RunRequest(str(write_config(folder, **tables))).jobs()
 
 
 def test_a_schedule_may_be_cron_an_interval_or_several(tmp_path):
@@ -89,7 +89,7 @@ def test_a_request_that_fails_is_made_again():
 
 
 def test_watchers_catch_up_on_what_happened_since_the_last_run(tmp_path):
-    request = Request(str(write_config(tmp_path, sales={"watch": True})))
+    request = RunRequest(str(write_config(tmp_path, sales={"watch": True})))
     request.run_directly()
 
     def pending():

@@ -140,7 +140,7 @@ def test_a_process_worker_runs_a_deployed_table(server, cli, tmp_path):
 
 def test_downtime_costs_no_tick_and_strands_no_slot(server, cli, tmp_path):
     from farout.flows import recovery
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
 
     config = write_config(tmp_path, missed={"schedule": "1s"}, early={"schedule": "0 2 29 2 *"})
     server.api("POST", "/work_pools/", {"name": "idle", "type": "process"})
@@ -149,7 +149,7 @@ def test_downtime_costs_no_tick_and_strands_no_slot(server, cli, tmp_path):
     server.api("DELETE", f"/deployments/{missed['id']}/schedules/{missed['schedules'][0]['id']}")
 
     def made_up(table):
-        recovery.make_up_missed_ticks(config, Request(str(config)).jobs(), datetime.now(UTC))
+        recovery.make_up_missed_ticks(config, RunRequest(str(config)).jobs(), datetime.now(UTC))
         return [run for run in server.flow_runs(table) if "missed at" in run["parameters"]["trigger"]]
 
     assert len(eventually(lambda: made_up("missed"))) == len(made_up("missed")) == 1

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from farout.publish import postgresql
+from farout.publish.databases import postgresql
 from farout.store.record import Record
 
 STATE = "select min(version), max(version), count(*) from clean.sales"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from farout.publish import publisher
-from farout.publish.database import DatabaseTarget
+from farout.publish.databases.base import DatabaseTarget
 
 DAYS = "select day, count(*) from clean.sales group by 1 order by 1"
 

@@ -5,7 +5,7 @@ import pytest
 
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.extract import extract
 
 

@@ -14,7 +14,7 @@ import pytest
 from farout import buckets, secrets
 from farout.buckets import Bucket
 from farout.errors import InputError, TransientError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.extract import fingerprint
 from tests.servers import free_port
 

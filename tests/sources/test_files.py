@@ -12,9 +12,10 @@ import pytest
 
 import farout
 from farout.errors import InputError, TransientError
-from farout.schemas.source import Source
-from farout.sources import local, parts
+from farout.schemas.sections.source import Source
+from farout.sources import parts
 from farout.sources.extract import fingerprint
+from farout.sources.files import local
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from pyroaring import BitMap64
 
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.extract import extract, fingerprint
 
 ROWS = pa.table(

@@ -8,7 +8,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from farout.errors import InputError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.extract import files_state
 
 

@@ -21,7 +21,7 @@ from farout.formulas.formula import Formula
 from farout.methods.batch import Batch
 from farout.methods.formulas import counted_rows
 from farout.regression.rows import CHANGED, EXOGENOUS, FLAGGED, NEW, UNUSABLE, ModelBatch, SpecialRows
-from farout.schemas.model import Model
+from farout.schemas.sections.model import Model
 from farout.stats.arrays import Bools, Ints
 
 _BATCH_CELLS, _BATCH_ROWS = 4_000_000, 1 << 18

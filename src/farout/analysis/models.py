@@ -26,8 +26,8 @@ from farout.methods.formulas import design_of
 from farout.plain import plain
 from farout.regression.comparison import Comparison
 from farout.regression.entries import entries, unassessed
-from farout.schemas.model import Model
 from farout.schemas.regression import Regression
+from farout.schemas.sections.model import Model
 
 MAX_GROUPS = 20_000
 MAX_CELLS = 2_000_000

@@ -10,7 +10,7 @@ import pyarrow as pa
 from farout.api.frames import is_pandas, like, to_pandas
 from farout.engine.outputs import Outputs
 from farout.pipeline.order import Finished
-from farout.pipeline.report import render
+from farout.pipeline.steps.report import render
 from farout.plain import plain
 
 if TYPE_CHECKING:

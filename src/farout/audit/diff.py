@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from farout.stats.arrays import Ints
 from farout.stats.hashing import Hashes, fields_of, identities, positions_in, row_hashes
-from farout.store.folder import RunFolder, Stored
+from farout.store.folder import RunFolder, StoredTable
 
 _BOUNDS = ("lower", "upper", "extreme_lower", "extreme_upper")
 _FLAG = ("row", "key", "group", "column", "value", "level", "cause")
@@ -51,7 +51,7 @@ def _changes(old: Any, new: Any, path: str) -> Iterator[dict[str, Any]]:
         yield {"name": path, "old": old, "new": new}
 
 
-def _fences(old: Stored, new: Stored, limit: int) -> dict[str, Any]:
+def _fences(old: StoredTable, new: StoredTable, limit: int) -> dict[str, Any]:
     was, now, went, came = _match(old, new, ["column", "method", "group"])
     before, after = (np.column_stack([c.to_numpy() for c in t.read(_BOUNDS).columns]) for t in (old, new))
     before, after = before[was], after[now]
@@ -96,14 +96,14 @@ def _flags(old: RunFolder, new: RunFolder, limit: int) -> dict[str, Any]:
     }
 
 
-def _match(old: Stored, new: Stored, by: list[str]) -> tuple[Ints, Ints, Ints, Ints]:
+def _match(old: StoredTable, new: StoredTable, by: list[str]) -> tuple[Ints, Ints, Ints, Ints]:
     """Pair up equal hashes. Return the pairs' positions in `old` and `new`, then those of the rest."""
     partner = positions_in(_names(new, by), _names(old, by))
     now = np.flatnonzero(partner >= 0)
     return partner[now], now, np.setdiff1d(np.arange(len(old)), partner), np.flatnonzero(partner < 0)
 
 
-def _names(stored: Stored, by: list[str]) -> Hashes:
+def _names(stored: StoredTable, by: list[str]) -> Hashes:
     """Hash each row's `by` columns. Equal rows are numbered, so that they pair off in order."""
     table = stored.read([name for name in by if name in stored.schema.names])
     columns = [identities(fields_of(c)) if pa.types.is_struct(c.type) else c for c in table.columns]
@@ -113,7 +113,7 @@ def _names(stored: Stored, by: list[str]) -> Hashes:
     return hashes
 
 
-def _rows(stored: Stored, positions: Ints, names: list[str] | tuple[str, ...]) -> list[dict[str, Any]]:
+def _rows(stored: StoredTable, positions: Ints, names: list[str] | tuple[str, ...]) -> list[dict[str, Any]]:
     ascending = np.sort(positions)
     table = stored.take(ascending, [name for name in names if name in stored.schema.names])
     rows: list[dict[str, Any]] = table.take(np.searchsorted(ascending, positions)).to_pylist()

@@ -26,18 +26,18 @@ from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.pipeline.apply import apply
-from farout.pipeline.fit import Fitted
-from farout.pipeline.validate import Validated, validate_rows
+from farout.pipeline.steps.apply import apply
+from farout.pipeline.steps.fit import Fitted
+from farout.pipeline.steps.validate import Validated, validate_rows
 from farout.plain import plain
 from farout.reports.words import listing
-from farout.schemas.model import Model
 from farout.schemas.regression import Regression
+from farout.schemas.sections.model import Model
 from farout.schemas.table import Table
 from farout.stats.arrays import Ints
 from farout.stats.hashing import row_hashes
 from farout.store.fits import StoredFit, load_fits
-from farout.store.folder import STRETCH_ROWS, RunFolder, Stored
+from farout.store.folder import RANGE_ROWS, RunFolder, StoredTable
 from farout.store.recorded import recorded_job, recorded_source
 
 _BY_COLUMN = ("fences", "flagged")
@@ -82,7 +82,7 @@ def replay(folder: RunFolder) -> Replay:
             names = _still_comparable(names, stored, unknown, validated.plan, result)
         for name in names:
             result.compared.append(f"{name}.parquet")
-            result.differences += _differences(name, folder[name], Stored(again, name), unknown)
+            result.differences += _differences(name, folder[name], StoredTable(again, name), unknown)
         if models and unknown:
             result.notes.append("The regressions rest on those flags, so they are not compared.")
         elif models:
@@ -162,14 +162,14 @@ def _compare_models(entries: list[Regression], folder: RunFolder, result: Replay
         result.differences.append(f"regression.json differs at {where}")
 
 
-def _positions(name: str, table: Stored, left_out: Sequence[str]) -> Ints:
+def _positions(name: str, table: StoredTable, left_out: Sequence[str]) -> Ints:
     """Return the positions of a table's rows, without those about the columns that are `left_out`."""
     if not left_out or name not in _BY_COLUMN:
         return np.arange(len(table))
     return np.flatnonzero(~np.isin(table.read(["column"])[0].cast(pa.string()).to_numpy(), left_out))
 
 
-def _differences(name: str, recorded: Stored, again: Stored, left_out: Sequence[str]) -> list[str]:
+def _differences(name: str, recorded: StoredTable, again: StoredTable, left_out: Sequence[str]) -> list[str]:
     old, new = _positions(name, recorded, left_out), _positions(name, again, left_out)
     if len(old) != len(new):
         return [f"{name}.parquet has {len(old):,} rows, and the replay {len(new):,}"]
@@ -179,9 +179,9 @@ def _differences(name: str, recorded: Stored, again: Stored, left_out: Sequence[
         return [f"{name}.parquet has a column {missing[0]}, and the replay does not"]
     names = [column for column in recorded.schema.names if column not in (*missing, "_raw")]
     counts, first = dict.fromkeys(names, 0), dict[str, int]()
-    for start in range(0, len(old), STRETCH_ROWS):
-        positions = old[start : start + STRETCH_ROWS]
-        a, b = recorded.take(positions, names), again.take(new[start : start + STRETCH_ROWS], names)
+    for start in range(0, len(old), RANGE_ROWS):
+        positions = old[start : start + RANGE_ROWS]
+        a, b = recorded.take(positions, names), again.take(new[start : start + RANGE_ROWS], names)
         for column in (column for column in names if not a[column].equals(b[column])):
             if name in ("flagged", "fences") and pa.types.is_floating(a[column].type):
                 same = np.isclose(a[column].to_numpy(), b[column].to_numpy(), TOLERANCE, 0, equal_nan=True)

@@ -22,7 +22,7 @@ def restore(folder: RunFolder, target: Path) -> None:
     folder.check_outside(target)
     with TemporaryDirectory(prefix=".farout-", dir=target.parent) as scratch:
         with Writer(Path(scratch) / target.name, folder.schema) as writer:
-            for rows in folder.stretches():
+            for rows in folder.row_ranges():
                 writer.write(folder.source(rows))
         restrict(writer.path, folder.access)
         writer.path.rename(target)

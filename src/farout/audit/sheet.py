@@ -22,7 +22,7 @@ from farout.stats.arrays import Ints
 from farout.stats.hashing import fields_of, row_hashes
 from farout.store.folder import RunFolder
 from farout.store.reviewed_cells import flagged_cells, on_whole_finding, reviewed_cells
-from farout.store.reviews import Review, Verdict
+from farout.store.reviews import CellDecision, Review
 
 _LONGEST_TEXT = 10_000
 MAX_ROWS = 1_000_000
@@ -108,7 +108,7 @@ def _evidence(folder: RunFolder, flags: pa.Table) -> pa.ChunkedArray:
 
 def read_sheet(
     folder: RunFolder, reviews: Sequence[Review], path: Path, reviewer: str = "", reason: str = ""
-) -> list[Verdict]:
+) -> list[CellDecision]:
     """Return the decisions in a sheet. `reviewer` and `reason` stand in where a line has none."""
     advice = "Save it as CSV in UTF-8, with the header that --export wrote."
     names = list(folder.manifest["columns"])
@@ -140,7 +140,7 @@ def read_sheet(
                     line.get("reason", "").strip() or reason,
                 )
                 column = columns.get(line["column"], line["column"])
-                verdict = Verdict(row, column, decision or "correct", number, who, why, where)
+                verdict = CellDecision(row, column, decision or "correct", number, who, why, where)
                 several = line.get("cells", "").strip() not in ("", "1")
                 verdicts += on_whole_finding(folder, verdict, reviews) if several else [verdict]
     except (OSError, UnicodeDecodeError, csv.Error) as error:

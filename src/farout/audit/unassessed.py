@@ -11,7 +11,7 @@ from farout.cleaning.detectors import borrow
 from farout.cleaning.flag import NO_SUCH_GROUP, flag_batch
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
-from farout.pipeline.validate import Validated, validate_rows
+from farout.pipeline.steps.validate import Validated, validate_rows
 from farout.stats.floats import as_floats
 from farout.store.fits import load_fits
 from farout.store.folder import RunFolder

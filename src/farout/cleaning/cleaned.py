@@ -9,7 +9,7 @@ from farout.cleaning.plan import Plan
 from farout.engine.dataset import Dataset
 from farout.engine.workspace import PerPiece
 from farout.regression.factors import Factors
-from farout.schemas.manifest import CellCounts, FlagCounts, RowCounts, Total
+from farout.schemas.manifest import FlagCounts, MeasureCounts, RowCounts, Total
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Cleaned:
     factors: tuple[PerPiece[Factors], ...]
     """By model, the QR factors of its rows."""
     rows: RowCounts
-    columns: dict[str, CellCounts]
+    columns: dict[str, MeasureCounts]
     impact: Total | None
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 from farout.cleaning.decisions import Decisions
 from farout.cleaning.detectors import FittedDetector
 from farout.cleaning.plan import Plan
-from farout.cleaning.voting import REVIEW, Found, vote
+from farout.cleaning.voting import REVIEW, ColumnFlags, vote
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
 from farout.engine.workspace import PerPiece
@@ -30,7 +30,7 @@ CellTally = Counter[tuple[str, str, str]]
 class Findings:
     """What was found in one piece."""
 
-    found: dict[str, Found]
+    found: dict[str, ColumnFlags]
     """Has every measure."""
     values: dict[str, Floats]
     """The flagged values."""
@@ -58,14 +58,14 @@ def columns_read(plan: Plan, available: Sequence[str]) -> list[str]:
 
 def flag_batch(
     plan: Plan, fitted: Sequence[FittedDetector], batch: Batch
-) -> tuple[dict[str, Found], list[Unassessed]]:
+) -> tuple[dict[str, ColumnFlags], list[Unassessed]]:
     """Each measure's flags after the methods have voted, and the cells that some method could not judge."""
-    ballots, extras = defaultdict[str, list[Found]](list), defaultdict[str, list[Found]](list)
+    ballots, extras = defaultdict[str, list[ColumnFlags]](list), defaultdict[str, list[ColumnFlags]](list)
     unassessed = []
     for number, each in enumerate(fitted):
         scored, method = _score(each, batch), each.detector.method
         for column in each.detector.columns:
-            ballot = Found.by(number, scored.flags.get(column) or Flags.none())
+            ballot = ColumnFlags.by(number, scored.flags.get(column) or Flags.none())
             (extras if each.detector.joint else ballots)[column].append(ballot)
         for cells in scored.unassessed:
             alone = plan.measures[cells.column].methods == (method,)
@@ -73,7 +73,7 @@ def flag_batch(
     found = {}
     for column, measure in plan.measures.items():
         first = next((i for i, each in enumerate(fitted) if column in each.detector.columns), 0)
-        infinite = Found.by(first, _infinite(fitted[first], column, batch) if fitted else Flags.none())
+        infinite = ColumnFlags.by(first, _infinite(fitted[first], column, batch) if fitted else Flags.none())
         found[column] = vote([vote(ballots[column], measure.combine), infinite, *extras[column]])
     return found, unassessed
 
@@ -148,7 +148,9 @@ def _infinite(fitted: FittedDetector, column: str, batch: Batch) -> Flags:
     return Flags.of(position, np.ones(len(position), bool), np.full(len(position), np.inf), None, **known)
 
 
-def _reviewed(found: Found, decisions: Decisions, piece: Piece, batch: Batch, column: str) -> Found:
+def _reviewed(
+    found: ColumnFlags, decisions: Decisions, piece: Piece, batch: Batch, column: str
+) -> ColumnFlags:
     position, wrong, correction = decisions.within(piece)
     wrong = wrong & ~np.isnan(batch.assessable(column)[position])
     reviews = Flags.of(position, np.ones(len(position), bool), np.full(len(position), np.nan)).take(wrong)
@@ -156,14 +158,14 @@ def _reviewed(found: Found, decisions: Decisions, piece: Piece, batch: Batch, co
     # A confirmed flag keeps its bounds, so that it can still be capped.
     confirmed = found.flags.take(np.isin(found.flags.position, position[wrong]))
     confirmed.extreme[:] = True
-    merged = vote([Found.by(REVIEW, confirmed), Found.by(REVIEW, reviews)])
+    merged = vote([ColumnFlags.by(REVIEW, confirmed), ColumnFlags.by(REVIEW, reviews)])
     if len(merged.flags):
         corrected = ~np.isnan(correction[wrong])
         merged.flags.suggestion[corrected] = correction[wrong][corrected]
     return vote([found.take(~reviewed), merged])
 
 
-def _once_each(unassessed: list[Unassessed], found: dict[str, Found]) -> list[Unassessed]:
+def _once_each(unassessed: list[Unassessed], found: dict[str, ColumnFlags]) -> list[Unassessed]:
     """A cell is counted under its first reason only, and not at all if another method flagged it."""
     result: list[Unassessed] = []
     for cells in unassessed:

@@ -13,8 +13,8 @@ from farout.engine.names import folded, is_numeric, is_text, match_column
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.methods.base import Method
-from farout.schemas.column import Column, Combine, Treat
 from farout.schemas.outputs import QUARANTINE_FIELDS
+from farout.schemas.sections.column import Column, Combine, Treat
 from farout.schemas.table import Table
 from farout.sources.measures import choose_measures, conversion_advice
 from farout.sources.request import check_names

@@ -17,7 +17,7 @@ from farout.incremental.digests import digest
 from farout.incremental.keys import Key
 from farout.incremental.streams import collect, snapshot_stream
 from farout.schemas.duration import as_timedelta
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.secrets import mask
 from farout.sources.connection import Database
 from farout.stats.arrays import Floats

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from farout.engine.names import is_text
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.databases.rows import statement
 from farout.sources.storable import TYPE_KEY

@@ -14,7 +14,7 @@ from farout import version
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
 from farout.schemas.modules import hash_user_modules
-from farout.schemas.scheduling import SchedulingKeys
+from farout.schemas.sections.scheduling import SchedulingKeys
 from farout.secrets import mask
 from farout.store.files import sha256
 

@@ -10,7 +10,7 @@ from farout.incremental.due import Comparison
 from farout.incremental.keys import Departures
 from farout.incremental.streams import Stream
 from farout.reports.words import listing
-from farout.schemas.manifest import PartitionBy, ScopeSummary
+from farout.schemas.manifest import RecordedPartitioning, ScopeSummary
 from farout.schemas.record import PartitionContents
 from farout.store.partitions import Partitioning, in_order
 
@@ -92,5 +92,5 @@ class Scope:
     def summary(self) -> ScopeSummary:
         if self.by.column is None:
             return {"partitions": None}
-        by: PartitionBy = {"column": self.by.column, "every": self.by.every}
+        by: RecordedPartitioning = {"column": self.by.column, "every": self.by.every}
         return {"partitions": list(self.due), "partition_by": by, "vanished": self.vanished}

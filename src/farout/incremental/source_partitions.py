@@ -20,7 +20,7 @@ from farout.incremental.keys import Key
 from farout.incremental.repeats import Repeats
 from farout.incremental.streams import Stream, snapshot_stream
 from farout.incremental.survey import Survey, SurveyCache, Surveyor, check_count, combined
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
 from farout.sources.connection import Database
 from farout.stats.arrays import Bools

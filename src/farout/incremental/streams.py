@@ -18,7 +18,7 @@ from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.stats.arrays import Bools, Ints
 from farout.store.column_types import common_schema, conform
-from farout.store.folder import STRETCH_ROWS, RunFolder
+from farout.store.folder import RANGE_ROWS, RunFolder
 from farout.store.history import folder_of
 from farout.store.ledger import Version
 from farout.store.partition_rows import source_rows
@@ -132,6 +132,6 @@ def _from_folder(
 ) -> Numbered:
     folder = RunFolder(path)
     wanted = source_rows(folder, by, labels) if only is None else only
-    for start in range(0, len(wanted), STRETCH_ROWS):
-        rows = wanted[start : start + STRETCH_ROWS]
+    for start in range(0, len(wanted), RANGE_ROWS):
+        rows = wanted[start : start + RANGE_ROWS]
         yield folder.source(rows, columns), rows

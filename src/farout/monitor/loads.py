@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
-from farout.schemas.monitor import Period
+from farout.schemas.sections.monitor import Period
 from farout.stats.arrays import Ints
 from farout.store import partitions
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from farout.monitor.incident import Incident, level_of
 from farout.monitor.kinds.missing_rows import FEWEST_ROWS, MOST_GONE
-from farout.schemas.monitor import SchemaChanges
+from farout.schemas.sections.monitor import SchemaChanges
 
 _FAMILIES = {
     "number": r"u?int\d|float|double|halffloat|decimal",

@@ -11,7 +11,7 @@ from farout import secrets
 from farout.errors import InputError
 from farout.publish.registry import DATABASES
 from farout.schemas.config import table_name
-from farout.schemas.source import names_a_database
+from farout.schemas.sections.source import names_a_database
 from farout.sources.connection import Database, name_parts
 from farout.sources.databases import catalog
 

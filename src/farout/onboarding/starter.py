@@ -20,7 +20,7 @@ from farout.onboarding.text import TREATMENT_ADVICE, contract_text, inline, tabl
 from farout.schemas.config import Config
 from farout.schemas.documents import Document
 from farout.schemas.loading import load_config, parse
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.extract import extract
 from farout.store.files import replace_text

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from farout.cleaning.partition_counts import LoadCounts
 from farout.cleaning.plan import IMPACT
 from farout.engine.names import match_column
-from farout.schemas.gates import DEFAULT_SHARE
 from farout.schemas.manifest import CountKind, Gate, Total
+from farout.schemas.sections.gates import DEFAULT_SHARE
 from farout.schemas.table import Table
 
 # For each gate on cells: its kind of count, and how a message words it.

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from farout.cleaning.cleaned import Cleaned
 from farout.context import RunContext
-from farout.pipeline.apply import apply
-from farout.pipeline.commit import commit
-from farout.pipeline.compare import Compared, compare
-from farout.pipeline.extract import Extracted, extract
-from farout.pipeline.fit import Fitted, fit
-from farout.pipeline.gate import Gated, gate
-from farout.pipeline.monitor import Monitored, monitor
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.publish import publish
-from farout.pipeline.report import Reported, report
-from farout.pipeline.validate import Validated, validate
+from farout.pipeline.steps.apply import apply
+from farout.pipeline.steps.commit import commit
+from farout.pipeline.steps.compare import Compared, compare
+from farout.pipeline.steps.extract import Extracted, extract
+from farout.pipeline.steps.fit import Fitted, fit
+from farout.pipeline.steps.gate import Gated, gate
+from farout.pipeline.steps.monitor import Monitored, monitor
+from farout.pipeline.steps.publish import publish
+from farout.pipeline.steps.report import Reported, report
+from farout.pipeline.steps.validate import Validated, validate
 
 
 @dataclass(frozen=True)

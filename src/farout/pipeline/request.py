@@ -16,7 +16,7 @@ from farout.schemas.loading import load_config, parse
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     config: str = "farout.yaml"
     tables: Sequence[str] = ()
     source: str | None = None

@@ -14,11 +14,11 @@ from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import FaroutError
 from farout.pipeline.index import write_index
-from farout.pipeline.manifest import recorded_config
 from farout.pipeline.notify import notify
 from farout.pipeline.order import Steps, run_steps
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.publish import publish_failure
+from farout.pipeline.steps.manifest import recorded_config
+from farout.pipeline.steps.publish import publish_failure
 from farout.schemas.config import Job
 from farout.secrets import without_secrets
 from farout.store.history import folder_of

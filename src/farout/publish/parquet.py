@@ -21,7 +21,7 @@ from farout.publish.file_access import copy_access
 from farout.publish.mark import Mark
 from farout.publish.places import check_file, refuse_opened
 from farout.publish.target import Counts, Patch, Rows, Target, Update
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.store.column_types import conform
 from farout.store.files import sync
 from farout.store.ledger import WHOLE

@@ -14,9 +14,9 @@ from farout.schemas.config import Job
 from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.databases.rows import statement
 from farout.sources.extract import locations
-from farout.sources.places import CatalogTable, Place, place_of
+from farout.sources.files.places import CatalogTable, Place, place_of
+from farout.sources.files.selection import matches, split_glob
 from farout.sources.registry import require_lake
-from farout.sources.selection import matches, split_glob
 
 _DEFINITIONS = """
 select view_name, sql from duckdb_views() where not internal union all

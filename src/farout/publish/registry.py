@@ -11,8 +11,8 @@ from farout.sources.connection import Database
 from farout.sources.registry import LAKES, require_lake
 
 DATABASES = {
-    "duckdb": "duckdb:DuckDB",
-    "postgresql": "postgresql:PostgreSQL",
+    "duckdb": "databases.duckdb:DuckDB",
+    "postgresql": "databases.postgresql:PostgreSQL",
     "mysql": "warehouses.mysql:MySQL",
     "snowflake": "warehouses.snowflake:Snowflake",
 }

@@ -13,8 +13,8 @@ from farout.access import Access
 from farout.errors import FaroutError, InputError
 from farout.publish.mark import Mark
 from farout.schemas.config import Job
-from farout.schemas.delivery import COMPANIONS, Publish
-from farout.schemas.source import Source
+from farout.schemas.sections.delivery import COMPANIONS, Publish
+from farout.schemas.sections.source import Source
 from farout.store.partitions import Partitioning
 
 

@@ -20,8 +20,8 @@ from farout.regression.verdict import (
     the_rows,
     unproven_changes,
 )
-from farout.schemas.model import Model
 from farout.schemas.regression import ChowTest, InfluentialRow, LeastSquares, Regression
+from farout.schemas.sections.model import Model
 from farout.stats.arrays import Floats
 
 PLOTTED_GROUPS = 12

@@ -19,7 +19,7 @@ import pyarrow as pa
 from farout import secrets, sql
 from farout.errors import FaroutError, InputError, TransientError, did_you_mean
 from farout.locations import local_path
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.database_kinds import KINDS, driver_for, kind_of
 from farout.sources.extras import require
 from farout.sources.waiting import Interruptible, within

@@ -15,15 +15,15 @@ from farout.buckets import Bucket
 from farout.engine.snapshot import Snapshot
 from farout.engine.workspace import Workspace
 from farout.errors import FaroutError, InputError, TransientError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources import query, registry, where
 from farout.sources.connection import FILE_DRIVERS, Database
+from farout.sources.files.local import LocalFiles
+from farout.sources.files.places import CatalogTable, Place, label_of, lake_at, lake_files_refused, place_of
+from farout.sources.files.selection import FileSet, choose_format, partition_columns, skipped_notice
 from farout.sources.lakes import table as lakes
-from farout.sources.local import LocalFiles
-from farout.sources.places import CatalogTable, Place, label_of, lake_at, lake_files_refused, place_of
 from farout.sources.request import Request
 from farout.sources.retyping import retyped
-from farout.sources.selection import FileSet, choose_format, partition_columns, skipped_notice
 
 
 def fingerprint(source: Source, base: Path) -> str | None:
@@ -163,7 +163,7 @@ def _lake_format(source: Source, place: Place | CatalogTable) -> str | None:
 
 def _files(source: Source, base: Path, place: Place | CatalogTable) -> FileSet:
     if isinstance(place, Bucket):
-        from farout.sources.remote import RemoteFiles
+        from farout.sources.files.remote import RemoteFiles
 
         return RemoteFiles(place, source.format)
     assert isinstance(place, Path)

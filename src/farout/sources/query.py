@@ -21,9 +21,9 @@ from farout.engine.snapshot import Snapshot, decoded
 from farout.errors import FaroutError, InputError
 from farout.sources.databases.duckdb import read_query
 from farout.sources.databases.rows import statement
-from farout.sources.places import refuse_inside_a_lake
+from farout.sources.files.places import refuse_inside_a_lake
+from farout.sources.files.selection import split_glob
 from farout.sources.request import Request
-from farout.sources.selection import split_glob
 
 _NAME = re.compile(rb"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]+""")
 _READERS = re.compile(r"read_\w+|parquet_\w+|sniff_csv|glob")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from farout import sql
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -27,7 +27,7 @@ from farout.store.files import RECORD
 from farout.store.history import read_manifest
 from farout.store.remote.mirror import fetch
 
-STRETCH_ROWS = 250_000
+RANGE_ROWS = 250_000
 
 
 class NoSuchKeyError(InputError):
@@ -39,7 +39,7 @@ def table_files(folder: Path, name: str) -> list[Path]:
     return files(fetch(folder, name), name)
 
 
-class Stored:
+class StoredTable:
     """One of a run's tables, read a row group at a time."""
 
     def __init__(self, folder: Path, name: str) -> None:
@@ -103,11 +103,11 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = read_manifest(path)
-        self._tables: dict[str, Stored] = {}
+        self._tables: dict[str, StoredTable] = {}
 
-    def __getitem__(self, name: str) -> Stored:
+    def __getitem__(self, name: str) -> StoredTable:
         if name not in self._tables:
-            self._tables[name] = Stored(self.path, name)
+            self._tables[name] = StoredTable(self.path, name)
         return self._tables[name]
 
     @property
@@ -143,10 +143,10 @@ class RunFolder:
                 f"{target} lies among the run folders, which must not change. Give another path."
             )
 
-    def stretches(self) -> Iterator[Ints]:
+    def row_ranges(self) -> Iterator[Ints]:
         """Yield the source's row numbers in batches."""
-        for first in range(1, self.rows + 1, STRETCH_ROWS):
-            yield np.arange(first, min(first + STRETCH_ROWS, self.rows + 1))
+        for first in range(1, self.rows + 1, RANGE_ROWS):
+            yield np.arange(first, min(first + RANGE_ROWS, self.rows + 1))
 
     def source(self, rows: Ints, columns: Sequence[str] | None = None) -> pa.Table:
         """Return ascending rows of the source, before any treatment. `columns` may name derived ones too."""
@@ -196,7 +196,7 @@ class RunFolder:
                 raise InputError(f"There is no row {row}: the run's rows go from 1 to {self.rows:,}.")
             return row
         wanted, found = self._key(key), []
-        for rows in self.stretches():
+        for rows in self.row_ranges():
             texts = as_text(self.source(rows, list(wanted)))
             equal = [pc.equal(texts[name], text).fill_null(False).to_numpy() for name, text in wanted.items()]
             found += rows[np.logical_and.reduce(equal)][:10].tolist()

@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from farout.engine.snapshot import REJECTS, Snapshot
 from farout.schemas.config import Job
-from farout.schemas.delivery import DeliveryKeys
 from farout.schemas.documents import Document
 from farout.schemas.loading import parse
-from farout.schemas.reprocessing import ReprocessingKeys
-from farout.schemas.scheduling import SchedulingKeys
+from farout.schemas.sections.delivery import DeliveryKeys
+from farout.schemas.sections.reprocessing import ReprocessingKeys
+from farout.schemas.sections.scheduling import SchedulingKeys
 from farout.schemas.table import Table
 from farout.store.folder import RunFolder
 
@@ -45,7 +45,7 @@ def recorded_source(folder: RunFolder, scratch: Path, *, checked: bool) -> Snaps
 
     If `checked`, the rows that failed the contract come as rejects, so that it need not be applied again.
     """
-    batches = (batch for rows in folder.stretches() for batch in folder.source(rows).to_batches())
+    batches = (batch for rows in folder.row_ranges() for batch in folder.source(rows).to_batches())
     snapshot = Snapshot.write(folder.schema, batches, scratch)
     rejects = _invalid_rows(folder) if checked else _unparsed_rows(folder)
     return replace(snapshot, rejects=rejects, details=folder.manifest["source"]["read"])

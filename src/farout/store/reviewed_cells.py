@@ -15,7 +15,7 @@ from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.hashing import Hashes, as_text, identities, mix, row_hashes
 from farout.store.folder import RunFolder
-from farout.store.reviews import Review, Verdict
+from farout.store.reviews import CellDecision, Review
 
 
 def reviewed_cells(reviews: Sequence[Review]) -> Hashes:
@@ -41,7 +41,9 @@ def flagged_cells(folder: RunFolder, flags: pa.Table) -> tuple[Hashes, Floats]:
     return _hashes(_row_names(folder, rows, source.select(naming))[row_of_flag], columns, values), values
 
 
-def on_whole_finding(folder: RunFolder, verdict: Verdict, reviews: Sequence[Review]) -> list[Verdict]:
+def on_whole_finding(
+    folder: RunFolder, verdict: CellDecision, reviews: Sequence[Review]
+) -> list[CellDecision]:
     """Extend a verdict on one cell to the run of cells that share its fault.
 
     Other cells that have one of the `reviews` keep it. A withdrawal covers only those.

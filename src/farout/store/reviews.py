@@ -33,7 +33,7 @@ Review = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CellDecision:
     """What a person says about a cell of one run."""
 
     row: int
@@ -63,14 +63,14 @@ def apply_entry(in_force: dict[str, Review], entry: Entry) -> None:
             in_force[cell] = shared | review
 
 
-def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict]) -> list[Review]:
+def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellDecision]) -> list[Review]:
     """Record all of the verdicts or, if one cannot be used, none."""
     reviews = describe_reviews(record, folder, verdicts)
     append_reviews(record, folder, reviews)
     return reviews
 
 
-def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[Verdict]) -> list[Review]:
+def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellDecision]) -> list[Review]:
     """Check the verdicts, and give them as the record holds them."""
     manifest = folder.manifest
     rows = np.unique([folder.find(verdict.row) for verdict in verdicts])
@@ -163,7 +163,7 @@ def _partitions(record: Record, folder: RunFolder, rows: Ints) -> list[str]:
     return list(labels(folder.source(rows, [by["column"]])[0], by["every"]).to_pylist())
 
 
-def _column(verdict: Verdict, manifest: dict[str, Any]) -> str:
+def _column(verdict: CellDecision, manifest: dict[str, Any]) -> str:
     columns = list(manifest["columns"])
     try:
         return match_column(verdict.column, columns, "column")
@@ -172,7 +172,7 @@ def _column(verdict: Verdict, manifest: dict[str, Any]) -> str:
         raise InputError(f"The run did not assess a column {verdict.column!r}. {hint}") from None
 
 
-def _check(verdict: Verdict, value: str | None, failure: str | None) -> None:
+def _check(verdict: CellDecision, value: str | None, failure: str | None) -> None:
     if verdict.decision not in DECISIONS:
         raise InputError(
             f"{verdict.decision!r} is not a decision. {did_you_mean(verdict.decision, DECISIONS)}"

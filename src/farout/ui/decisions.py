@@ -14,7 +14,7 @@ from farout.reports.content import Json
 from farout.reports.words import cell, clipped, count
 from farout.stats.arrays import Ints
 from farout.stats.floats import as_floats
-from farout.store.reviews import Verdict, append_reviews, describe_reviews, withdraw_reviews
+from farout.store.reviews import CellDecision, append_reviews, describe_reviews, withdraw_reviews
 from farout.ui.queue import Filter
 from farout.ui.table import Table
 
@@ -86,9 +86,9 @@ def decide(table: Table, request: Decision) -> Json:
         positions, corrections, skipped = positions[usable], suggested[usable].tolist(), int((~usable).sum())
     decision = "correct" if request.decision == "suggestion" else request.decision
     reason, columns = request.reason or _DEFAULT_REASONS[request.decision], queue.columns.to_pylist()
-    verdicts = defaultdict[str, list[Verdict]](list)
+    verdicts = defaultdict[str, list[CellDecision]](list)
     for at, correction in zip(positions.tolist(), corrections, strict=True):
-        verdict = Verdict(
+        verdict = CellDecision(
             int(queue.row[at]), columns[queue.column[at]], decision, correction, request.reviewer, reason
         )
         verdicts[queue.run_ids[queue.run[at]]].append(verdict)

@@ -18,16 +18,18 @@ class Project:
     """Whether to run tables without Prefect."""
 
     def request(self, table: str) -> dict[str, Any]:
-        """Return the keys of a `Request` for one table. The config is read afresh, as a command would."""
-        from farout.pipeline.request import Request
+        """Return the keys of a `RunRequest` for one table. The config is read afresh, as a command would."""
+        from farout.pipeline.request import RunRequest
 
         keys: dict[str, Any] = {"config": str(self.config), "tables": [table]}
         # With an `output`, a run would not go to the server of the config's `farout serve`.
         return (
-            keys if Request(**keys).jobs()[0].output == self.output else keys | {"output": str(self.output)}
+            keys
+            if RunRequest(**keys).jobs()[0].output == self.output
+            else keys | {"output": str(self.output)}
         )
 
     def job(self, table: str) -> Job:
-        from farout.pipeline.request import Request
+        from farout.pipeline.request import RunRequest
 
-        return Request(**self.request(table)).jobs()[0]
+        return RunRequest(**self.request(table)).jobs()[0]

@@ -78,7 +78,7 @@ def _run(config: str, output: str, table: str, reviewer: str, direct: bool) -> N
 
     from farout.flows.launch import launch
     from farout.pipeline.order import Steps
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
 
     steps = [step.name for step in fields(Steps)]
 
@@ -89,7 +89,9 @@ def _run(config: str, output: str, table: str, reviewer: str, direct: bool) -> N
     try:
         keys = Project(Path(config), Path(output)).request(table)
         keys["trigger"] = f"farout ui by {reviewer}"
-        (outcome,) = Request(**keys).run_directly(on_progress) if direct else launch(keys, None, on_progress)
+        (outcome,) = (
+            RunRequest(**keys).run_directly(on_progress) if direct else launch(keys, None, on_progress)
+        )
     except FaroutError as error:
         return tell(Progress(message=scrub(str(error))))
     published = f" Published to {outcome.published}." if outcome.published else ""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.plan import IMPACT
-from farout.cleaning.voting import Found
+from farout.cleaning.voting import ColumnFlags
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
 from farout.stats.arrays import Floats, Ints
@@ -36,7 +36,7 @@ class PieceFlags:
     piece: Piece
     name: str
     column: int
-    found: Found
+    found: ColumnFlags
     values: Floats
     group: Ints
     impact: Floats | None

@@ -26,14 +26,14 @@ def add(commands: Commands) -> None:
 
 def _handle(arguments: argparse.Namespace) -> int:
     from farout.pipeline.index import write_index
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
     from farout.publish.approval import approve
     from farout.reports.words import listing
     from farout.store.ledger import WHOLE
     from farout.store.record import Record
 
     output = arguments.output and str(arguments.output)
-    (job,) = Request(arguments.config, [arguments.table], output=output).jobs()
+    (job,) = RunRequest(arguments.config, [arguments.table], output=output).jobs()
     entry = approve(job, arguments.partition, arguments.reviewer, arguments.reason, discard=arguments.discard)
     assert job.output
     write_index(record := Record(job.output))

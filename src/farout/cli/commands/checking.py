@@ -83,10 +83,10 @@ def _verify_targets(config: Path, record: Record, result: Verification) -> None:
     if not config.exists() or next(record.stream(None, "publish"), None) is None:
         return
     from farout.audit.verify_target import target_problems
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
 
     try:
-        jobs = Request(str(config)).jobs()
+        jobs = RunRequest(str(config)).jobs()
     except InputError as error:
         jobs, result.notes = [], [f"The targets were not checked. {error}"]
     for job in (job for job in jobs if job.table.publish and job.output == record.output):

@@ -48,7 +48,7 @@ def _handle(arguments: argparse.Namespace) -> int:
     from farout.reports.text import rows
     from farout.reports.words import count
     from farout.store.reviewed_cells import on_whole_finding
-    from farout.store.reviews import Verdict, check_row_number, record_reviews, standing
+    from farout.store.reviews import CellDecision, check_row_number, record_reviews, standing
 
     decision = arguments.decision or ("" if arguments.correct is None else "correct")
     if bool(decision) != (arguments.row is not None or bool(arguments.key)):
@@ -67,7 +67,9 @@ def _handle(arguments: argparse.Namespace) -> int:
         if arguments.row is not None and arguments.run == folder.manifest["table"]:
             check_row_number(record, folder, row)
         column = arguments.column or _only_column(folder, row)
-        verdicts = [Verdict(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)]
+        verdicts = [
+            CellDecision(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)
+        ]
         verdicts = on_whole_finding(folder, verdicts[0], in_force) if arguments.finding else verdicts
     else:
         emit(arguments, {"reviews": in_force}, rows.reviews)

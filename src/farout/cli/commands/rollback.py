@@ -23,12 +23,12 @@ def add(commands: Commands) -> None:
 
 def _handle(arguments: argparse.Namespace) -> int:
     from farout.pipeline.index import write_index
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
     from farout.publish.publisher import roll_back
     from farout.store.record import Record
 
     output = arguments.output and str(arguments.output)
-    (job,) = Request(arguments.config, [arguments.table], output=output).jobs()
+    (job,) = RunRequest(arguments.config, [arguments.table], output=output).jobs()
     entry = roll_back(job, arguments.to and Path(arguments.to).name)
     assert job.output
     write_index(Record(job.output))

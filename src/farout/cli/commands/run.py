@@ -104,7 +104,7 @@ def execute(
     dask: str | None = None,
     prepare: Callable[[], None] = lambda: None,
 ) -> int:
-    """Carry out the `Request` with these keys, print the outcomes, and give the exit status.
+    """Carry out the `RunRequest` with these keys, print the outcomes, and give the exit status.
 
     `prepare` is called before the config is read, while a server starts.
     """
@@ -118,10 +118,10 @@ def execute(
                 bars(table, step, done, pieces)
 
         if arguments.direct:
-            from farout.pipeline.request import Request
+            from farout.pipeline.request import RunRequest
 
             prepare()
-            outcomes = Request(**keys).run_directly(progress)
+            outcomes = RunRequest(**keys).run_directly(progress)
         else:
             from farout.flows.launch import launch
 

@@ -59,10 +59,10 @@ def _review_app(config: Path, port: int | None) -> Iterator[None]:
     """A service's output goes to a log, so the token is not printed. It stays the same across restarts."""
     from farout.flows.directory import state_folder
     from farout.flows.server.embedded import private_folder
-    from farout.pipeline.request import Request
+    from farout.pipeline.request import RunRequest
     from farout.ui.server import serving, stored_token
 
-    output = Request(str(config)).jobs()[0].output
+    output = RunRequest(str(config)).jobs()[0].output
     assert output
     path = private_folder(state_folder(config)) / "ui-token"
     with serving(output, config, port=port, token=stored_token(path)) as app:

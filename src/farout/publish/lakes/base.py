@@ -16,8 +16,8 @@ from farout.publish.columns import TargetColumn, plain
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import SeparateTables
 from farout.publish.target import Rows
-from farout.schemas.source import Source
-from farout.sources.places import Place, label_of, place_of
+from farout.schemas.sections.source import Source
+from farout.sources.files.places import Place, label_of, place_of
 
 _SIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _SIGNED |= {pa.uint64(): pa.decimal128(20, 0)}

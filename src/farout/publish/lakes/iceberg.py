@@ -17,11 +17,11 @@ from farout.publish.lakes.iceberg_folder import FolderCatalog
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import Change, Existing
 from farout.publish.target import Patch
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import name_parts
 from farout.sources.databases.catalog import spelt
+from farout.sources.files.places import CatalogTable, Place, label_of
 from farout.sources.lakes import iceberg
-from farout.sources.places import CatalogTable, Place, label_of
 from farout.store.partitions import NULL, spans
 
 # pyiceberg holds each file in memory, both to write it and to delete some of its rows.

@@ -21,8 +21,8 @@ from pyiceberg.table.metadata import new_table_metadata
 from pyiceberg.table.sorting import UNSORTED_SORT_ORDER
 from pyiceberg.table.update import update_table_metadata
 
+from farout.sources.files.places import Place
 from farout.sources.lakes import iceberg
-from farout.sources.places import Place
 
 
 class FolderCatalog(NoopCatalog):

@@ -17,8 +17,8 @@ from farout.publish.columns import TargetColumn
 from farout.publish.parquet import MARK
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import Change, Existing, SeparateTables
-from farout.schemas.source import Source
-from farout.sources.places import label_of
+from farout.schemas.sections.source import Source
+from farout.sources.files.places import label_of
 
 _TAIL_BYTES = 8
 """The footer's length, and the magic number."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from farout.publish.places import source_database
 from farout.publish.separate import SeparateTables
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.databases.rows import statement
 from farout.store.ledger import WHOLE

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from farout.engine.names import match_column
 from farout.engine.snapshot import Snapshot, decoded
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import quoted_name
 from farout.sources.request import Request, batch_rows
 from farout.sources.storable import TYPE_KEY

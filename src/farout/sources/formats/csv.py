@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from farout.engine.snapshot import Snapshot
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows
 from farout.sources.text import streams
 from farout.sources.text.batches import FileTable, TextBatch

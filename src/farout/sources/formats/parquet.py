@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from farout.engine.snapshot import Snapshot, identity
 from farout.errors import InputError, TransientError
 from farout.sources.column_union import ColumnUnion
+from farout.sources.files.selection import partition_columns
 from farout.sources.parts import Part, snapshot_of, worth_joining
 from farout.sources.request import DataFile, Request, batch_rows, check_names
-from farout.sources.selection import partition_columns
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 # Their writers trust these over the file's own columns, so a copy with other columns must not carry them.

@@ -19,11 +19,11 @@ import pyarrow.parquet as pq
 from farout.buckets import Bucket, explain
 from farout.errors import InputError
 from farout.sources.extras import require
+from farout.sources.files.places import Place, label_of
+from farout.sources.files.remote import download
 from farout.sources.formats import parquet
 from farout.sources.lakes.table import LiveFile, Version, narrow_types
 from farout.sources.parts import Part
-from farout.sources.places import Place, label_of
-from farout.sources.remote import download
 from farout.sources.request import DataFile
 from farout.sources.where import Comparison
 from farout.stats.arrays import Bools

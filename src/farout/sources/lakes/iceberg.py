@@ -20,10 +20,10 @@ from farout import secrets
 from farout.buckets import Bucket, explain, is_remote
 from farout.errors import FaroutError, InputError
 from farout.sources.connection import name_parts
+from farout.sources.files.places import CatalogTable, Place, keys_below, label_of
 from farout.sources.lakes.bucket_files import filesystem
 from farout.sources.lakes.table import LiveFile, Version, narrow_types
 from farout.sources.parts import Part
-from farout.sources.places import CatalogTable, Place, keys_below, label_of
 from farout.sources.where import Comparison
 
 VERSION_HINT = "version-hint.text"

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.schemas.source import FIRST_YEAR
+from farout.schemas.sections.source import FIRST_YEAR
 from farout.sources.text.cells import Cells
 from farout.stats.arrays import Ints
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.errors import InputError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.text.cells import Cells
 from farout.sources.text.counts import BOOLEAN, STRAY_SHARE, CellCounts
 from farout.sources.text.dates import DateParser

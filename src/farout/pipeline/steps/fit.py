@@ -16,12 +16,12 @@ from farout.context import RunContext, step
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
-from farout.incremental.baseline import ChosenBaseline, with_new_groups
-from farout.incremental.drift import compare_with_baseline
-from farout.incremental.neighbours import in_partition_order, neighbouring_rows
+from farout.incremental.baselines.choice import ChosenBaseline, with_new_groups
+from farout.incremental.baselines.drift import compare_with_baseline
+from farout.incremental.baselines.neighbours import in_partition_order, neighbouring_rows
 from farout.incremental.streams import Stream, collect, snapshot_stream
-from farout.pipeline.extract import Extracted
-from farout.pipeline.validate import Validated, validate_rows
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.validate import Validated, validate_rows
 from farout.schemas.manifest import BaselineSummary
 from farout.schemas.record import FitOrigin
 from farout.stats.arrays import Bools

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
-from farout.sources.places import lake_among, lake_files_refused
+from farout.sources.files.places import lake_among, lake_files_refused
 from farout.sources.registry import FORMATS, format_of, suffix_of
 from farout.sources.request import MAX_FILES, DataFile
 

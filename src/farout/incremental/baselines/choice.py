@@ -10,11 +10,11 @@ from farout.cleaning.plan import SettledColumns, make_plan
 from farout.context import RunContext
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
-from farout.incremental.periods import fixed_period, rolling_period
+from farout.incremental.baselines.periods import fixed_period, rolling_period
 from farout.incremental.scope import Scope
 from farout.incremental.streams import Stream, collect, snapshot_stream
 from farout.schemas.record import FitOrigin, RunFields
-from farout.schemas.reprocessing import FIRST
+from farout.schemas.sections.reprocessing import FIRST
 from farout.schemas.table import Table
 from farout.sources.measures import NO_VALUES
 from farout.store.files import MANIFEST

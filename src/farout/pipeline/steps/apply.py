@@ -25,13 +25,13 @@ from farout.engine.outputs import Outputs
 from farout.engine.snapshot import Piece
 from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
-from farout.pipeline.fit import Fitted
-from farout.pipeline.loads import sample_piece
-from farout.pipeline.validate import Rejected, Validated
+from farout.pipeline.steps.fit import Fitted
+from farout.pipeline.steps.loads import sample_piece
+from farout.pipeline.steps.validate import Rejected, Validated
 from farout.regression.comparison import factorise
 from farout.regression.factors import Factors
 from farout.schemas import outputs
-from farout.schemas.manifest import CellCounts, RowCounts, Total
+from farout.schemas.manifest import MeasureCounts, RowCounts, Total
 from farout.stats.arrays import Bools
 from farout.stats.floats import as_floats
 
@@ -112,7 +112,7 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
     )
 
 
-def _cell_counts(tally: CellTally, totals: dict[str, Total]) -> dict[str, CellCounts]:
+def _cell_counts(tally: CellTally, totals: dict[str, Total]) -> dict[str, MeasureCounts]:
     counts = defaultdict[tuple[str, str], dict[str, int]](dict)
     for (column, kind, label), count in sorted(tally.items()):
         if count or kind == "flags":

@@ -10,9 +10,9 @@ from pathlib import Path
 from farout.engine.snapshot import identity
 from farout.engine.workspace import Workspace, default_threads
 from farout.errors import InputError
-from farout.sources.places import LOG_FOLDERS, refuse_inside_a_lake
+from farout.sources.files.places import LOG_FOLDERS, refuse_inside_a_lake
+from farout.sources.files.selection import is_hidden, matches, partition_of, select, split_glob
 from farout.sources.request import MAX_FILES, DataFile
-from farout.sources.selection import is_hidden, matches, partition_of, select, split_glob
 
 _CHUNK_BYTES = 8 << 20
 _READ_BYTES = 256 << 10

@@ -1,16 +1,16 @@
-"""Step 8: describe the run, as a manifest and as an HTML page."""
+"""Describe the run, as a manifest and as an HTML page."""
 
 from dataclasses import dataclass
 
 from farout.context import RunContext, step
 from farout.engine.outputs import Outputs
-from farout.pipeline.compare import Compared
-from farout.pipeline.extract import Extracted
-from farout.pipeline.fit import Fitted
-from farout.pipeline.gate import Gated
-from farout.pipeline.manifest import describe_run
-from farout.pipeline.monitor import Monitored
-from farout.pipeline.validate import Validated
+from farout.pipeline.steps.compare import Compared
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.fit import Fitted
+from farout.pipeline.steps.gate import Gated
+from farout.pipeline.steps.manifest import describe_run
+from farout.pipeline.steps.monitor import Monitored
+from farout.pipeline.steps.validate import Validated
 from farout.plain import plain
 from farout.schemas.manifest import Manifest
 from farout.schemas.record import RunFields

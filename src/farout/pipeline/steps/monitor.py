@@ -1,4 +1,4 @@
-"""Step 5: judge each load by the loads before it."""
+"""Judge each load by the loads before it."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from farout.monitor.storage import Memory
 from farout.monitor.summary import Summary
 from farout.monitor.table_changes import schema_changes, shrinkage
 from farout.monitor.tables import Finding
-from farout.pipeline.loads import Loads
-from farout.pipeline.validate import Validated
+from farout.pipeline.steps.loads import Loads
+from farout.pipeline.steps.validate import Validated
 from farout.reports.words import count
 from farout.schemas.manifest import Gate, MonitorSummary
-from farout.schemas.monitor import Monitor
+from farout.schemas.sections.monitor import Monitor
 from farout.store.history import read_manifest
 
 _LISTED, _NOTICES = 20, 3

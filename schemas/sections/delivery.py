@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from farout.buckets import is_remote
-from farout.schemas.gates import Gates
-from farout.schemas.monitor import Monitor
-from farout.schemas.source import Text
+from farout.schemas.sections.gates import Gates
+from farout.schemas.sections.monitor import Monitor
+from farout.schemas.sections.source import Text
 from farout.settings import Settings, TableName, switched
 
 COMPANIONS = ("flags", "changes", "reviews", "quarantine", "runs", "incidents")

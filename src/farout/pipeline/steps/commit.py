@@ -1,4 +1,4 @@
-"""Step 9: make the run folder appear, whole, with its entry in the record."""
+"""Make the run folder appear, whole, with its entry in the record."""
 
 import json
 from pathlib import Path
@@ -7,11 +7,11 @@ import pyarrow.parquet as pq
 import yaml
 
 from farout.context import RunContext, step
-from farout.pipeline.extract import Extracted
-from farout.pipeline.fit import Fitted
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.report import Reported
-from farout.pipeline.validate import Validated
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.fit import Fitted
+from farout.pipeline.steps.report import Reported
+from farout.pipeline.steps.validate import Validated
 from farout.plain import plain
 from farout.schemas.record import RunFields
 from farout.store.fits import StoredFit, save_fits

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from farout.errors import InputError
-from farout.publish.database import Name
+from farout.publish.databases.base import Name
 from farout.sql import literal
 
 Query = Callable[[str], list[tuple[Any, ...]]]

@@ -16,7 +16,7 @@ from farout.errors import InputError
 from farout.incremental.scope import Scope
 from farout.incremental.streams import Stream, snapshot_stream
 from farout.schemas.duration import as_timedelta
-from farout.schemas.reprocessing import Baseline, Bound
+from farout.schemas.sections.reprocessing import Baseline, Bound
 from farout.schemas.table import Table
 from farout.stats.arrays import Bools, Floats
 from farout.stats.floats import as_time

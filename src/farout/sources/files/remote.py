@@ -13,9 +13,9 @@ from farout import secrets
 from farout.buckets import Bucket
 from farout.engine.workspace import Workspace
 from farout.errors import TransientError
-from farout.sources.places import refuse_inside_a_lake
+from farout.sources.files.places import refuse_inside_a_lake
+from farout.sources.files.selection import Selection, partition_of, select, split_glob
 from farout.sources.request import DataFile
-from farout.sources.selection import Selection, partition_of, select, split_glob
 
 _REQUESTS_AT_ONCE = 8
 

@@ -14,20 +14,20 @@ from farout.context import RunContext, step
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.incremental.assembly import assemble
-from farout.incremental.baseline import ChosenBaseline, choose_baseline, settle_columns
+from farout.incremental.baselines.choice import ChosenBaseline, choose_baseline, settle_columns
 from farout.incremental.digests import Digests, digest
 from farout.incremental.due import Comparison
 from farout.incremental.holds import end_vanished_holds
 from farout.incremental.scope import Scope
 from farout.incremental.source_partitions import find_partitions
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.publish import check_target
-from farout.pipeline.skip import is_current, rollback_notices, skip
+from farout.pipeline.steps.publish import check_target
+from farout.pipeline.steps.skip import is_current, rollback_notices, skip
 from farout.pipeline.unused import better_as_text, text_by_contract
 from farout.reports.words import listing
 from farout.schemas.record import RunFields
-from farout.schemas.reprocessing import Incremental
-from farout.schemas.source import Source
+from farout.schemas.sections.reprocessing import Incremental
+from farout.schemas.sections.source import Source
 from farout.sources import extract as sources
 from farout.store.ledger import WHOLE, Ledger, read_ledger
 from farout.store.partitions import in_order

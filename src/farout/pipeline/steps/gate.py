@@ -1,4 +1,4 @@
-"""Step 7: decide which of the run's partitions pass, and which are held."""
+"""Decide which of the run's partitions pass, and which are held."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from farout.cleaning.partition_counts import LoadCounts, count_partitions, count
 from farout.context import RunContext, step
 from farout.incremental.holds import decide_holds, held_notice
 from farout.incremental.scope import Scope
-from farout.pipeline.compare import Compared
-from farout.pipeline.extract import Extracted
 from farout.pipeline.freshness import check_age
 from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, most_telling, result
-from farout.pipeline.monitor import Monitored
+from farout.pipeline.steps.compare import Compared
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.monitor import Monitored
 from farout.schemas.manifest import Gate
 from farout.schemas.record import RunFields
 from farout.schemas.regression import Regression

@@ -10,11 +10,11 @@ import numpy as np
 from farout import version
 from farout.cleaning.cleaned import Cleaned
 from farout.context import RunContext
-from farout.pipeline.extract import Extracted
-from farout.pipeline.fit import Fitted
-from farout.pipeline.gate import Gated
-from farout.pipeline.monitor import Monitored
-from farout.pipeline.validate import Validated
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.fit import Fitted
+from farout.pipeline.steps.gate import Gated
+from farout.pipeline.steps.monitor import Monitored
+from farout.pipeline.steps.validate import Validated
 from farout.schemas.manifest import ColumnSummary, Manifest, TypicalFences
 from farout.schemas.table import Table
 from farout.secrets import mask, scrub

@@ -1,4 +1,4 @@
-"""Step 2: set aside the rows that fail the contract, and number the groups of the rest."""
+"""Set aside the rows that fail the contract, and number the groups of the rest."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from farout.engine.keys import Dictionaries, KeyCodes
 from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.workspace import PerPiece, Workspace
 from farout.methods.batch import Batch
-from farout.pipeline.extract import Extracted
-from farout.pipeline.loads import Loads, find_loads
+from farout.pipeline.steps.extract import Extracted
+from farout.pipeline.steps.loads import Loads, find_loads
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
-from farout.schemas.model import Model
+from farout.schemas.sections.model import Model
 from farout.stats import precision
 from farout.stats.arrays import Bools, Floats, Ints
 

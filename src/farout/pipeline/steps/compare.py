@@ -1,4 +1,4 @@
-"""Step 6: describe each measure and fit each model: with the flagged rows, without them, and treated."""
+"""Describe each measure and fit each model: with the flagged rows, without them, and treated."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from farout.analysis.profile import Profile, profile
 from farout.analysis.sensitivity import Sensitivity, sensitivity
 from farout.cleaning.cleaned import Cleaned
 from farout.context import RunContext, step
-from farout.pipeline.validate import Validated
+from farout.pipeline.steps.validate import Validated
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from farout.context import RunContext
 from farout.incremental.holds import held_notice
 from farout.pipeline.freshness import has_gone_stale
 from farout.pipeline.outcome import Outcome
-from farout.pipeline.publish import update_target
+from farout.pipeline.steps.publish import update_target
 from farout.reports.words import listing
 from farout.schemas.record import RunFields
 from farout.store.files import REPORT

@@ -23,7 +23,7 @@ from farout.errors import InputError
 from farout.publish.columns import TargetColumn
 from farout.publish.mark import Mark
 from farout.publish.target import Counts, Rows, Target, Update
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import Database, name_parts
 from farout.sql import identifier, literal
 from farout.store.partitions import Partitioning

@@ -13,9 +13,9 @@ from typing import Any
 import pyarrow as pa
 
 from farout.errors import InputError
-from farout.publish import postgresql_guards as guards
 from farout.publish.columns import TargetColumn, plain, recorded_type
-from farout.publish.database import DatabaseTarget, Name, Session, Types
+from farout.publish.databases import postgresql_guards as guards
+from farout.publish.databases.base import DatabaseTarget, Name, Session, Types
 from farout.publish.mark import Mark
 from farout.publish.places import source_database
 from farout.sources.databases.rows import statement

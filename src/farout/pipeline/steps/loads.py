@@ -16,8 +16,8 @@ from farout.monitor.history import ENOUGH
 from farout.monitor.loads import Layout, Split, is_dated, lay_out
 from farout.monitor.sampling import Sample, draw
 from farout.monitor.storage import Memory
-from farout.pipeline.extract import Extracted
-from farout.schemas.monitor import Monitor
+from farout.pipeline.steps.extract import Extracted
+from farout.schemas.sections.monitor import Monitor
 from farout.store.ledger import Ledger
 from farout.store.partitions import Partitioning
 

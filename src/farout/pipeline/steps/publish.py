@@ -1,4 +1,4 @@
-"""Step 10: write the accepted partitions to the target."""
+"""Write the accepted partitions to the target."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""The sections of a table's config, which `farout.schemas.table` puts together."""

@@ -1,0 +1,1 @@
+"""Targets in a SQL database that switches all its tables in one transaction."""

@@ -1,0 +1,1 @@
+"""Find, fetch and fingerprint files, on a local disk or on object storage."""
