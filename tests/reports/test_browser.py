@@ -123,6 +123,15 @@ def test_it_fits_a_phone(opened, sales_run):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_print_has_every_listed_flag_and_no_cut_table(opened):
+    frame = pd.DataFrame({"x": [*np.linspace(0, 1, 500), *range(10**9, 10**9 + 50)], "note": "long " * 30})
+    with opened(farout.clean(frame, method="iqr").report, width=690) as page:
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.emulate_media(media="print")
+        assert page.locator("#flags tbody tr:visible:not(.context)").count() == 50
+        assert page.evaluate("document.documentElement.scrollWidth") <= 690
+
+
 def test_closed_columns_draw_when_opened_and_in_print(opened):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 8)), columns=list("abcdefgh"))
     with opened(farout.clean(frame, method="iqr").report) as page:

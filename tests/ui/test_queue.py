@@ -75,7 +75,9 @@ def test_two_reviewers_at_once_lose_nothing_and_overwrite_nothing(app, project, 
 
 def test_a_decision_on_a_value_that_has_changed_is_refused(app, project, sales):
     seen = app.finding(1400)
-    app.decide(119, "accept")
+    unchanged = app.finding(119)
+    project.run("--force")
+    app.post("/decisions", findings=[unchanged], decision="accept")
     sales["x"][4], sales["x"][29] = 1500.0, 120.0
     project.write(sales)
     project.run()

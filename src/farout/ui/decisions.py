@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import defaultdict
 from typing import Literal
 
@@ -54,17 +53,10 @@ class Undo(Signed):
     """The hashes of the only cells to take back. Empty for all of the entries' cells."""
 
 
-def digest(table: Table, findings: Ints) -> str:
-    """A checksum of a list of findings, to tell whether it is still the one that a page showed."""
-    return hashlib.sha1(repr(table.current).encode() + findings.tobytes(), usedforsecurity=False).hexdigest()
-
-
 def open_finding(table: Table, finding_id: str) -> Ints:
     """The positions of a finding's undecided flags. Refuses one that is decided or replaced."""
     if (finding := table.queue.find(finding_id)) is None:
-        raise OutOfDateError(
-            "A later run has replaced this finding, and its value may differ. Look at it again."
-        )
+        raise OutOfDateError("A later run has changed or cleared this finding. Look at the queue again.")
     if not len(positions := table.awaiting(finding)):
         decided = table.queue.records(table.queue.positions(finding)[:1])[0]["cell"]
         reviewer = next(review["reviewer"] for review in table.reviews.values() if review["cell"] == decided)
@@ -130,7 +122,7 @@ def _chosen(table: Table, request: Decision) -> Ints:
         positions = np.unique(np.concatenate([open_finding(table, name) for name in request.findings]))
     else:
         findings = queue.findings(queue.matching(request.matching) & table.undecided)
-        if digest(table, findings) != request.digest:
+        if queue.digest(findings) != request.digest:
             raise OutOfDateError(
                 "The findings that match have changed since this page showed them. Look again."
             )

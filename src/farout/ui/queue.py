@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 from farout import sql
 from farout.stats.arrays import Bools, Ints
 from farout.stats.floats import as_floats
-from farout.stats.hashing import Hashes
+from farout.stats.hashing import Hashes, mix, row_hashes
 from farout.ui.flags import SCHEMA
 
 if TYPE_CHECKING:
@@ -58,6 +58,8 @@ class Queue:
         self.finding = self._rank(by_impact)
         self._by_finding = np.argsort(self.finding, kind="stable")
         self._starts = np.append(0, np.cumsum(np.bincount(self.finding)))
+        self._checksums: Hashes = np.zeros(len(self._starts) - 1, np.uint64)
+        np.add.at(self._checksums, self.finding, mix(row_hashes(flags.select(["cell", "suggestion"]))))
         self._batches = self.flags.to_batches()
         self._batch_starts = np.cumsum([0, *map(len, self._batches)])
 
@@ -104,17 +106,19 @@ class Queue:
         return self._by_finding[self._starts[finding] : self._starts[finding + 1]]
 
     def finding_id(self, finding: int) -> str:
-        """What a page calls a finding. It names the run, so a later run's values are never decided unseen."""
-        first = self.positions(finding)[0]
-        return f"{self.run_ids[self.run[first]]}.{self.row[first]}.{self._column_ids[self.column[first]]}"
+        """Return what a page calls a finding. It outlasts a new run only if its values and suggestions do."""
+        return f"{self.row[self.positions(finding)[0]]}-{self._checksums[finding]:016x}"
 
     def find(self, finding_id: str) -> int | None:
-        """The finding with this id, unless a later run has replaced it."""
-        parts = re.fullmatch(r"(.+)\.([0-9]{1,18})\.(\w+)", finding_id)
-        if not parts or parts[1] not in self.run_ids or parts[3] not in self._column_ids:
+        """Return the finding with this id, unless a later run has changed or removed it."""
+        if not (parts := re.fullmatch("[0-9]+-([0-9a-f]{16})", finding_id)):
             return None
-        at = self.of_rows(parts[1], np.array([int(parts[2])]), self._column_ids.index(parts[3]))
-        return int(self.finding[at[0]]) if len(at) else None
+        candidates = np.flatnonzero(self._checksums == np.uint64(int(parts[1], 16))).tolist()
+        return next((finding for finding in candidates if self.finding_id(finding) == finding_id), None)
+
+    def digest(self, findings: Ints) -> str:
+        """Return a checksum of some findings, to tell whether they are still those that a page showed."""
+        return f"{self._checksums[findings].sum():016x}"
 
     def of_rows(self, run_id: str, rows: Ints, column: int) -> Ints:
         """The positions of the flags that one run has in these rows of one column."""
@@ -143,10 +147,6 @@ class Queue:
             values = counts.sort_by([("counts", "descending")])["values"][:_MENU_CHOICES].to_pylist()
             choices[name] = [value for value in values if value]
         return choices
-
-    @cached_property
-    def _column_ids(self) -> list[str]:
-        return [name.encode().hex() for name in self.columns.to_pylist()]
 
 
 @cache

@@ -15,7 +15,6 @@ from farout.reports.row_text import row_texts, shown_columns
 from farout.reports.words import NOTHING, cell, clipped, count, distinct, listing, number, spoken, total
 from farout.stats.arrays import Ints
 from farout.store.partitions import in_order
-from farout.ui.decisions import digest
 from farout.ui.neighbours import comparisons, describe_rows
 from farout.ui.paging import PAGE_SIZE, Page
 from farout.ui.queue import MENUS, Filter
@@ -38,7 +37,7 @@ def queue_page(table: Table, wanted: Filter, page_number: int, finding_id: str) 
         "filtered": bool(query),
         "menus": list(_menus(table, wanted)),
         "page": page,
-        "digest": digest(table, findings),
+        "digest": queue.digest(findings),
         "items": [_item(table, finding, query) for finding in findings[page.items]],
         "finding": None if shown is None else finding_detail(table, table.awaiting(shown)),
     }
