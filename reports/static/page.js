@@ -46,7 +46,7 @@ function fitToPaper(table) {
   const cards = table.classList.contains("cards");
   table.classList.remove("cards");
   table.classList.add("measured");
-  table.style.setProperty("--fit", Math.min(1, (PRINT_WIDTH - 10) / table.offsetWidth));
+  table.style.setProperty("--fit", Math.min(1, (PRINT_WIDTH * (table.closest(".pair") ? 0.41 : 1) - 10) / table.offsetWidth));
   table.classList.remove("measured");
   table.classList.toggle("cards", cards);
 }

@@ -167,8 +167,8 @@ def test_a_chart_has_the_values_as_read(project, sales, start, small_pieces):
     sales["x"][1] = -5
     project.write(sales)
     contract = {"columns": {"x": {"checks": {"greater_than": 0}}}}
-    keys = {"derived": {"side": "upper(store)"}, "treat": {"outlier": "cap", "extreme": "drop"}}
-    project.configure(key="id", group_by="side", contract=contract, **keys)
+    keys = {"treat": {"outlier": "cap", "extreme": "drop"}}
+    project.configure(key="id", group_by="upper(store)", contract=contract, **keys)
     project.run()
     app = start()
     first, second = app.chart(1400, "group"), app.chart(119, "group")

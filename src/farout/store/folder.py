@@ -130,6 +130,13 @@ class RunFolder:
         )
 
     @cached_property
+    def derived(self) -> dict[str, str]:
+        """The SQL of each column that the source lacks: those under `derived`, and calls in `group_by`."""
+        named: dict[str, str] = self.manifest["config"]["derived"]
+        calls = [name for name in self.manifest["group_by"] if name not in (*self.schema.names, *named)]
+        return named | dict(zip(calls, calls, strict=True))
+
+    @cached_property
     def reviews(self) -> list[dict[str, Any]]:
         """The reviews that the run read, each with its `outcome` and, if it found one, its `row`."""
         path = fetch(self.path, "inputs/") / "inputs" / "reviews.json"
@@ -218,6 +225,6 @@ class RunFolder:
 
     def evaluate(self, rows: Ints, expression: str) -> pa.ChunkedArray:
         """Evaluate SQL on rows' source and derived columns. A row that failed the contract gives NULL."""
-        bound = Expressions.bind(self.manifest["config"]["derived"] | {"_farout": expression}, self.schema)
+        bound = Expressions.bind(self.derived | {"_farout": expression}, self.schema)
         valid = ~np.isin(rows, list(self.failed_contract(rows)))
         return bound.evaluate(self.source(rows, bound.needs.names), valid)["_farout"]

@@ -66,7 +66,7 @@ class Lookup:
             )
         with self._database.cursor() as cursor:
             source = cursor.sql(query)
-            for name, text in folder.manifest["config"]["derived"].items():
+            for name, text in folder.derived.items():
                 source = source.project(f"*, try({text}\n) as {sql.identifier(name)}")
             for name, value in values.items():
                 test = "is null" if value is None else f"= {_typed(source, name, value)}"

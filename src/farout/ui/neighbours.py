@@ -125,7 +125,7 @@ def _order_by(folder: RunFolder) -> str | None:
 
 def _columns(folder: RunFolder) -> Iterator[str]:
     yield from folder.schema.names
-    yield from folder.manifest["config"]["derived"]
+    yield from folder.derived
 
 
 def _names_things(folder: RunFolder, name: str) -> bool:

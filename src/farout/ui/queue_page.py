@@ -47,7 +47,7 @@ def finding_detail(table: Table, positions: Ints) -> Json:
     """The finding whose undecided flags are at `positions`, with its whole row."""
     queue, flag = table.queue, _first_flag(table, positions)
     folder, name = table.folder(flag["run_id"]), queue.finding_id(queue.finding[positions[0]])
-    derived = list(folder.manifest["config"]["derived"])
+    derived = list(folder.derived)
     columns = shown_columns([*folder.schema.names, *derived], table.manifest)
     row = np.array([flag["row"]])
     source = row_texts(folder.source(row, columns))[0]

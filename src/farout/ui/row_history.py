@@ -47,7 +47,7 @@ def row_page(table: Table, lookup: Lookup, given: Sequence[str], skip: int) -> J
     for run in runs[skip : skip + _SEARCHED_RUNS]:
         searched += 1
         unchecked = RunFolder(table.record.output / table.name / run["run_id"])
-        if not set(names) <= {*unchecked.schema.names, *unchecked.manifest["config"]["derived"]}:
+        if not set(names) <= {*unchecked.schema.names, *unchecked.derived}:
             continue
         if not len(rows := lookup.rows_with(unchecked, key, 2)):
             continue
