@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from farout.engine.names import is_text
-from farout.schemas.sections.source import Source
+from farout.errors import InputError
+from farout.schemas.source import Source
 from farout.sources.connection import Database
 from farout.sources.databases.rows import statement
 from farout.sources.storable import TYPE_KEY
@@ -20,7 +21,7 @@ DRIVERS = ("postgresql", "duckdb")
 """The databases that can hash a row."""
 
 # PostgreSQL hashes these exactly. Others are hashed as text: its hash of a numeric ignores the sign, for one.
-_HASHED = re.compile(r"smallint|integer|bigint|boolean|date|timestamp.* zone|real|double precision|text|uuid")
+_HASHED = re.compile(r"smallint|integer|bigint|boolean|date|timestamp.* zone|real|double precision|uuid")
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,21 @@ class PartitionQueries:
     by: Partitioning
 
     def checksums(self, ignored: Collection[str]) -> dict[str, tuple[int, str]] | None:
-        """Return each partition's rows and checksum, or None if SQL cannot name every partition."""
+        """Return each partition's rows and checksum, or None if the database cannot give them all."""
         column = identifier(self.by.column or "")
         column = f"({column} at time zone 'UTC')" if self._is_zoned else column
         addend = self._row_hash([field for field in self.schema if field.name not in ignored])
-        query = self.by.sql_totals(column, self._rows, is_text=self._is_text, addend=addend)
-        found = {label: (int(rows), checksum) for label, rows, checksum in self.database.rows(query)}
+        table = self._rows
+        if self.by.every and self.source.table and self.database.driver == "postgresql":
+            # Its planner expects as many days as times, and so uses one core. A union hides that statistic.
+            table = f"(select * from {table} union all select * from {table} where false) source"
+        try:
+            totals = self.database.rows(
+                self.by.sql_totals(column, table, is_text=self._is_text, addend=addend)
+            )
+        except InputError:  # servers before PostgreSQL 14, and others that speak its protocol, cannot hash
+            return None
+        found = {label: (int(rows), checksum) for label, rows, checksum in totals}
         if self.by.every and not all(
             re.fullmatch(r"\d{4}(-\d\d)*", label) for label in found.keys() - {NULL}
         ):
@@ -70,7 +80,7 @@ class PartitionQueries:
         if self.database.driver == "duckdb":
             # Its hash of a row is nearly linear in the last column, so it is hashed again.
             return f"hash(hash({', '.join(identifier(field.name) for field in fields)}))"
-        # Each column's hash seeds the next, so that two rows cannot swap values unnoticed.
+        # A row's hash is linear in its columns'. Hashed again, two rows cannot swap values unnoticed.
         hashed = "0"
         for start in range(0, len(fields), 1000):  # a row has at most 1,664 values
             values = ", ".join(map(_postgresql_value, fields[start : start + 1000]))
