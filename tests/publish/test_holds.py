@@ -126,6 +126,14 @@ def test_partitions_that_have_aged_out_survive_retypes_and_take_corrections(proj
     assert parquet.rows(DAYS) == [(1, 40), (2, 40), (3, 40)]
 
 
+def test_ending_the_partitions_does_not_drop_those_that_aged_out(project, parquet, daily):
+    write(project, [2, 3])
+    project.passes()
+    daily(partition_by=None)
+    assert "40 of its 120 rows" in project.cli("run", "--direct")[1]
+    assert len(parquet.rows(DAYS)) == 3
+
+
 def test_a_series_is_the_same_whichever_partitions_a_run_has(project, parquet):
     keys = {
         "key": "id",

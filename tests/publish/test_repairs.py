@@ -26,7 +26,7 @@ def test_missing_and_extra_rows_are_repaired_and_reported(project, database):
     assert (database.rows(DAYS), project.run()["status"]) == ([(0, 20), (1, 20)], "skipped")
     database.execute("truncate clean.sales")
     write(project, 3)
-    project.passes()
+    assert "Repaired clean.sales" in project.cli("run", "--direct")[1]
     assert database.rows(DAYS) == [(0, 20), (1, 20), (2, 20)]
     assert project.cli("rollback", "sales")[0] == 0
     assert database.rows(DAYS) == [(0, 20), (1, 20)]

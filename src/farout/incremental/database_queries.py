@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from farout.engine.names import is_text
 from farout.errors import InputError
-from farout.schemas.source import Source
+from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.databases.rows import statement
 from farout.sources.storable import TYPE_KEY

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
-from farout.incremental.keys import Departures
+import numpy as np
+import pyarrow as pa
+
+from farout.incremental.keys import Departures, among
 from farout.incremental.streams import Stream
-from farout.stats.hashing import row_hashes
+from farout.stats.hashing import Hashes, row_hashes
 from farout.store.partitions import Partitioning, in_order
 
 Rows = dict[str, Counter[int]]
@@ -16,8 +19,8 @@ Rows = dict[str, Counter[int]]
 
 def moved_partitions(
     by: Partitioning,
-    vanished: Iterable[Stream],
-    now: Iterable[Stream],
+    vanished: Sequence[Stream],
+    now: Sequence[Stream],
     before: Iterable[Stream],
     other: Iterable[Stream],
     first: str,
@@ -29,8 +32,11 @@ def moved_partitions(
     if one existing partition gained its rows and no others.
     """
     found = Departures()
-    if not (wanted := _rows(by, vanished)):
+    if not (candidates := _found_again(by, vanished, now)):
         return found
+    wanted = _rows(
+        by, [each.where(lambda table: by.within(table, candidates), by.columns) for each in vanished]
+    )
     old, new = _rows(by, before), _rows(by, now)
     gains = {label: rows - old.get(label, Counter()) for label, rows in new.items()}
     for label in in_order(wanted):
@@ -53,10 +59,24 @@ def _are_distinct(partitions: Rows) -> bool:
     return len(partitions) > 1 and 1000 * (rows - len(set().union(*partitions.values())) + 1) < rows
 
 
+def _found_again(by: Partitioning, vanished: Iterable[Stream], now: Iterable[Stream]) -> set[str]:
+    """Return the vanished partitions whose every row has an equal now. This needs little memory."""
+    present = np.sort(np.concatenate([np.empty(0, np.uint64), *(hashes for _, hashes in _hashed(by, now))]))
+    seen, lacking = set[str](), set[str]()
+    for labels, hashes in _hashed(by, vanished):
+        seen.update(labels.dictionary.to_pylist())
+        lacking.update(labels.filter(~among(hashes, present)).cast(pa.string()).unique().to_pylist())
+    return seen - lacking
+
+
 def _rows(by: Partitioning, streams: Iterable[Stream]) -> Rows:
     rows: Rows = defaultdict(Counter)
-    for table in (table for stream in streams for table in stream.tables()):
-        hashes = row_hashes(table.drop_columns(by.columns)).tolist()
-        for (label, row), count in Counter(zip(by.labels(table).to_pylist(), hashes, strict=True)).items():
+    for labels, hashes in _hashed(by, streams):
+        for (label, row), count in Counter(zip(labels.to_pylist(), hashes.tolist(), strict=True)).items():
             rows[label][row] += count
     return rows
+
+
+def _hashed(by: Partitioning, streams: Iterable[Stream]) -> Iterator[tuple[pa.DictionaryArray, Hashes]]:
+    for table in (table for stream in streams for table in stream.tables()):
+        yield by.labels(table), row_hashes(table.drop_columns(by.columns))

@@ -26,6 +26,8 @@ class Outcome:
     """The target that this run was published to."""
     incidents: tuple[IncidentRow, ...] = ()
     """The findings about loads that are new, or that hold one."""
+    repeated: bool = False
+    """Whether nothing had changed, so that the id, path and counts are an earlier run's."""
 
     @property
     def url(self) -> str | None:

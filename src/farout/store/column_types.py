@@ -41,6 +41,8 @@ def _common_field(fields: list[pa.Field]) -> pa.Field:
         kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
         kind = pa.string()
+    if pa.types.is_decimal256(kind) and not any(pa.types.is_decimal256(field.type) for field in fields):
+        kind = pa.decimal128(38, kind.scale)  # 38 digits mean "as many as needed", whatever the scale
     # A field's metadata names its type in the source database, which may be too narrow for the others.
     alike = all(field.metadata == fields[0].metadata for field in fields)
     metadata = next((field.metadata for field in fields if alike or field.type == kind), None)

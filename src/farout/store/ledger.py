@@ -12,7 +12,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -300,6 +300,13 @@ def _apply(changes: Changes, suppliers: dict[str, str]) -> None:
             suppliers.pop(label, None)
         else:
             suppliers[label] = run_id
+
+
+def count_rows(versions: Iterable[Version]) -> int:
+    """Count the versions' rows. Release 0.4 recorded only each run's, so those are shared out evenly."""
+    return sum(
+        v.rows or v.entry["rows"]["source"] // len(v.entry.get("partitions", [WHOLE])) for v in versions
+    )
 
 
 def read_ledger(record: Record, table: str) -> Ledger:

@@ -138,6 +138,7 @@ def execute(
 
 def _print(outcomes: list[Outcome], as_json: bool) -> None:
     from farout.reports.terminal import summary
+    from farout.store.history import read_manifest
 
     for outcome in outcomes:
         if outcome.error:
@@ -147,7 +148,13 @@ def _print(outcomes: list[Outcome], as_json: bool) -> None:
             print(f"{outcome.table}: skipped, nothing has changed since {folder}. --force runs it.")
             print("".join(f"  {notice}\n" for notice in outcome.notices), end="")
         elif outcome.path and not as_json:
-            print(summary(outcome.path))
+            manifest = read_manifest(outcome.path)
+            # A run that cleaned nothing has an earlier run's folder, whose holds may have ended since.
+            is_told = manifest["status"] == outcome.status and not (outcome.repeated and outcome.published)
+            print(summary(outcome.path) if is_told else f"{outcome.table}: {outcome.status}")
+            for notice in outcome.notices:
+                if not (is_told and notice in manifest["notices"]):
+                    print(notice)
             if outcome.url:
                 print(f"Stored at {outcome.url}.")
             if outcome.published:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from farout.sources.measures import NO_VALUES
 from farout.store.files import MANIFEST
 from farout.store.fits import has_outdated_fits
 from farout.store.history import find_folder, folder_of, read_manifest, run_in_a_bucket
-from farout.store.ledger import Ledger, Version
+from farout.store.ledger import Ledger, count_rows
 from farout.store.record import Entry
 from farout.store.recorded import chosen_columns
 from farout.store.staging import check_folder
@@ -135,17 +134,12 @@ def _accepted_partitions(
             run, default, collect(streams, scope.snapshot, run.work), "the rows that are not held"
         )
     reusable = alike and not _new_measures(run.job.table, scope.snapshot, folder_of(run.record, alike[-1]))
-    if reusable and not afresh and _count(accepted.values()) <= 2 * alike[-1]["model"]["rows"]:
+    if reusable and not afresh and count_rows(accepted.values()) <= 2 * alike[-1]["model"]["rows"]:
         return _fits_of(run, alike[-1])
     if trusted == scope.unchanged == set(scope.due):
         return default
     rows = collect(scope.accepted_rows(trusted), scope.snapshot, run.work)
     return _on_rows(run, default, rows, "the accepted partitions")
-
-
-def _count(versions: Iterable[Version]) -> int:
-    """Count the versions' rows. Release 0.4 recorded only each run's, so those are shared out."""
-    return sum(v.rows or v.entry["rows"]["source"] // len(v.entry["partitions"]) for v in versions)
 
 
 def _on_rows(run: RunContext, instead_of: ChosenBaseline, rows: Snapshot, description: str) -> ChosenBaseline:

@@ -13,6 +13,7 @@ from farout.engine.dataset import Dataset
 from farout.incremental.scope import Scope
 from farout.incremental.streams import Stream
 from farout.stats.arrays import Ints
+from farout.store.ledger import count_rows
 from farout.store.partitions import Partitioning, in_order
 
 LEAST_ROWS = 100_000
@@ -34,7 +35,7 @@ def neighbouring_rows(scope: Scope, needed: int) -> list[Stream]:
                 wanted = max(4 * needed, LEAST_ROWS)  # groups differ in size
             elif wanted > 0:
                 chosen.add(label)
-                wanted -= accepted[label].rows or 0
+                wanted -= count_rows([accepted[label]])
     return scope.accepted_rows(chosen) or scope.uncleaned_rows()
 
 

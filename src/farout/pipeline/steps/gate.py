@@ -21,7 +21,7 @@ from farout.schemas.manifest import Gate
 from farout.schemas.record import RunFields
 from farout.schemas.regression import Regression
 from farout.schemas.table import Table
-from farout.store.ledger import WHOLE
+from farout.store.ledger import WHOLE, Ledger, count_rows
 
 LISTED_FAILURES = 20
 """The most failures of one gate that a manifest lists. The record has them all."""
@@ -50,7 +50,11 @@ def gate(
     loads = _loads(table, scope, cleaned)
     gates = [*monitored.gates, *_check_loads(table, scope, cleaned, loads)]
     if cleaned.rows["source"]:
-        gates += [*_verdicts(table, compared), *check_age(run, scope, cleaned.data)]
+        gates += [
+            *_verdicts(table, compared),
+            *check_age(run, scope, cleaned.data),
+            *_check_recut(table, scope, ledger),
+        ]
     holds = decide_holds(gates, scope, ledger, extracted.record_fields.get("cleaning", ""))
     fields: RunFields = {"held": holds.held}
     if holds.approved:
@@ -98,6 +102,15 @@ def _check_loads(
     for label, gates in found.items():
         for each in gates:
             yield {**each, "partition": label} if scope.by.column and scope.contents else each
+
+
+def _check_recut(table: Table, scope: Scope, ledger: Ledger) -> Iterator[Gate]:
+    """Check that a table which is no longer cut or merged as before keeps its earlier rows."""
+    had_partitions = any("partitions" in version.entry for version in ledger.accepted.values())
+    if had_partitions and (scope.partitions is None or scope.partitions.is_recut):
+        before = count_rows(ledger.accepted.values())
+        if before > scope.snapshot.rows and not scope.departures.lost:
+            yield from check_loss(table, before - scope.snapshot.rows, before)
 
 
 def _check_keys(table: Table, scope: Scope, cleaned: Cleaned) -> Iterator[tuple[str, Gate]]:

@@ -69,6 +69,7 @@ def skip(run: RunContext, ledger: Ledger, last: Entry, notices: Sequence[str]) -
         last["rows"],
         last["flags"],
         exit_status=int(blocked),
+        repeated=True,
         notices=tuple(notices),
         published=published.target if published else None,
     )
