@@ -110,7 +110,7 @@ class Publisher:
         if lacking := [name for name, count in facts.items() if count]:
             raise InputError(
                 f"{self.target.label()} holds run {mark.run_id}, and may rest on {' and '.join(lacking)} "
-                f"that the record in {self.record.output} lacks. Set `output` to the folder with that run, "
+                f"that the record in {self.record.location} lacks. Set `output` to the folder with that run, "
                 "and keep that folder between runs. To start afresh, delete the target."
             )
 
