@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.table import DataScan, FileScanTask
 from pyiceberg.types import DoubleType
 from pyroaring import BitMap64
 
@@ -169,3 +171,16 @@ def test_a_lake_on_object_storage_downloads_a_file_only_for_its_rows(tmp_path, s
         except Exception as error:
             values.append("went" in str(error))
     assert sorted(values) == [True, 2]
+
+
+def test_iceberg_rows_that_a_delete_file_names_are_left_out(read, tmp_path, iceberg, monkeypatch):
+    """pyiceberg cannot write a delete file, so one is written here and added to its plan."""
+    [task] = iceberg.scan("shop = 'a b'").plan_files()
+    pq.write_table(
+        pa.table({"file_path": [task.file.file_path], "pos": [0]}), path := tmp_path / "deletes.parquet"
+    )
+    deletes = DataFile.from_args(
+        content=DataFileContent.POSITION_DELETES, file_path=str(path), file_format=FileFormat.PARQUET
+    )
+    monkeypatch.setattr(DataScan, "plan_files", lambda scan: [FileScanTask(task.file, {deletes})])
+    assert read(iceberg.metadata_location)["id"] == [3]

@@ -125,14 +125,18 @@ def test_mysql_keeps_types_indexes_and_views(project, mariadb):
 @pytest.mark.parametrize("system", ["delta-s3", "iceberg-s3"], indirect=True)
 def test_a_later_run_downloads_only_the_new_files_of_a_lake(system, project):
     def publish_days(days):
-        project.source({"day": [n // 40 for n in range(40 * days)], "x": [n % 5 + 0.5 for n in range(40 * days)]})
+        project.source(
+            {"day": [n // 40 for n in range(40 * days)], "x": [n % 5 + 0.5 for n in range(40 * days)]}
+        )
         project.configure("raw", partition_by="day", publish=system.target("raw"))
         project.passes()
         project.configure(source=system.source("raw"), partition_by="day", publish="clean.parquet")
 
     publish_days(8)
     project.passes()
-    old = [entry["path"] for page in system.store.list() for entry in page if entry["path"].endswith(".parquet")]
+    old = [
+        entry["path"] for page in system.store.list() for entry in page if entry["path"].endswith(".parquet")
+    ]
     publish_days(9)
     system.store.delete(old)
     project.passes()

@@ -13,7 +13,9 @@ from typing import Any
 import pyarrow as pa
 from pyiceberg import exceptions, expressions
 from pyiceberg.catalog import Catalog, load_catalog
+from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO, schema_to_pyarrow
+from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import FileScanTask, StaticTable, Table
 
 from farout import secrets
@@ -59,7 +61,10 @@ def open_table(place: Place | CatalogTable) -> Table | None:
             if (name := current_metadata(place)) is None:
                 return None
             location = f"{location}/metadata/{name}"
-        return StaticTable.from_metadata(location, io_properties(place))
+        # Not `from_metadata`, which lets the table's own properties choose the class that reads its files.
+        io = BucketIO(io_properties(place))
+        metadata = FromInputFile.table_metadata(io.new_input(location))
+        return StaticTable((location,), metadata, location, io, NoopCatalog("none"))
 
 
 def open_catalog(place: CatalogTable) -> Catalog:
@@ -90,9 +95,8 @@ def current_metadata(folder: Place) -> str | None:
 
 
 def io_properties(place: Place) -> dict[str, str]:
-    if isinstance(place, Path):
-        return {"py-io-impl": f"{PyArrowFileIO.__module__}.{PyArrowFileIO.__name__}"}
-    return {"py-io-impl": f"{__name__}.{BucketIO.__name__}", "farout.settings": json.dumps(place.settings)}
+    settings = place.settings if isinstance(place, Bucket) else {}
+    return {"py-io-impl": f"{__name__}.{BucketIO.__name__}", "farout.settings": json.dumps(settings)}
 
 
 class BucketIO(PyArrowFileIO):
@@ -101,7 +105,8 @@ class BucketIO(PyArrowFileIO):
     def _initialize_fs(self, scheme: str, netloc: str | None = None) -> Any:
         if not is_remote(root := f"{scheme}://{netloc}"):
             return super()._initialize_fs(scheme, netloc)
-        return filesystem(Bucket(root, "", json.loads(self.properties["farout.settings"])))
+        settings = json.loads(self.properties["farout.settings"])
+        return filesystem(Bucket(root, "", settings) if settings else Bucket.at(root))
 
 
 @contextmanager
