@@ -79,7 +79,10 @@ def test_a_target_takes_partitions_new_columns_and_a_rollback(system, project, r
         assert plain(system.rows("clean")) == plain(table)
 
     project.configure(
-        key="id", partition_by="day", publish=system.target("clean") | {"flags": True, "runs": True}
+        key="id",
+        partition_by="day",
+        monitor=False,
+        publish=system.target("clean") | {"flags": True, "runs": True},
     )
     publish(sales())
     assert project.run()["status"] == "skipped"
@@ -100,7 +103,7 @@ LOCAL_TARGETS = [name for name in TARGETS if name.partition("-")[2] not in ("s3"
 def test_a_patch_replaces_its_own_partitions_alone(system, project, by):
     table = sales()
     table = table.set_column(5, "until", [[None, *table["until"].to_pylist()[1:]]])
-    project.configure(partition_by=by, publish=system.target("clean"))
+    project.configure(partition_by=by, monitor=False, publish=system.target("clean"))
     for changed in ((), (0, 5), (3, 4)):
         x = [value + (n in changed) for n, value in enumerate(table["x"].to_pylist())]
         pq.write_table(table := table.set_column(1, "x", [x]), project.folder / "sales.parquet")

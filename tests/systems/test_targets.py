@@ -57,7 +57,7 @@ def test_types_that_a_target_lacks_keep_their_values(system, project):
 )
 def test_a_value_that_a_target_cannot_hold_is_refused(system, project, values, message):
     project.source({"x": [1.5], "odd": values})
-    project.configure(publish=system.target("clean"))
+    project.configure(monitor=False, publish=system.target("clean"))
     assert message in project.refuses()
     project.source()
     project.passes()
@@ -97,7 +97,9 @@ def test_mysql_keeps_types_indexes_and_views(project, mariadb):
         "insert into raw select seq, 10 + seq % 5, 'a', '2024-01-01 09:00:00' from seq_1_to_40",
     )
     project.configure(
-        source={"url": mariadb.url, "table": "raw"}, publish={"url": mariadb.url, "table": "clean"}
+        source={"url": mariadb.url, "table": "raw"},
+        monitor=False,
+        publish={"url": mariadb.url, "table": "clean"},
     )
     project.passes()
     assert [row[:2] for row in mariadb.execute("describe clean")] == [
