@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import farout
 from farout.errors import InputError
 
 
@@ -149,6 +150,12 @@ def test_totals_are_known_by_their_arithmetic(read_text, small_batches, small_pi
     content = text("region,shop,sales", *(line.lstrip("!") for line in lines))
     totals = [(n, "a row of totals", line[1:]) for n, line in enumerate(lines, 1) if line[0] == "!"]
     assert read_text(content).rejects == totals
+
+
+def test_subtotals_do_not_block_a_publish(tmp_path):
+    (tmp_path / "t.csv").write_text(text("region,shop,sales", *(line.lstrip("!") for line in BELOW)))
+    result = farout.clean(tmp_path / "t.csv", output=tmp_path / "out", publish=str(tmp_path / "t.parquet"))
+    assert (result.status, result.rows["treated"], result.rows["quarantined"]) == ("passed", 17, 3)
 
 
 def test_totals_can_be_kept(read_text):

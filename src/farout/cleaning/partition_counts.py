@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.edits import treated_columns
@@ -16,6 +17,7 @@ from farout.contract.binding import Unique
 from farout.contract.duplicates import repeated_rows
 from farout.engine.snapshot import Piece
 from farout.schemas.manifest import CountKind, Total
+from farout.sources.text.files import TOTAL
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.hashing import row_hashes
@@ -44,7 +46,10 @@ def count_run(cleaned: Cleaned) -> LoadCounts:
     )
     totals = {name: each["total"] for name, each in columns.items()}
     totals |= {IMPACT: cleaned.impact} if cleaned.impact else {}
-    return LoadCounts(list(columns), cleaned.rows["source"], cleaned.rows["treated"], cells, totals)
+    rows = cleaned.rows["source"]
+    if (rejects := cleaned.data.snapshot.rejects) is not None:  # a report's subtotals are no lost rows
+        rows -= rejects.filter(pc.field("reason") == TOTAL).num_rows
+    return LoadCounts(list(columns), rows, cleaned.rows["treated"], cells, totals)
 
 
 def count_partitions(cleaned: Cleaned, by: Partitioning, *, totals: bool) -> dict[str, LoadCounts]:
