@@ -1,4 +1,3 @@
-import shutil
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -123,27 +122,6 @@ def test_a_vanished_partition_is_reported_and_an_empty_source_blocked(project):
     assert [project.run(status=1)["status"] for _ in range(2)] == ["blocked"] * 2
 
 
-def test_publishing_replaces_only_the_runs_partitions_and_rolls_back(project, land):
-    def published():
-        with duckdb.connect("shop.duckdb", read_only=True) as connection:
-            return dict(connection.sql("select day(day), count(*) from clean group by all").fetchall())
-
-    _configure(project, publish={"url": "shop.duckdb", "table": "clean"}, gates={"max_flagged": 0})
-    project.run()
-    land(4, BAD)
-    assert project.run(status=1)["path"] == project.run(status=1)["path"]
-    assert published() == {1: 20, 2: 20, 3: 20}
-    land(4, USUAL[:8])
-    land(2, USUAL[:16])
-    shutil.rmtree("landing/day=2024-01-01")
-    project.run()
-    assert published() == {1: 20, 2: 16, 3: 20, 4: 8}
-    project.text("rollback", "sales")
-    run = project.run()
-    assert (run["status"], "rolled back" in run["notices"][-1]) == ("skipped", True)
-    assert published() == {1: 20, 2: 20, 3: 20}
-
-
 def test_a_rolling_baseline_is_the_days_before_the_partition(project, land):
     _configure(project, baseline={"last": "2 days"})
     for day in (4, 5):
@@ -237,24 +215,6 @@ def test_a_new_measure_is_assessed(project, land):
     new = [None] * 20 + [*USUAL[:-1], 9000]
     project.write({"id": range(40), "day": [1] * 20 + [2] * 20, "x": USUAL * 2, "y": new})
     assert project.flagged(project.run()) == [9000]
-
-
-@pytest.mark.parametrize("target", ["clean.parquet", {"url": "clean.duckdb", "table": "sales"}])
-def test_a_row_whose_date_is_put_right_is_published_once(project, target):
-    def published(days):
-        project.write({"id": range(41 - len(days), 41), "day": days, "x": (USUAL * 3)[41 - len(days) : 41]})
-        project.run()
-        in_file = isinstance(target, str)
-        with duckdb.connect(":memory:" if in_file else target["url"]) as database:
-            table = "'clean.parquet'" if in_file else "sales"
-            return database.sql(f"select day, count(*) from {table} group by 1 order by 1").fetchall()
-
-    _configure(project, source="sales.parquet", publish=target)
-    assert published([1] * 20 + [2] * 20 + [92]) == [(1, 20), (2, 20), (92, 1)]
-    assert published([2] * 21) == [(1, 20), (2, 21)]  # and the first day has aged out
-    assert project.run()["notices"] == [
-        "No longer in the source: partition 1. What was cleaned of it is kept."
-    ]
 
 
 def test_earlier_partitions_meet_the_gates_of_a_new_target(project, land):

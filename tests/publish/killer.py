@@ -16,7 +16,7 @@ import farout.pipeline.runner  # noqa: F401
 from farout.cli.main import main
 from farout.publish.publisher import Publisher
 
-WATCHED = tuple(f"{os.sep}{name}.py" for name in ("database", "parquet", "duckdb", "postgresql", "record"))
+WATCHED = tuple(f"{os.sep}{name}.py" for name in ("base", "parquet", "duckdb", "postgresql", "record"))
 
 
 def run(fatal):

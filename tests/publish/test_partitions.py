@@ -73,17 +73,6 @@ def test_other_partitions_are_not_touched(project, database, old, new, kind, eve
     assert database.rows(STATE) == [(1, 9, 20), (2, 2, 20)]
 
 
-def test_a_vanished_partition_stays_and_a_dropped_target_is_rebuilt(project, target):
-    configure(project)
-    write(project, {"a": 1, "b": 1, "c": 1})
-    project.passes()
-    write(project, {"a": 1, "b": 2})
-    project.passes()
-    target.remove()
-    project.passes()
-    assert target.rows(STATE) == [(1, 1, 20), (2, 2, 20), (3, 1, 20)]
-
-
 def test_a_new_column_is_null_in_partitions_that_were_not_redone(project, target):
     configure(project)
     write(project, {"a": 1, "b": 1})

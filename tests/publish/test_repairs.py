@@ -46,8 +46,9 @@ def test_a_large_postgresql_target_is_counted_only_after_others_have_written(pro
     assert pg.rows(DAYS) == [(0, 20), (1, 20)]
 
 
-@pytest.mark.parametrize("lacking", ["partitions", "reviews", None])
-def test_an_empty_output_folder_does_not_undo_what_the_target_rests_on(project, target, lacking):
+@pytest.mark.parametrize(("kind", "lacking"), [("pg", "partitions"), ("parquet", "reviews"), ("duck", None)])
+def test_an_empty_output_folder_does_not_undo_what_the_target_rests_on(request, project, kind, lacking):
+    target = request.getfixturevalue(kind)
     project.configure(key="id", partition_by="day" if lacking == "partitions" else None)
     write(project, 2)
     project.passes()

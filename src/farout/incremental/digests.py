@@ -1,4 +1,4 @@
-"""Digests of what a run depends on. It is skipped, and a partition left alone, while they stay the same."""
+"""Digests of a run's settings. A run or a partition is not redone while they and its rows are unchanged."""
 
 from __future__ import annotations
 
@@ -32,39 +32,41 @@ def digest(*parts: Any) -> str:
 
 class Digests:
     def __init__(self, job: Job) -> None:
-        given = _stated(job.table) | {"contract": _contract(job)}
+        given = _without_defaults(job.table) | {"contract": _contract(job)}
         # A password is no part of a result, and must not be open to guessing from a hash.
         given |= mask({key: given[key] for key in ("source", "publish") if key in given})
         unrelated = (*SchedulingKeys.model_fields, "retention")
         self.settings = digest({k: v for k, v in given.items() if k not in unrelated}, version.VERSION)
-        """All that bears on a run's outputs."""
+        """Of every setting that affects a run's outputs."""
         self.cleaning = digest([given.get(key) for key in _CLEANING])
-        """What decides the cleaned rows, apart from the baseline."""
+        """Of the settings that decide the cleaned rows, apart from the baseline."""
         given["columns"] = {
-            name: [_stated(column.method), column.missing]
+            name: [_without_defaults(column.method), column.missing]
             for name, column in (job.table.columns or {}).items()
         }
         self.fitting = digest([given.get(key) for key in _FITTING])
-        """What decides the fences."""
+        """Of the settings that decide the fences."""
 
 
-def _stated(setting: Any) -> Any:
-    """Settings without their defaults, so that a release which adds a key restates no partition."""
+def _without_defaults(setting: Any) -> Any:
+    """Return settings without their defaults, so that a release which adds a key changes no digest."""
     if isinstance(setting, list):
-        return [_stated(item) for item in setting]
+        return [_without_defaults(item) for item in setting]
     if isinstance(setting, dict):
-        return {key: _stated(value) for key, value in setting.items()}
+        return {key: _without_defaults(value) for key, value in setting.items()}
     if not isinstance(setting, BaseModel):
         return setting
     fields = type(setting).model_fields
     given = {key: getattr(setting, key) for key in fields}
     return {
-        key: _stated(value) for key, value in given.items() if key == "name" or value != fields[key].default
+        key: _without_defaults(value)
+        for key, value in given.items()
+        if key == "name" or value != fields[key].default
     }
 
 
 def _contract(job: Job) -> Any:
-    """What a contract says, without loading Pandera unless it is Python code."""
+    """Return a contract's content. Pandera is loaded only for one that is Python code."""
     setting = job.table.contract
     if setting is None or isinstance(setting, dict):
         return setting
@@ -73,17 +75,17 @@ def _contract(job: Job) -> Any:
     schema = load_contract(setting, job.base).schema
     described = [
         [getattr(part, name, None) for name in _CONTRACT_KEYS]
-        + [[check.name, _ordered(check.statistics)] for check in part.checks]
+        + [[check.name, _with_sorted_sets(check.statistics)] for check in part.checks]
         for part in (schema, *schema.columns.values())
     ]
     if not isinstance(setting, str):
         return described, None
-    # A check of the user's own is code, which only the text of its modules can stand for.
+    # A custom check is code, so the text of its modules is compared.
     return described, *hash_user_modules(setting.partition(":")[0], job.base).values()
 
 
-def _ordered(statistics: dict[str, Any] | None) -> dict[str, Any]:
-    """A set's order differs from one process to the next."""
+def _with_sorted_sets(statistics: dict[str, Any] | None) -> dict[str, Any]:
+    """Sort the sets in a check's arguments, since their order differs between processes."""
     items = (statistics or {}).items()
     return {
         key: sorted(map(str, value)) if isinstance(value, set | frozenset) else value for key, value in items

@@ -85,16 +85,15 @@ class Comparison:
         if options.force:
             due.update(asked if self.merges or options.partition else self.in_source)
         # A partition that waits only for others is free to go once their holds have ended.
-        waiting = (label for label in asked if label in self.held and self.held[label].waits)
-        due.update(label for label in waiting if all(each.waits for each in self.ledger.linked(label)))
+        blocked = self.ledger.linked(label for label, each in self.held.items() if not each.waits)
+        due.update(label for label in asked if label in self.held and label not in blocked)
         if due:
             due.update(label for label in asked if label in self.held and self.held[label].hold.get("retry"))
         return self.with_linked({*labels} if due and self.is_recut else due)
 
     def with_linked(self, labels: Collection[str]) -> set[str]:
         """Add the held partitions that must be accepted together with these."""
-        held = [version for label in labels if label in self.held for version in self.ledger.linked(label)]
-        return {*labels, *(version.label for version in held)}
+        return {*labels, *self.ledger.linked(label for label in labels if label in self.held)}
 
     def stored(self, versions: Collection[Version], *, checked: bool = False) -> list[Stream]:
         return stored_streams(self.record, versions, checked=checked)

@@ -67,7 +67,7 @@ def _chosen(ledger: Ledger, table: str, partition: str | None) -> list[Version]:
     labels = held if partition is None else select(held, partition, must_exist=False)
     if not labels:
         raise InputError(f"Partition {partition} of {table!r} is not held. These are: {listing(held)}.")
-    linked = {version.label: version for label in labels for version in ledger.linked(label)}
+    linked = {label: ledger.held[label] for label in ledger.linked(labels)}
     if others := in_order(label for label in linked.keys() - labels if not linked[label].waits):
         raise InputError(
             f"Partition {partition} shares rows with {listing(others)}, which is held too, so they can only "

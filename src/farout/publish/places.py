@@ -25,7 +25,7 @@ select function_name, macro_definition from duckdb_functions() where not interna
 
 
 def check_file(target: Target, suffix: str, path: Path, *, is_database: bool = False) -> None:
-    """A database file may be the source's own, since it holds other tables too."""
+    """Refuse a file among the runs or in the source. A database file may also hold the source's table."""
     job = target.job
     if job.output and (job.output / job.name) in path.resolve().parents:
         raise InputError(
@@ -83,7 +83,7 @@ def same_file(database: Database, other: Database) -> bool:
 
 
 def _locations(job: Job, *, of_database: bool) -> Iterator[tuple[Path, str]]:
-    """The paths and globs that the source reads, each with the folder that it starts from."""
+    """Yield the paths and globs that the source reads, each with the folder that it starts from."""
     for location in locations(job.table.source, job.base):
         yield job.base, Path(secrets.expand(location)).expanduser().as_posix()
     if of_database and (database := source_database(job)) and database.driver in FILE_DRIVERS:
@@ -95,7 +95,7 @@ def _locations(job: Job, *, of_database: bool) -> Iterator[tuple[Path, str]]:
 
 
 def _named_files(job: Job, database: Database) -> list[str]:
-    """The files and globs that a DuckDB source names, through any views and macros."""
+    """Return the files and globs that a DuckDB source names, through any views and macros."""
     with database.duckdb(read_only=True) as connection:
         definitions = connection.sql(_DEFINITIONS).fetchall()
     text = statement(job.table.source)
@@ -122,7 +122,7 @@ def refuse_opened(target: Target, suffix: str, path: Path) -> None:
 
 
 def _covers(base: Path, location: str, path: Path) -> bool:
-    """Whether a folder or glob takes in `path`."""
+    """Return whether a folder or glob takes in `path`."""
     folder, pattern = (location, []) if (base / location).is_dir() else split_glob(location)
     if not (root := base / folder).is_dir():
         return False

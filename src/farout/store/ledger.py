@@ -190,12 +190,11 @@ class Ledger:
         needed = (*islice(self.publications(), 2), self.wanted) if self._steps else ()
         return {run_id for publication in needed if publication for run_id in publication.runs}
 
-    def linked(self, label: str) -> list[Version]:
-        """Return a held partition, with those that can only be accepted together with it."""
-        version = self.held[label]
-        if (link := version.hold.get("link")) is None:
-            return [version]
-        return [v for v in self.held.values() if v.entry is version.entry and v.hold.get("link") == link]
+    def linked(self, labels: Iterable[str]) -> set[str]:
+        """Return the held ones of these partitions, and any that can only be accepted together with them."""
+        links = {label: (v.run_id, v.hold.get("link", label)) for label, v in self.held.items()}
+        wanted = {links[label] for label in labels if label in links}
+        return {label for label, link in links.items() if link in wanted}
 
     def predates_rollback(self, version: Version) -> bool:
         """Return whether a held partition was compared with rows that a rollback has since replaced."""

@@ -48,7 +48,7 @@ class ChosenBaseline:
 
 
 def choose_baseline(run: RunContext, scope: Scope, ledger: Ledger, settings: str) -> ChosenBaseline:
-    """`settings` is the digest of the settings that decide the fences."""
+    """Choose by the config's `baseline`. `settings` is the digest of those that decide the fences."""
     default = ChosenBaseline({"settings": settings, "run": run.run_id, "rows": scope.snapshot.rows})
     passed = [entry for entry in ledger.runs.values() if ledger.holds_nothing(entry)]
     alike = [entry for entry in passed if entry.get("model", {}).get("settings") == settings]

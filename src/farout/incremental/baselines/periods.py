@@ -34,14 +34,14 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     """Reads a source or derived column as numbers: seconds, for dates and times."""
 
-    column: str
+    name: str
     expressions: Expressions
 
     @classmethod
-    def of(cls, table: Table, schema: pa.Schema, baseline: Baseline) -> Clock:
+    def of(cls, table: Table, schema: pa.Schema, baseline: Baseline) -> TimeColumn:
         name = baseline.column or table.order_by or (table.partition_by and table.partition_by.column)
         if not name:
             raise InputError(
@@ -60,10 +60,10 @@ class Clock:
 
     @property
     def needs(self) -> list[str]:
-        return self.expressions.needs.names if self.expressions.texts else [self.column]
+        return self.expressions.needs.names if self.expressions.texts else [self.name]
 
     def read(self, table: pa.Table) -> Floats:
-        return as_time((self.expressions.evaluate(table) if self.expressions.texts else table)[self.column])
+        return as_time((self.expressions.evaluate(table) if self.expressions.texts else table)[self.name])
 
     def days(self, streams: Sequence[Stream]) -> Floats:
         """Return ascending times that include the first and the last of each day."""
@@ -82,7 +82,7 @@ class Clock:
 
 def fixed_period(run: RunContext, scope: Scope, baseline: Baseline) -> Period:
     """Return the rows in a period that the config names, whether or not they have been cleaned yet."""
-    clock = Clock.of(run.job.table, scope.snapshot.schema, baseline)
+    column = TimeColumn.of(run.job.table, scope.snapshot.schema, baseline)
     start = -np.inf if baseline.start is None else _number(baseline.start)
     end = np.inf if baseline.end is None else _number(baseline.end)
     whole_day = isinstance(baseline.end, str) and len(baseline.end) <= 10
@@ -93,20 +93,20 @@ def fixed_period(run: RunContext, scope: Scope, baseline: Baseline) -> Period:
     streams = [*scope.accepted_rows(), *scope.uncleaned_rows(), snapshot_stream(scope.snapshot)]
     bounds = (("from", baseline.start), ("to", baseline.end))
     span = " ".join(f"{word} {bound}" for word, bound in bounds if bound is not None)
-    return Period(clock.select(streams, within), f"the rows with {clock.column} {span}")
+    return Period(column.select(streams, within), f"the rows with {column.name} {span}")
 
 
 def rolling_period(run: RunContext, scope: Scope, baseline: Baseline, passed: Sequence[Entry]) -> Period:
     """Return the rows that lead up to the new data, and none of the new data itself."""
     assert baseline.last
-    clock = Clock.of(run.job.table, scope.snapshot.schema, baseline)
+    column = TimeColumn.of(run.job.table, scope.snapshot.schema, baseline)
     length = as_timedelta(baseline.last).total_seconds()
     streams = [snapshot_stream(scope.snapshot)]
-    times, newest, first = clock.days(streams), None, -np.inf
+    times, newest, first = column.days(streams), None, -np.inf
     if scope.by.column:
         streams = scope.accepted_rows() or scope.uncleaned_rows()
         starts = times[np.diff(times // _DAY, prepend=-np.inf) > 0]
-        first = min([*times[:1], *clock.days(streams)[:1]]) if len(starts) else first
+        first = min([*times[:1], *column.days(streams)[:1]]) if len(starts) else first
     else:
         # A row dated next century must not become the newest for good.
         past = times[times <= run.started.timestamp() + _DAY]
@@ -125,8 +125,8 @@ def rolling_period(run: RunContext, scope: Scope, baseline: Baseline, passed: Se
         chosen: Bools = np.isfinite(times) & ((times >= following - length) | (times < borrowed))
         return chosen
 
-    description = f"the {baseline.last} of {clock.column} before the new data"
-    return Period(clock.select(streams, within), description, newest)
+    description = f"the {baseline.last} of {column.name} before the new data"
+    return Period(column.select(streams, within), description, newest)
 
 
 def _number(bound: Bound) -> float:

@@ -7,20 +7,19 @@ itself stays, and so do its views, grants and indexes.
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from farout.engine.names import is_text
 from farout.errors import InputError
-from farout.publish.columns import TargetColumn
+from farout.publish.databases.added_columns import save_added
+from farout.publish.databases.session import Name, Session, Staged, Types, temporary_name
 from farout.publish.mark import Mark
 from farout.publish.target import Counts, Rows, Target, Update
 from farout.schemas.sections.source import Source
@@ -28,85 +27,7 @@ from farout.sources.connection import Database, name_parts
 from farout.sql import identifier, literal
 from farout.store.partitions import Partitioning
 
-Types = dict[str, str]
-"""A table's columns, each with its type as the database spells it."""
-
 _NOT_TEXT = re.compile(r"(date|timestamp\w*|u?(tiny|small|big)int|u?integer)\b", re.IGNORECASE)
-_numbers = count()
-
-
-@dataclass(frozen=True)
-class Name:
-    parts: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return ".".join(map(identifier, self.parts))
-
-
-class Session(ABC):
-    """One transaction. A subclass has what its database does differently."""
-
-    INSERT = "insert into {table} ({names})"
-
-    @abstractmethod
-    def query(self, statement: str) -> list[tuple[Any, ...]]: ...
-
-    @abstractmethod
-    def execute(self, statement: str) -> None: ...
-
-    @abstractmethod
-    def attempt(self, statement: str) -> list[tuple[Any, ...]] | None:
-        """Return a query's rows, or None if a value or name in it is wrong. That may end the transaction."""
-
-    @abstractmethod
-    def comment(self, table: Name) -> str | None:
-        """Return a table's comment, or None if it is absent. Refuse a name that is not a table's."""
-
-    @abstractmethod
-    def types(self, table: Name) -> Types: ...
-
-    @abstractmethod
-    def columns(self, schema: pa.Schema) -> list[TargetColumn]:
-        """Return how each column is sent to this database."""
-
-    @abstractmethod
-    def load(self, temporary: str, table: pa.Table, *, create: bool) -> None: ...
-
-    @abstractmethod
-    def prepare(self, table: Name) -> None:
-        """Lock a table against other writers, or create its schema if it does not exist yet."""
-
-    @abstractmethod
-    def pinned(self, table: Name) -> dict[str, str]:
-        """Return the columns that can be neither dropped nor retyped, each with what depends on it."""
-
-    @abstractmethod
-    def alter(self, table: Name, old: Types, new: Types) -> None:
-        """Change the columns of a table that has been emptied."""
-
-    @abstractmethod
-    def computed(self, table: Name) -> dict[str, bool]:
-        """Return the columns that the database fills in, each with whether it takes no other value."""
-
-    def tune(self, table: Name, partition_column: str | None) -> None:  # noqa: B027
-        """Set a written table up for later publishes. `partition_column` is given if it is worth an index."""
-
-    def stamp(self, table: Name) -> str | None:
-        """Return `Target.stamp`, as it will be once this transaction is committed."""
-        return None
-
-
-@dataclass(frozen=True)
-class Staged:
-    """New rows in a temporary table."""
-
-    view: Name
-    types: Types
-    counts: Counts
-    where: str = "true"
-    """The rows of the target that these replace."""
-    added: tuple[str, ...] = ()
-    """The columns that a user added to the target."""
 
 
 class DatabaseTarget(Target):
@@ -190,46 +111,16 @@ class DatabaseTarget(Target):
 
     def _replace_rows(self, session: Session, suffix: str, staged: Staged) -> None:
         table = self.name(suffix)
-        saved, key, kept = self._save_added(session, suffix, staged)
+        saved = save_added(session, table, staged, None if suffix else self.job.table.key, self.label(suffix))
         # TRUNCATE would be quicker, but shows an empty table to a reader whose snapshot is older.
         session.execute(f"delete from {table} where {staged.where}")
         types = self._reshape(session, suffix, staged)
         values = {name: f"cast(new.{identifier(name)} as {types[name]})" for name in staged.types}
-
-        def insert(columns: dict[str, str], rest: str) -> None:
+        for columns, condition in saved.inserts(values) if saved else [(values, "")]:
             into = session.INSERT.format(table=table, names=", ".join(map(identifier, columns)))
-            session.execute(f"{into} select {', '.join(columns.values())} from {staged.view} as new {rest}")
-
-        if not kept:
-            insert(values, "")
-            return
-        same = " and ".join(f"cast({values[name]} as text) = old.k{i}" for i, name in enumerate(key))
-        insert(values | {name: f"old.c{i}" for i, name in enumerate(kept)}, f"join {saved} as old on {same}")
-        insert(values, f"where not exists (select 1 from {saved} as old where {same})")
-
-    def _save_added(self, session: Session, suffix: str, staged: Staged) -> tuple[str, list[str], list[str]]:
-        """Copy the values in columns that a user added. Return the copy's name, its key and those columns."""
-        table = self.name(suffix)
-        computed = session.computed(table) if staged.added else {}
-        if not (kept := [name for name in staged.added if not computed.get(name)]):
-            return "", [], []
-        rows, wanted = f"{table} where {staged.where}", [name.casefold() for name in self.job.table.key]
-        key = [name for name in session.types(table) if name in staged.types and name.casefold() in wanted]
-        if suffix or not wanted or len(key) < len(wanted):
-            for name in (name for name in kept if name not in computed):
-                if session.query(f"select 1 from {rows} and {identifier(name)} is not null limit 1"):
-                    raise InputError(
-                        f"Cannot publish to {self.label(suffix)}: the values of its column {name!r}, which "
-                        f"farout did not add, would be lost. {'Move' if suffix else 'Set `key`, or move'} "
-                        "them to a table of their own."
-                    )
-            return "", [], []
-        saved, texts = f"_farout_saved_{next(_numbers)}", [f"cast({identifier(n)} as text)" for n in key]
-        columns = [f"{text} as k{i}" for i, text in enumerate(texts)]
-        columns += [f"{identifier(name)} as c{i}" for i, name in enumerate(kept)]
-        select = f"select distinct on ({', '.join(texts)}) {', '.join(columns)} from {rows}"
-        session.execute(f"create temporary table {saved} as {select}")
-        return saved, key, kept
+            session.execute(
+                f"{into} select {', '.join(columns.values())} from {staged.view} as new {condition}"
+            )
 
     def _reshape(self, session: Session, suffix: str, staged: Staged) -> Types:
         """Give the table the staged columns. A pinned one keeps its type while that holds every value."""
@@ -253,8 +144,8 @@ class DatabaseTarget(Target):
 
 
 def _load(session: Session, rows: Rows, place: str) -> Staged:
-    number, columns, counts = next(_numbers), session.columns(rows.schema), Counts(rows.schema)
-    temporary, view = f"_farout_staged_{number}", Name((f"_farout_typed_{number}",))
+    columns, counts = session.columns(rows.schema), Counts(rows.schema)
+    temporary, view = temporary_name("staged"), Name((temporary_name("typed"),))
 
     def sent(table: pa.Table) -> pa.Table:
         return pa.table({f"c{i}": column.send(table.column(i)) for i, column in enumerate(columns)})

@@ -17,7 +17,8 @@ import pyarrow as pa
 from farout.access import restrict
 from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain, recorded_type
-from farout.publish.databases.base import DatabaseTarget, Name, Session, Types
+from farout.publish.databases.base import DatabaseTarget
+from farout.publish.databases.session import Name, Session, Types
 from farout.publish.mark import Mark
 from farout.publish.places import check_file, same_file, source_database
 from farout.sources.connection import name_parts

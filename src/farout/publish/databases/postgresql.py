@@ -15,7 +15,8 @@ import pyarrow as pa
 from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain, recorded_type
 from farout.publish.databases import postgresql_guards as guards
-from farout.publish.databases.base import DatabaseTarget, Name, Session, Types
+from farout.publish.databases.base import DatabaseTarget
+from farout.publish.databases.session import Name, Session, Types
 from farout.publish.mark import Mark
 from farout.publish.places import source_database
 from farout.sources.databases.rows import statement

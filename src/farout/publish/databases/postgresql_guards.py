@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from farout.errors import InputError
-from farout.publish.databases.base import Name
+from farout.publish.databases.session import Name
 from farout.sql import literal
 
 Query = Callable[[str], list[tuple[Any, ...]]]
@@ -71,12 +71,12 @@ class SourceReads:
 
 
 def family(query: Query, table: Name) -> set[int]:
-    """The ids of a table, of its partitions and of the tables that inherit from it."""
+    """Return the ids of a table, of its partitions and of the tables that inherit from it."""
     return {table_id for (table_id,) in query(_FAMILY.format(literal(str(table))))}
 
 
 def same_database(one: Query, other: Query) -> bool:
-    """Whether two connections may lead to one database. Without the server's identifier, names decide."""
+    """Return whether two connections may lead to one database, by name if the server has no identifier."""
     pairs = zip(one(_IDENTITY)[0], other(_IDENTITY)[0], strict=True)
     return not any(first and second and first != second for first, second in pairs)
 
