@@ -25,7 +25,7 @@ from farout.store.partitions import Partitioning, in_order
 from farout.store.record import Entry, Record
 from farout.store.staging import Stage, locked
 
-ALWAYS_COUNTED_ROWS = 500_000
+ALWAYS_COUNTED_ROWS = 100_000
 """A larger target is not counted while its stamp is unchanged. A stamp can lag by some seconds."""
 
 
