@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +37,14 @@ class Category:
 def categories(
     data: Dataset,
     table: pa.Table,
-    hashes: Mapping[str, Hashes],
+    hashes: Callable[[str], Hashes],
     unfit: Collection[str],
     keys: pa.Table,
     loads: int,
 ) -> list[Category]:
     """Each column of `group_by`, then all of them together, then the other text and boolean columns.
 
-    `table` is the sample of some `loads`, and `hashes` has its cells' hashes. `keys` has the groups whose
+    `table` is the sample of some `loads`, and `hashes` gives a column's hashes. `keys` has the groups whose
     rows were counted exactly, which the sample may lack.
     """
     group_by = tuple(f.name for f in keys.schema if f.name not in unfit and not is_dated(f.type))
@@ -62,9 +62,13 @@ def categories(
 
 
 def _category(
-    columns: tuple[str, ...], table: pa.Table, hashes: Mapping[str, Hashes], keys: pa.Table | None, most: int
+    columns: tuple[str, ...],
+    table: pa.Table,
+    hashes: Callable[[str], Hashes],
+    keys: pa.Table | None,
+    most: int,
 ) -> Category | None:
-    of_rows, parts = np.sum([hashes[name] for name in columns], axis=0), [table.select(columns)]
+    of_rows, parts = np.sum([hashes(name) for name in columns], axis=0), [table.select(columns)]
     if keys is not None:
         parts.append(keys.select(columns))
         of_rows = np.concatenate([of_rows, row_hashes(parts[1])])

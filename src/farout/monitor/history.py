@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,10 +27,14 @@ FEWEST_VALUES = 5
 def quantile(values: NDArray[Any], share: float = 0.5) -> Floats:
     """Along the first axis, without NaN. On small arrays this is many times quicker than `np.nanquantile`."""
     ordered = np.sort(values.reshape(len(values), -1), axis=0)
-    at = np.maximum(np.count_nonzero(ordered == ordered, axis=0) - 1, 0) * share
-    columns = np.arange(ordered.shape[1])
-    between = (ordered[at.astype(int), columns] + ordered[np.ceil(at).astype(int), columns]) / 2
-    result: Floats = between.reshape(values.shape[1:])
+    if np.isnan(ordered[-1]).any():
+        at = np.maximum(len(ordered) - 1 - np.isnan(ordered).sum(axis=0), 0) * share
+        columns = np.arange(ordered.shape[1])
+        below, above = ordered[at.astype(int), columns], ordered[np.ceil(at).astype(int), columns]
+    else:
+        position = (len(ordered) - 1) * share
+        below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    result: Floats = ((below + above) / 2).reshape(values.shape[1:])
     return result
 
 
@@ -49,11 +54,11 @@ class Expected:
             self.observed[at], self.centre[at], self.spread[at], self.lowest[at], self.highest[at]
         )
 
-    @property
+    @cached_property
     def change(self) -> Floats:
         return self.observed - self.centre
 
-    @property
+    @cached_property
     def beyond(self) -> Floats:
         """How far the observed number lies outside the range of the earlier ones."""
         return np.maximum(np.maximum(self.observed - self.highest, self.lowest - self.observed), 0)

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,11 +47,11 @@ class Judged:
     def label(self) -> str:
         return self.summary.load.label
 
-    @property
+    @cached_property
     def errors(self) -> tuple[Incident, ...]:
         return tuple(each for each in self.incidents if each.level == "error")
 
-    @property
+    @cached_property
     def is_good(self) -> bool:
         """Whether later loads are judged by it."""
         return (self.approved or not self.errors) and not self.summary.load.open

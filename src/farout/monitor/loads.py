@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +36,7 @@ class Load:
     open: bool = False
     """Its period is not over, so more rows may come."""
 
-    @property
+    @cached_property
     def weekday(self) -> int:
         """0 for Monday, or -1 unless the load is one day. An hour counts its hour of the day instead."""
         if not (self.start and self.end):

@@ -117,7 +117,7 @@ def _row(judged: Judged, with_groups: bool) -> dict[str, Any]:
     summary = judged.summary
     details = {name: getattr(judged, name) for name in ("digest", "run_id", "approved", "held", "ranges")}
     details |= {name: [vars(each) for each in getattr(judged, name)] for name in ("incidents", "accepted")}
-    details["load"] = vars(summary.load)
+    details["load"] = asdict(summary.load)
     details["summary"] = {
         n: getattr(summary, n) for n in ("rows", "sampled", "nulls", "unread", "repeats", "extreme")
     }

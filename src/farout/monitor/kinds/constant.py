@@ -37,6 +37,12 @@ def _in_groups(evidence: Evidence, reported: set[str | None]) -> Iterator[Incide
     now = evidence.now
     for name, own in now.breakdowns.items():
         groups, measures = np.nonzero(_is_constant(own.stats) & (own.stats[..., Stat.COUNT] >= 3))
+        # Most runs of one value are short, and no surprise in any group.
+        ties = np.where(
+            own.stats[groups, measures, Stat.ZEROS] == 1, 1e-9, evidence.stats.highest[measures, Stat.TIES]
+        )
+        possible = _surprise(ties, own.stats[groups, measures, Stat.COUNT] - 1) > 2
+        groups, measures = groups[possible], measures[possible]
         if not len(groups) or len(own.ids) == 1:
             continue
         _, stats = evidence.groups(name, own.ids[groups])

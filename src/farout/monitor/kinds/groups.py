@@ -17,6 +17,7 @@ from farout.monitor.history import FEWEST_VALUES, Evidence, locate, quantile
 from farout.monitor.incident import Incident, level_of
 from farout.monitor.kinds.missing_rows import empty_hours
 from farout.monitor.summary import Breakdown
+from farout.reports.words import count
 from farout.stats.arrays import Bools, Floats
 
 
@@ -60,7 +61,8 @@ def _changes(evidence: Evidence, name: str, own: Breakdown) -> Iterator[Incident
             gone = [each for each in gone if each not in vanished]
             rows, usual = round(arrival.rows * per_row), round(vanished[0].rows * per_row) if vanished else 0
             state = "is gone, and" if vanished else "has a second spelling:"
-            message = f"{former} {state} {arrival.label} is new, with {rows:,} rows. It was probably renamed."
+            message = f"{former} {state} {arrival.label} is new, with {count(rows, 'row')}."
+            message += " It was probably renamed."
             yield Incident("renamed_group", "error", message, rows, rows, usual, name, former)
     if by_design:
         return
@@ -77,7 +79,7 @@ def _changes(evidence: Evidence, name: str, own: Breakdown) -> Iterator[Incident
     for each in new:
         if each.certain and (own.configured or evidence.enough):
             rows = round(each.rows * per_row)
-            message = f"{each.label} is new, with {rows:,} rows."
+            message = f"{each.label} is new, with {count(rows, 'row')}."
             yield Incident("new_group", "warning", message, rows, rows, 0, name, each.label)
 
 
@@ -88,11 +90,9 @@ def _new(own: Breakdown, past: list[Breakdown]) -> list[_Change]:
         if not (unseen := unseen[~locate(own.ids[unseen], each.ids)[1]]).size:
             return []
     # The largest group that was ever new: in a column of order numbers, all are.
-    newcomers = 0
-    if own.rows[unseen].max() >= FEWEST_VALUES or len(unseen) > 0:
-        _, first = np.unique(np.concatenate([each.ids for each in past]), return_index=True)
-        later = first[first >= sum(len(each.ids) for each in past[: (len(past) + 3) // 4])]
-        newcomers = np.concatenate([each.rows for each in past])[later].max(initial=0)
+    _, first = np.unique(np.concatenate([each.ids for each in past]), return_index=True)
+    later = first[first >= sum(len(each.ids) for each in past[: (len(past) + 3) // 4])]
+    newcomers = np.concatenate([each.rows for each in past])[later].max(initial=0)
     least = max(2 * newcomers, min(FEWEST_VALUES, past[-1].rows.min()))
     largest = unseen[np.argsort(-own.rows[unseen], kind="stable")]
     return [_Change(own.label(at), float(own.rows[at]), bool(own.rows[at] >= least)) for at in largest]
@@ -116,6 +116,7 @@ def _gone(evidence: Evidence, name: str, own: Breakdown, last: Breakdown) -> lis
     usual, absences = expected.centre, (rows == 0).sum(axis=0)
     # On a quiet day every group has fewer rows.
     thinned = usual * min(own.rows.sum() / max(before.rows.sum() - before.rows[absent].sum(), 1), 1)
+    thinned = np.maximum(thinned, usual / 2)
     surprise = _surprise(thinned, rows, loads)
     enough = 2.5 + math.log10(len(before.ids)) / 2 + 2 * (not own.configured) + 2 * (not evidence.enough)
     roster = own.configured and len(evidence.past) >= 14 and _is_roster(evidence, name)

@@ -61,7 +61,9 @@ def _moved(evidence: Evidence) -> list[int]:
     moved |= (stats.beyond[:, [Stat.SMALL, Stat.LARGE]] > 1).any(axis=1) | (
         stats.beyond[:, Stat.NEGATIVES] > 0
     )
-    moved |= np.abs(stats.change[:, Stat.MEDIAN]) > 3 * stats.spread[:, Stat.MEDIAN]
+    moved |= (np.abs(stats.change) > 4 * stats.spread)[:, QUANTILES].any(axis=1) & (
+        now.stats[:, Stat.MIN] < 0
+    )
     counted = now.stats[:, Stat.COUNT] * (1 - now.stats[:, Stat.ZEROS]) >= FEWEST_VALUES
     return list(np.flatnonzero(moved & counted & np.isfinite(size.change)))
 
@@ -133,23 +135,14 @@ def _in_part(evidence: Evidence, at: int) -> Iterator[Incident]:
 def _in_groups(evidence: Evidence) -> Iterator[Incident]:
     now, reported = evidence.now, set[str]()
     for name, own in now.breakdowns.items():
-        before = next(
-            (each.breakdowns[name] for each in reversed(evidence.past) if name in each.breakdowns), None
-        )
-        if before is None or len(own.ids) == 1:
-            continue
-        at, found = locate(own.ids, before.ids)
-        jump = np.abs(own.stats - before.stats[at])
         counts = own.stats[..., Stat.COUNT] * (1 - own.stats[..., Stat.ZEROS])
-        noise = own.stats[..., Stat.WIDTH] / np.sqrt(counts)
-        moved = (jump[..., Stat.SIZE] > np.clip(6 * noise, 0.4, 2)) | (jump[..., Stat.NEGATIVES] > 0.9)
-        moved |= (jump[..., Stat.GRAIN] > 0.6) & (jump[..., Stat.SIZE] > 0.1)
-        groups, measures = np.nonzero((moved | ~found[:, None]) & (counts >= 3))
+        groups, measures = _jumped(evidence, name, counts)
         if not len(groups):
             continue
         past = evidence.groups(name, own.ids[groups])[1][:, np.arange(len(groups)), measures]
         stats = evidence.expect(own.stats[groups, measures], past)
         regular = np.isfinite(past[..., Stat.SIZE]).mean(axis=0) >= 0.5
+        regular &= np.nansum(past[..., Stat.COUNT], axis=0) >= 2 * FEWEST_VALUES
         factors = _group_factors(
             evidence, stats, measures, counts[groups, measures], len(own.ids), own.configured
         )
@@ -161,6 +154,25 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
                 typical = math.exp(mine[Stat.SIZE]) * (-1 if mine[Stat.NEGATIVES] > 0.5 else 1)
                 rows = evidence.group_rows(name, groups[each])
                 yield _incident(column, own.label(groups[each]), rows, typical, float(factors[each]))
+
+
+def _jumped(evidence: Evidence, name: str, counts: Floats) -> tuple[Ints, Ints]:
+    """The groups and measures that are unlike each of the last few loads'. Only they need their past."""
+    own = evidence.now.breakdowns[name]
+    groups, measures = np.nonzero((counts >= 3) & (len(own.ids) > 1))
+    mine = own.stats[groups, measures]
+    root = np.sqrt(counts[groups, measures])
+    for each in reversed(evidence.past[-3:]):
+        if len(groups) and (before := each.breakdowns.get(name)):
+            at, found = locate(own.ids, before.ids)
+            theirs = before.stats[at[groups], measures]
+            noise = np.maximum(mine[:, Stat.WIDTH], theirs[:, Stat.WIDTH]) / root
+            jump = np.abs(mine - theirs)
+            least = np.where(root**2 < FEWEST_VALUES, 2, np.clip(5 * noise, 0.4, 2))
+            alike = (jump[:, Stat.SIZE] < least) & (jump[:, Stat.NEGATIVES] < 0.8) & found[groups]
+            unlike = np.flatnonzero(~(alike & (jump[:, Stat.GRAIN] < 0.5)))
+            groups, measures, mine, root = groups[unlike], measures[unlike], mine[unlike], root[unlike]
+    return groups, measures
 
 
 def _group_factors(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from farout.monitor.history import FEWEST_VALUES, Evidence
+from farout.monitor.history import FEWEST_VALUES, Evidence, locate
 from farout.monitor.incident import Incident
 from farout.monitor.summary import Stat
 from farout.stats.arrays import Bools, Floats
@@ -40,10 +40,11 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
     for name, own in evidence.now.breakdowns.items():
         if not (own.configured and (before := last.breakdowns.get(name))):
             continue
-        at = np.minimum(before.ids.searchsorted(own.ids), len(before.ids) - 1)
+        at, _ = locate(own.ids, before.ids)
         varied = (own.stats[..., Stat.WIDTH] > 0) & (own.stats[..., Stat.COUNT] >= FEWEST_VALUES)
         same = before.stats[at, :, Stat.SIZE] == own.stats[..., Stat.SIZE]
-        if not (copied := np.flatnonzero((same | ~varied).all(axis=1) & varied.any(axis=1))).size:
+        copied = np.unique(np.nonzero(same & varied)[0])
+        if not (copied := copied[(same | ~varied)[copied].all(axis=1)]).size:
             continue
         _, past = evidence.groups(name, own.ids[copied])
         telling = _never_repeated(past) & varied[copied] & _same(past[-1], own.stats[copied])

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from farout.monitor.history import FEWEST_VALUES, Evidence, locate
+from farout.monitor.history import ENOUGH, FEWEST_VALUES, Evidence, locate
 from farout.monitor.incident import Incident
 from farout.monitor.summary import QUANTILES, Breakdown, Stat
 from farout.stats.arrays import Floats
@@ -30,9 +30,8 @@ def _measures(evidence: Evidence) -> Iterator[tuple[str, str]]:
     mine, recent = _traits(now.stats), _traits(evidence.stats.centre)
     # Only pairs that are nearer to each other's past than to their own are worth the full test.
     difference, usual = mine[:, None] - mine, recent[:, None] - recent
-    turned = (np.nansum((difference - usual / 4) * usual, axis=2) < 0) | (
-        now.above * sum(each.above for each in evidence.past[-7:]) < 0
-    )
+    turned = np.nansum((difference - usual / 4) * usual, axis=2) < -0.05
+    turned |= now.above * sum(each.above for each in evidence.past[-ENOUGH:]) < -0.25
     counted = now.stats[:, Stat.COUNT] >= FEWEST_VALUES
     first, second = np.nonzero(np.triu(turned & counted & counted[:, None]))
     if not len(first):

@@ -12,8 +12,8 @@ from farout.monitor import storage, tables
 from farout.monitor.incident import Incident
 from farout.monitor.judging import Judged, judge_loads
 from farout.monitor.loads import Split
-from farout.monitor.measuring import summarise_loads
 from farout.monitor.storage import Memory
+from farout.monitor.summarising import summarise_loads
 from farout.monitor.summary import Summary
 from farout.monitor.table_changes import schema_changes, shrinkage
 from farout.monitor.tables import Finding
