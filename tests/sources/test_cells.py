@@ -77,6 +77,11 @@ def test_a_named_measure_is_read_as_numbers(column, cells, values):
     assert column(cells, measures=["V"]).values == values
 
 
+def test_section_numbers_stay_apart(column):
+    sections = [f"1.{n}" for n in range(1, 13)]
+    assert column(sections, times=1).values == sections
+
+
 def test_a_price_typed_in_two_ways_is_a_number(column):
     assert column(["2.5", "2.50"], "unit_price").values == [2.5, 2.5]
 

@@ -139,11 +139,11 @@ class CellCounts:
         return 2 * strays > self.values and strays > max(STRAY_SHARE * (self.values + self.skipped + more), 1)
 
     def has_twin_codes(self) -> bool:
-        """Tell whether the cells repeat as codes do, and include a pair such as 345.1 and 345.10."""
-        if not self.fractions or 2 * len(self.fractions) > self.values:
-            return False
-        nonzero = [text.rstrip("0") for text in self.fractions if not text.rstrip("0").endswith(".")]
-        return len(set(nonzero)) < len(nonzero)
+        """Tell whether pairs such as 345.1 and 345.10 are common, or occur among cells that repeat."""
+        distinct = self.fractions or ()
+        nonzero = [text.rstrip("0") for text in distinct if not text.rstrip("0").endswith(".")]
+        twins = len(nonzero) - len(set(nonzero))
+        return twins > 0 and (20 * twins >= len(distinct) or 2 * len(distinct) <= self.values)
 
 
 def reads_two_ways(shape: str) -> bool:
