@@ -1,4 +1,4 @@
-"""From a database URL to an open connection whose errors are explained and hold no secret."""
+"""Parse a database URL, connect to it, and explain its errors without secrets."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ class Database:
     def duckdb(
         self, *, read_only: bool, scratch: Path | None = None, memory: int = 0
     ) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection to a DuckDB file. DuckDB's errors inside the block are explained."""
+        """Open a connection to a DuckDB file. DuckDB's errors inside the block are explained."""
         import duckdb
 
         if read_only:
@@ -122,7 +122,7 @@ class Database:
 
     @contextmanager
     def adbc(self, *, read_only: bool) -> Iterator[Any]:
-        """A DB-API connection through ADBC, in a transaction that is rolled back unless it is committed."""
+        """Open an ADBC connection, in a transaction that is rolled back unless it is committed."""
         library, uri = self._library(), self.location
         dbapi = import_module("adbc_driver_manager.dbapi")
         if self.driver == "sqlite" and read_only:
@@ -152,7 +152,7 @@ class Database:
         return max([CONNECT_SECONDS, *map(int, stated)])
 
     def _library(self) -> str:
-        """The driver's shared library if a Python package brings it, or else its name as a manifest."""
+        """Return the driver's shared library if a Python package has it, or else its manifest's name."""
         package = f"adbc_driver_{self.driver}"
         if self.driver in KINDS:
             return str(
@@ -208,7 +208,7 @@ class Database:
 
 
 def name_parts(table: str) -> list[str]:
-    """The parts of `schema.table`. Double quotes keep a dot inside a part."""
+    """Return the parts of `schema.table`. Double quotes keep a dot inside a part."""
     if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART})){{0,2}}", table):
         raise InputError(f"{table!r} is not a table's name. Write it as `table` or `schema.table`.")
     return [quoted.replace('""', '"') or bare.strip() for quoted, bare in re.findall(_NAME_PART, table)]
@@ -223,7 +223,7 @@ def _is_a_dialect(scheme: str) -> bool:
 
 
 def _file_driver(path: Path) -> str:
-    """Both kinds of file go by `.db`, so an existing one is told by its first bytes."""
+    """Return `sqlite` or `duckdb`. Both use `.db`, so an existing file is told by its first bytes."""
     if not path.is_file():
         return "sqlite" if path.suffix.lower() in (".sqlite", ".sqlite3") else "duckdb"
     with path.open("rb") as file:
@@ -240,6 +240,6 @@ def _with_defaults(location: str, defaults: dict[str, int]) -> str:
 
 
 def _escape_password(address: str) -> str:
-    """libpq would take part of a password that holds @ or / for the host, and print it in its error."""
+    """Percent-encode a password. A driver would take what follows its @ for the host, and print that."""
     found = re.fullmatch(r"([^:/]*):(?!\d+(?:/[^@]*)?\?)(.+)@([^@]*)", address)
     return f"{found[1]}:{quote(unquote(found[2]), safe='')}@{found[3]}" if found else address

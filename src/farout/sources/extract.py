@@ -1,4 +1,4 @@
-"""From a source's settings to its snapshot."""
+"""Read any kind of source into a snapshot."""
 
 import errno
 import glob

@@ -25,7 +25,7 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 def suffix_of(name: str) -> str:
-    """The suffix that gives a file's format, which comes before that of a compression."""
+    """Return the suffix that gives a file's format, which comes before that of a compression."""
     path = PurePath(name.lower())
     return PurePath(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
 

@@ -27,7 +27,7 @@ _DIGITS = 38
 
 
 def storable(data: Any) -> pa.RecordBatchReader:
-    """A DuckDB relation, or anything with Arrow's stream interface, as a stream that Parquet can hold."""
+    """Return a DuckDB relation, or any Arrow stream, as a stream that Parquet can hold."""
     if type(data).__name__ == "DuckDBPyRelation":
         relation, fields = storable_relation(data)
         return labelled(relation.to_arrow_reader(batch_rows(len(fields))), fields, "duckdb")
@@ -44,7 +44,7 @@ def storable(data: Any) -> pa.RecordBatchReader:
 
 
 def storable_relation(relation: DuckDBPyRelation) -> tuple[DuckDBPyRelation, dict[str, str]]:
-    """The relation in types that Parquet holds, and each column's own type."""
+    """Return the relation in types that Parquet holds, and each column's own type."""
     check_names(relation.columns, "The table")
     own = dict(zip(relation.columns, relation.types, strict=True))
     stored = {name: _stored_type(kind, name) for name, kind in own.items()}
@@ -61,7 +61,7 @@ def storable_relation(relation: DuckDBPyRelation) -> tuple[DuckDBPyRelation, dic
 
 
 def labelled(stream: pa.RecordBatchReader, types: dict[str, str], dialect: str) -> pa.RecordBatchReader:
-    """The stream with the names in `types`, and each column's database type in its field's metadata."""
+    """Return the stream with the names in `types`, and each database type as field metadata."""
     schema = pa.schema(
         pa.field(name, field.type, metadata={TYPE_KEY: kind, DIALECT_KEY: dialect})
         for (name, kind), field in zip(types.items(), stream.schema, strict=True)
@@ -113,7 +113,7 @@ def _converted(column: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def _interval_text(column: pa.Array, name: str) -> pa.Array:
-    """In the words that DuckDB and PostgreSQL both read, which stop at microseconds."""
+    """Return intervals as text that DuckDB and PostgreSQL both read. That stops at microseconds."""
     layout = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
     parts = np.frombuffer(column.buffers()[1], layout, len(column), layout.itemsize * column.offset)
     missing = column.is_null().to_numpy(zero_copy_only=False)

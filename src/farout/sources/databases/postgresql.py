@@ -109,7 +109,7 @@ def _describe(cursor: Any, request: Request) -> list[_Column]:
 def _fetch(
     cursor: Any, columns: list[_Column], as_text: set[str], request: Request
 ) -> tuple[Snapshot, set[str]]:
-    """The rows, or else the columns that turned out to need fetching as text."""
+    """Return the rows, and any columns that turned out to need fetching again as text."""
     values, tests = [], []
     for place, column in enumerate(columns):
         value = sql.identifier(column.name)
@@ -139,7 +139,7 @@ def _fetch(
 
 
 def _number_type(fetched: Snapshot, column: _Column) -> pa.DataType:
-    """The type that holds a NUMERIC column exactly. The driver hands it over as text."""
+    """Return the type that holds a NUMERIC column exactly. The driver hands it over as text."""
     special = pa.array(["nan", "inf", "-inf"])
     finite = not any(pc.any(pc.is_in(text, special)).as_py() for text in _texts(fetched, column.name))
     if finite and column.precision and column.precision[1] <= column.precision[0] <= _DECIMAL_DIGITS:

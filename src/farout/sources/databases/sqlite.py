@@ -58,14 +58,14 @@ def read(database: Database, request: Request) -> Snapshot:
 
 
 def _types_in(name: str) -> str:
-    """SQL for the list of a column's types, where `long` is an integer that a float would round."""
+    """Return SQL for the list of a column's types, where `long` is an integer that a float would round."""
     value = sql.identifier(name)
     long = f"typeof({value}) = 'integer' and {value} not between -{_EXACT_IN_A_FLOAT} and {_EXACT_IN_A_FLOAT}"
     return f"group_concat(distinct case when {long} then 'long' else typeof({value}) end)"
 
 
 def _selection(name: str, found: set[str]) -> tuple[str, str]:
-    """The one type that holds all of a column's values, and the SQL that gives them in it."""
+    """Return the one type that holds all of a column's values, and the SQL that gives them in it."""
     value, found = sql.identifier(name), found & {*_EXAMPLES, "long"}
     if found and found <= {"integer", "long"}:
         return "integer", value

@@ -60,7 +60,7 @@ class LocalFiles:
 
 
 def _walk(root: Path, pattern: list[str]) -> Iterator[str]:
-    """The files below `root`, without entering folders that the pattern rules out."""
+    """Yield the files below `root`, without entering folders that the pattern rules out."""
 
     def refuse(error: OSError) -> None:
         raise error  # a folder that is skipped in silence is rows lost
@@ -88,7 +88,7 @@ def _walk(root: Path, pattern: list[str]) -> Iterator[str]:
 
 @lru_cache(maxsize=MAX_FILES)
 def _content_digest(path: Path, state: tuple[int, ...]) -> bytes:
-    """The hash of the hashes of fixed chunks, which cores can share. `state` keys the cache."""
+    """Hash a file in fixed chunks, so that several cores can work on it. `state` keys the cache."""
 
     def chunk_digest(start: int) -> bytes:
         digest = hashlib.sha256()

@@ -60,7 +60,7 @@ class RemoteFiles:
         refuse_inside_a_lake(self._folder)
 
     def changed(self) -> None:
-        """Each download is conditional on the version that was listed, so there is nothing left to check."""
+        """Report no change: each download already required the version that was listed."""
 
 
 def download(bucket: Bucket, key: str, path: Path, e_tag: str | None = None) -> None:

@@ -34,7 +34,7 @@ class FileSet(Protocol):
     """The other files that the folder or glob takes in, which are not of the source's format."""
 
     def digests(self) -> list[bytes]:
-        """For each file, something that differs whenever its content or its Hive values do."""
+        """Return a digest of each file, which differs whenever its content or its Hive values do."""
 
     def fetch(self, chosen: Sequence[int], work: Workspace) -> list[DataFile]:
         """Return the chosen files, on local disk."""
@@ -43,7 +43,7 @@ class FileSet(Protocol):
         """Raise if the files belong to a Delta, Iceberg or Hudi table."""
 
     def changed(self) -> str | None:
-        """The name of a file that is no longer as it was when it was listed."""
+        """Return the name of a file that is no longer as it was when it was listed."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Selection:
 
 
 def split_glob(location: str) -> tuple[str, list[str]]:
-    """The folder that all matches lie in, and the parts of the pattern below it."""
+    """Return the folder that all matches lie in, and the parts of the pattern below it."""
     parts = location.split("/")
     fixed = list(takewhile(lambda part: not re.search(r"[*?[]", part), parts))
     return "/".join(fixed) or ("/" if fixed else ""), [part for part in parts[len(fixed) :] if part]
 
 
 def matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether a path is, or lies inside, something that the pattern matches. `**` spans folders."""
+    """Return whether the pattern matches a path or a folder above it. `**` spans folders."""
     if not pattern:
         return not any(map(is_hidden, parts))
     if not parts:
@@ -72,12 +72,12 @@ def matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    """Spark's markers, a writer's unfinished files and Office's lock files hold no rows."""
+    """Return whether a name is that of a marker, an unfinished file or an Office lock file."""
     return name.startswith((".", "_", "~$"))
 
 
 def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, location: str) -> Selection:
-    """The data among the files `found` below a glob's fixed folder, sorted by path."""
+    """Choose the data among the files `found` below a glob's fixed folder, sorted by path."""
     names = everything = list(found)
     # farout's own runs are often kept beside the data.
     runs = {name.rpartition("/")[0] for name in names if name.endswith("/flagged.parquet")}
@@ -147,7 +147,7 @@ def partition_columns(
 
 
 def partition_of(folder: str, name: str) -> dict[str, str | None]:
-    """The values in the Hive folders (`year=2024/`) of the file `name` below `folder`."""
+    """Return the values in the Hive folders (`year=2024/`) of the file `name` below `folder`."""
     above = reversed(list(takewhile(lambda part: "=" in part, reversed(folder.rstrip("/").split("/")))))
     pairs = (part.split("=", 1) for part in (*above, *name.split("/")[:-1]) if "=" in part[1:])
     return {unquote(column): None if value in _NO_PARTITION else unquote(value) for column, value in pairs}
