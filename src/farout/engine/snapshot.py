@@ -50,7 +50,7 @@ class _File:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Build one with `of_table`, `of_parquet` or `write`. It always has at least one piece."""
+    """A fixed table in at least one piece. Build it with `of_table`, `of_parquet` or `write`."""
 
     schema: pa.Schema
     pieces: tuple[Piece, ...]
@@ -83,14 +83,16 @@ class Snapshot:
     def of_parquet(
         cls, paths: Sequence[Path], scratch: Path, constants: Mapping[str, pa.Array] | None = None
     ) -> Snapshot:
-        """Parquet files of one schema, read in place unless a row group is too large to be a piece.
+        """Open Parquet files of one schema: in place, unless a row group is too large to be a piece.
 
         `constants` are further columns, with one value for each file, as Hive folders give them.
         """
         added = (constants or {}).items()
-        files = tuple(_open(path, {name: own[i] for name, own in added}) for i, path in enumerate(paths))
+        files = tuple(
+            _open(path, {name: values[i] for name, values in added}) for i, path in enumerate(paths)
+        )
         schema = pq.ParquetFile(paths[0], metadata=files[0].metadata).schema_arrow
-        schema = pa.schema([*schema, *((name, own.type) for name, own in added)], schema.metadata)
+        schema = pa.schema([*schema, *((name, values.type) for name, values in added)], schema.metadata)
         groups = (group for file in files for group in file.row_groups)
         if any(g.num_rows > 5 * PIECE_ROWS or _decoded_bytes(g) > 5 * PIECE_BYTES for g in groups):
             readers = (pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) for path in paths)
@@ -140,7 +142,7 @@ class Snapshot:
         return position[inside], rejects.filter(inside)
 
     def lengthened(self, worker_bytes: int) -> Snapshot:
-        """Each piece has a fixed cost, so a long table gets fewer of them where memory is ample."""
+        """Recut a long table into fewer pieces where memory is ample, since each has a fixed cost."""
         if isinstance(self.content, pa.Table):
             return self
         most_rows = min(self.rows / _FEWEST_PIECES, 4 * PIECE_ROWS)
@@ -148,7 +150,7 @@ class Snapshot:
         return replace(self, pieces=pieces) if len(pieces) < len(self.pieces) else self
 
     def read(self, piece: Piece, columns: Sequence[str] | None = None) -> pa.Table:
-        """Some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
+        """Read some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
         return unviewed(self._read(piece, self.schema.names if columns is None else list(columns)))
 
     def holding(self, pieces: Sequence[Piece], columns: Collection[str]) -> Snapshot:
@@ -185,16 +187,16 @@ class Snapshot:
 
 
 def decoded(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """`table` with each column in the type that `schema` gives it."""
-    for index, own in enumerate(table.schema):
-        at = schema.get_field_index(own.name)
-        if at >= 0 and own.type != (wanted := schema.field(at)).type:
+    """Cast each column of `table` to the type that `schema` gives it."""
+    for index, actual in enumerate(table.schema):
+        at = schema.get_field_index(actual.name)
+        if at >= 0 and actual.type != (wanted := schema.field(at)).type:
             table = table.set_column(index, wanted, table.column(index).cast(wanted.type))
     return table
 
 
 def identity(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written or replaced."""
+    """Return a value that changes whenever the file is written or replaced."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -211,7 +213,7 @@ def _decoded_bytes(group: pq.RowGroupMetaData) -> int:
 
 
 def _cut(files: Sequence[_File], most_rows: float, most_bytes: float) -> tuple[Piece, ...]:
-    """The files' pieces, with small row groups joined."""
+    """Cut files into pieces, joining small row groups."""
     pieces: list[Piece] = []
     first_row = 1
     for index, file in enumerate(files):
@@ -228,7 +230,7 @@ def _cut(files: Sequence[_File], most_rows: float, most_bytes: float) -> tuple[P
 
 
 def _one_dictionary(table: pa.Table, coded: Sequence[str]) -> pa.Table:
-    """Each row group has its own. Arrow would join them for every `take`, and write them as plain text."""
+    """Merge the row groups' dictionaries. Arrow would do so for every `take`, and write plain text."""
     for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if name in coded and column.num_chunks > 1:
             table = table.set_column(index, table.field(index), column.unify_dictionaries().combine_chunks())
@@ -236,7 +238,7 @@ def _one_dictionary(table: pa.Table, coded: Sequence[str]) -> pa.Table:
 
 
 def _with_constants(rows: Any, file: _File, names: list[str]) -> Any:
-    """The named columns of a table or a batch that was read from the file."""
+    """Select columns from rows that were read from a file, adding the file's constant ones."""
     for name in file.constants.keys() & names:
         rows = rows.append_column(name, pa.repeat(file.constants[name], rows.num_rows))
     return rows.select(names)
