@@ -118,7 +118,7 @@ class SchedulingKeys(Settings):
 
 
 def running_order(tables: Mapping[str, SchedulingKeys]) -> list[str]:
-    """The tables in the config's order, except that each follows those in its `after`."""
+    """Order the tables as in the config, except that each follows those in its `after`."""
     for name, table in tables.items():
         for earlier in table.after:
             if earlier not in tables:

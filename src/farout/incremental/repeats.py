@@ -58,7 +58,7 @@ class Repeats:
                 for name, row in zip(hashes[chosen].tolist(), rows[chosen].tolist(), strict=True):
                     matches[name].append(row)
             # Where more rows match than fail, the check spares one of them, and `validate` knows which.
-            if found := [row for name, own in matches.items() if len(own) <= failing[name] for row in own]:
+            if found := [row for name, same in matches.items() if len(same) <= failing[name] for row in same]:
                 added = np.setdiff1d(found, repeated_rows(part, unique, work))
                 reason = pa.repeat(f"{', '.join(unique)}: not unique", len(added))
                 rejects.append(pa.table([added, reason, pa.nulls(len(added), pa.string())], schema=REJECTS))

@@ -70,7 +70,9 @@ def stored_streams(record: Record, versions: Iterable[Version], *, checked: bool
     by_run = defaultdict[str, list[Version]](list)
     for version in versions:
         by_run[version.run_id].append(version)
-    return [_stored(folder_of(record, own[0].entry), own, checked) for _, own in sorted(by_run.items())]
+    return [
+        _stored(folder_of(record, chosen[0].entry), chosen, checked) for _, chosen in sorted(by_run.items())
+    ]
 
 
 def collect(streams: Sequence[Stream], like: Snapshot, work: Workspace) -> Snapshot:
@@ -88,9 +90,9 @@ def _collect(streams: Sequence[Stream], schema: pa.Schema, scratch: Path) -> Sna
         for stream in streams:
             for table, rows in stream.read():
                 if stream.rejects is not None:
-                    own = stream.rejects.filter(np.isin(stream.rejects["row"].to_numpy(), rows))
-                    numbers = taken + 1 + np.searchsorted(rows, own["row"].to_numpy())
-                    rejects.append(own.set_column(0, own.field(0), [numbers]))
+                    chosen = stream.rejects.filter(np.isin(stream.rejects["row"].to_numpy(), rows))
+                    numbers = taken + 1 + np.searchsorted(rows, chosen["row"].to_numpy())
+                    rejects.append(chosen.set_column(0, chosen.field(0), [numbers]))
                 taken += table.num_rows
                 yield from conform(table, schema).to_batches()
 

@@ -60,9 +60,8 @@ class Surveyor:
         coded, hashes = self.by.labels(table), self.hashes(table)
         check_count(len(coded.dictionary))
         if snapshot.rejects is not None:  # text that did not parse is NULL in the table
-            position = snapshot.rejects["row"].to_numpy() - piece.first_row
-            own = (position >= 0) & (position < piece.rows)
-            np.add.at(hashes, position[own], row_hashes(snapshot.rejects.select(["raw"]).filter(own)))
+            position, rejects = snapshot.rejects_in(piece)
+            np.add.at(hashes, position, row_hashes(rejects.select(["raw"])))
         return sum_by_label(coded, mix(hashes))
 
 

@@ -66,4 +66,4 @@ def hash_folder(
         synced = disk.map(sync, paths if durable else [])
         hashes = list(processor.map(sha256, files))
         list(synced)
-    return {path.relative_to(folder).as_posix(): own for path, own in zip(files, hashes, strict=True)}
+    return {path.relative_to(folder).as_posix(): digest for path, digest in zip(files, hashes, strict=True)}

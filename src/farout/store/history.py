@@ -107,7 +107,7 @@ def find_folder(record: Record, name: str, *, tables: bool = True) -> Path:
     """Return a run's folder. For a skipped run, that is the folder of the run that it repeated."""
     run = find_run(record, name, tables=tables)
     if run["table"] == name:  # its newest runs may have failed
-        run = next((own for own in runs(record, name, skipped=False) if own["path"]), run)
+        run = next((each for each in runs(record, name, skipped=False) if each["path"]), run)
     if run["same_as"]:
         run = find_run(record, run["same_as"])
     if run["pruned"]:
@@ -141,8 +141,8 @@ def describe(record: Record | None, folder: Path | None, name: str) -> dict[str,
         ]
     else:
         assert folder
-        own = _as_entry(folder)
-        run, entries = _summary(own | read_manifest(folder), str(folder)), []
+        entry = _as_entry(folder)
+        run, entries = _summary(entry | read_manifest(folder), str(folder)), []
     manifest = read_manifest(fetch(Path(run["path"]), REPORT)) if run["path"] else None
     config = (manifest or next(iter(entries), {})).get("config")
     return run | {

@@ -19,7 +19,7 @@ from farout.store.links import link_repeated_fits
 
 
 class _Dumper(yaml.SafeDumper):
-    """A contract given in code may hold NumPy's numbers, which YAML does not know."""
+    """A YAML dumper that knows NumPy's numbers, which a contract given in code may hold."""
 
 
 _Dumper.add_multi_representer(object, lambda dumper, value: dumper.represent_data(plain(value)))

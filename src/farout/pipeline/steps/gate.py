@@ -130,7 +130,7 @@ def _summarised(gates: list[Gate]) -> list[Gate]:
     by_name = defaultdict[str, list[Gate]](list)
     for each in gates:
         by_name[each["name"]].append(each)
-    kept = [each for own in by_name.values() for each in most_telling(own)[:LISTED_FAILURES]]
+    kept = [each for alike in by_name.values() for each in most_telling(alike)[:LISTED_FAILURES]]
     return [
         {**each, "message": f"Partition {each['partition']}: {each['message']}"}
         if "partition" in each
