@@ -127,11 +127,12 @@ class Brief:
 
     def topics(self, most: int) -> list[Topic]:
         """Return what else a reader must know, in at most `most` lines a topic."""
+        monitor = self.manifest.get("monitor") or {}
         topics = [
             Topic(
                 "Verdicts", list(self._verdicts()), any(e["verdict"] == VERDICTS[0] for e in self.regression)
             ),
-            Topic("Notices", list(self.manifest.get("notices", []))),
+            Topic("Notices", list(self.manifest.get("notices", [])), bool(monitor.get("errors"))),
             Topic("Scope", list(self._scope())),
             Topic("Treatment", list(self._treatment())),
             Topic("Quarantined", list(self._quarantine())),

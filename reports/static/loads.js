@@ -17,16 +17,16 @@ CHARTS.loads = ({ name, labels, levels, notes, observed, lower, upper }, width) 
   const channels = { x: "order", y: at("value", "place") };
   const column = { x1: (load) => load.order - 0.5, x2: (load) => load.order + 0.5 };
   const [last, having] = [loads.length - 1, (level) => loads.filter((load) => load.level === level)];
-  const end = (order, textAnchor) => Plot.text([labels[order]], { frameAnchor: textAnchor === "start" ? "bottom-left" : "bottom-right", dy: 18 });
+  const end = (order, frameAnchor) => Plot.text([labels[order]], { frameAnchor, dy: 18 });
   return [plot(width, {
     height: 170, marginLeft: leftMargin(y), marginTop: 24, marginBottom: 26, marginRight: 6,
     x: { domain: [-0.5, last + 0.5], axis: null },
     y: y.scale,
     marks: [
       yMarks(y, name),
-      end(0, "start"),
-      end(last, "end"),
-      Plot.rect(loads, { ...column, y1: at("lower", "cut"), y2: at("upper", "cut"), fill: PALE, stroke: PALE }),
+      end(0, "bottom-left"),
+      end(last, "bottom-right"),
+      Plot.areaY(loads, { x: "order", y1: at("lower", "cut"), y2: at("upper", "cut"), curve: "step", fill: BLUE, fillOpacity: 0.18 }),
       Plot.rect(having("error"), { ...column, fill: EXTREME, fillOpacity: 0.14 }),
       Plot.line(loads, { ...channels, stroke: BLUE, strokeWidth: 1.2 }),
       last < 80 ? Plot.dot(having(null), { ...channels, fill: BLUE, r: 2 }) : null,

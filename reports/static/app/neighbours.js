@@ -2,6 +2,7 @@
 "use strict";
 
 const SERIES_ROWS = 120;
+const FEWEST_TIMES = 10;
 const FOCUS = { stroke: EXTREME, strokeWidth: 2, r: 8 };
 const SUGGESTED = { stroke: GREEN, strokeWidth: 2, symbol: "plus", r: 5 };
 const EXPECTED = { stroke: BLUE, strokeOpacity: 0.3, strokeWidth: 10 };
@@ -43,7 +44,8 @@ CHARTS.series = (data, width) => {
   const all = pointsOf(data);
   const during = all.filter((point) => !point.distance);
   const nearest = d3.sort(all, (point) => !point.focus, (point) => point.distance).slice(0, SERIES_ROWS + 2 * during.length);
-  const points = d3.sort(nearest, (point) => point.x).map((point) => ({ ...point, title: `${timeLabel(data.kind, point.x)}: ${exact(point.y)}` }));
+  const crowded = new Set(nearest.map((point) => point.x)).size < FEWEST_TIMES; // as with many rows a day
+  const points = d3.sort(crowded ? all : nearest, (point) => point.x).map((point) => ({ ...point, title: `${timeLabel(data.kind, point.x)}: ${exact(point.y)}` }));
   const focus = points.filter((point) => point.focus);
   const y = valueAxis(data, points, 300);
   const channels = { x: "x", y: (point) => y.place(point.y) };
