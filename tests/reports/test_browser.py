@@ -1,5 +1,6 @@
 """The pages in real headless Chromium."""
 
+import re
 from datetime import date, time, timedelta
 from decimal import Decimal
 
@@ -51,7 +52,7 @@ def test_sorting_and_filtering(opened):
         assert len(column(page, "flags", "Value")) == 15
         page.get_by_role("button", name="Show all").click()
         for descending in (True, False):
-            page.get_by_role("button", name="Value").click()
+            page.get_by_role("button", name=re.compile("^Value")).click()
             assert column(page, "flags", "Value") == [f"{x:,}" for x in sorted(far, reverse=descending)]
         page.get_by_role("button", name="shop").click()
         assert column(page, "flags", "shop") == ["east"] * 10 + ["west"] * 10

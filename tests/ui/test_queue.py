@@ -85,17 +85,15 @@ def test_a_decision_on_a_value_that_has_changed_is_refused(app, project, sales):
     assert app.values() == [1500, 120] and "lapsed: the value has changed" in app.text("/decided")
 
 
-@pytest.mark.parametrize(
-    ("fields", "message"),
-    [
+def test_a_bad_decision_is_explained_and_not_recorded(app):
+    findings = [app.finding(119)]
+    for fields, message in (
         ({"decision": "correct"}, "takes a correction"),
         ({"decision": "accept", "reviewer": " "}, "`reviewer`"),
         ({"decision": "maybe"}, "`decision`"),
         ({"decision": "suggestion"}, "has a suggestion"),
-    ],
-)
-def test_a_bad_decision_is_explained_and_not_recorded(app, fields, message):
-    assert message in app.post("/decisions", 400, findings=[app.finding(119)], **fields)["message"]
+    ):
+        assert message in app.post("/decisions", 400, findings=findings, **fields)["message"]
     assert app.values() == [1400, 119]
 
 
