@@ -19,6 +19,7 @@ from farout.schemas.sections.column import Column, Exemption, Treat
 from farout.schemas.sections.delivery import Publish
 from farout.schemas.sections.gates import Gates
 from farout.schemas.sections.model import Model
+from farout.schemas.sections.monitor import Monitor, SchemaChanges
 from farout.schemas.sections.scheduling import Schedule, Watch
 from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
@@ -35,6 +36,8 @@ BLOCKS: dict[str, type[BaseModel]] = {
     "An entry of `exempt`": Exemption,
     "An entry of `models`": Model,
     "`gates`": Gates,
+    "`monitor`": Monitor,
+    "`schema_changes` under `monitor`": SchemaChanges,
     "`publish`": Publish,
     "An entry of `schedule`": Schedule,
     "`watch`": Watch,

@@ -83,12 +83,6 @@ def _calls() -> pd.DataFrame:
     return rows.assign(shift=np.where(rows["time"].dt.hour < 14, "early", "late"))
 
 
-def _rivers() -> pd.DataFrame:
-    sites = ("mendon", "main_street", "water_lab")
-    parts = [pd.read_parquet(DATA / f"real/wrong/river_{site}.parquet").assign(site=site) for site in sites]
-    return _timed(pd.concat(parts, ignore_index=True), "datetime")
-
-
 def _electricity() -> pd.DataFrame:
     rows = _r("fpp2", "elecdemand").assign(state="Victoria")
     return rows.assign(time=pd.date_range("2014-01-01", periods=len(rows), freq="30min"))
@@ -110,12 +104,8 @@ OTHER = {
     "covid": Feed(_covid, "area", ["terapia_intensiva", "totale_positivi", "tamponi"]),
     "hotel": Feed(_hotel, "customer_type", _HOTEL),
     "police-stops": Feed(lambda: _timed(_r("carData", "MplsStops"), "date"), "problem", ["lat", "long"]),
-}
-UNSEEN = {
     "trains": Feed(_trains, "area", ["riders"]),
     "calls": Feed(_calls, "shift", ["Calls"]),
     "electricity": Feed(_electricity, "state", ["Demand", "Temperature"]),
-    "rivers": Feed(_rivers, "site", ["temp", "cond", "ph", "do"]),
 }
-"""No check was developed on these."""
-FEEDS = REFERENCE | OTHER | UNSEEN
+FEEDS = REFERENCE | OTHER

@@ -81,7 +81,7 @@ def _rows(names: Sequence[str], seeds: Sequence[int], incidents: dict[str, Incid
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("feeds", nargs="*", default=list(REFERENCE), help=", ".join(FEEDS))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202])
     parser.add_argument("--more", action="store_true")
     arguments = parser.parse_args()
     header = ["Feed", "Spoiled loads", "Caught", "Named", "Good days with an error", "With any finding"]

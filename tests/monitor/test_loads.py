@@ -47,7 +47,7 @@ def test_a_sample_is_the_same_however_the_table_is_cut_or_its_days_interleaved(m
 
 @pytest.mark.parametrize(
     ("every", "rows", "period"),
-    [("h", 960, "day"), ("D", 300, "week"), ("W", 300, "year"), ("MS", 20, "year")],
+    [("h", 960, "day"), ("8h", 300, "week"), ("D", 300, "month"), ("W", 300, "year"), ("MS", 20, "year")],
 )
 def test_the_period_is_picked_from_the_data(every, rows, period):
     frame = pd.DataFrame(

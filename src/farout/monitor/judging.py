@@ -133,7 +133,11 @@ def _judge(
         [*_normal_errors(summary, earlier), *(latest.accepted if latest else ())] if evidence.found else []
     )
     if evidence.found and not may_hold and len(earlier) >= LASTING:
-        normal += [e for e in earlier[-1].errors if all(_among(e, own.errors) for own in earlier[-LASTING:])]
+        normal += [
+            each
+            for each in evidence.found
+            if all(_among(each, (*own.errors, *own.accepted)) for own in earlier[-LASTING:])
+        ]
     accepted = tuple(each for each in evidence.found if _among(each, normal))
     incidents = _shortened([each for each in evidence.found if not _among(each, normal)])
     # An old load's fault that was let through once does not hold the table whenever a late row arrives.

@@ -18,8 +18,8 @@ from farout.stats.arrays import Ints
 from farout.store import partitions
 
 EPOCH = datetime(1970, 1, 1)
-FEWEST_ROWS = 5
-"""The period that is picked from the data is the shortest that usually has this many rows."""
+_FEWEST_ROWS: dict[Period, int] = {"day": 5, "week": 20, "month": 20}
+"""The period that is picked from the data is the shortest that usually has this many rows, or else a year."""
 _DAYS: dict[Period, int] = {"day": 1, "week": 7, "month": 31, "year": 366}
 _LABELS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -173,8 +173,8 @@ def _spacing(days: list[int]) -> float:
 
 
 def _pick_period(rows_by_day: dict[int, int]) -> Period:
-    spacing, rows = _spacing(list(rows_by_day)), np.median([*rows_by_day.values()] or [FEWEST_ROWS])
-    fitting = (p for p, days in _DAYS.items() if spacing <= days and rows * days / spacing >= FEWEST_ROWS)
+    spacing, rows = _spacing(list(rows_by_day)), np.median([*rows_by_day.values()] or [_FEWEST_ROWS["day"]])
+    fitting = (p for p, fewest in _FEWEST_ROWS.items() if _DAYS[p] >= spacing * max(fewest / rows, 1))
     return next(fitting, "year")
 
 

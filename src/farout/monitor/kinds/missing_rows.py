@@ -16,12 +16,12 @@ MOST_GONE, FEWEST_ROWS = 0.4, 20
 
 def check(evidence: Evidence) -> Iterator[Incident]:
     now, volume = evidence.now, evidence.volume
-    ratio, expected = math.exp(volume.change), math.exp(volume.centre)
+    ratio, expected = math.exp(volume.change), round(math.exp(volume.centre))
     if now.load.open or evidence.has_error("missing_group", "stale"):
         return
-    counts = f"{count(now.rows, 'row')} arrived, against a usual {expected:,.0f}."
+    counts = f"{count(now.rows, 'row')} arrived, against a usual {expected:,}."
     if gap := empty_hours(evidence):
-        yield Incident("missing_rows", "error", f"{counts} {gap}", now.rows, now.rows, round(expected))
+        yield Incident("missing_rows", "error", f"{counts} {gap}", now.rows, now.rows, expected)
         return
     deviations, beyond = -math.log(ratio) / max(float(volume.spread), 0.02), float(volume.beyond)
     if evidence.enough:
@@ -30,12 +30,13 @@ def check(evidence: Evidence) -> Iterator[Incident]:
         lost |= ratio < MOST_GONE and deviations > 4.5 and beyond > math.log(1.5)
     else:
         lost = now.rows < MOST_GONE * math.exp(volume.lowest)
-    if lost and expected >= FEWEST_ROWS:
+    is_fixed = evidence.enough and volume.spread == 0
+    if lost and expected >= (FEWEST_ROWS / 2 if is_fixed else FEWEST_ROWS):
         message = f"{counts} The load was probably cut short or filtered."
-        yield Incident("missing_rows", "error", message, now.rows, now.rows, round(expected))
+        yield Incident("missing_rows", "error", message, now.rows, now.rows, expected)
     elif evidence.enough and ratio < 0.8 and deviations > 4 and expected - now.rows > 4 * math.sqrt(expected):
         message = f"{counts} Nothing else is amiss with them, so it may be a quiet day."
-        yield Incident("missing_rows", "warning", message, now.rows, now.rows, round(expected))
+        yield Incident("missing_rows", "warning", message, now.rows, now.rows, expected)
 
 
 def empty_hours(evidence: Evidence) -> str | None:

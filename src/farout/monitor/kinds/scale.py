@@ -81,9 +81,11 @@ def _factor(evidence: Evidence, at: int) -> float | None:
     if len(values) >= 3 and grid.misses(values):
         factors = np.append(_FACTORS, step(values) / grid.step if grid.step else [])
         factors = factors[(factors > 0) & (np.abs(factors - 1) > 0.05)]
-        left = np.abs(change - np.log(factors))
-        fits = (grid.holds(values, factors) > 0.7) & (left < 5 * spread) & (left < abs(change) + spread)
-        if fits.any() and (deviations > 2 or np.isin(factors[fits], _FACTORS).any()):
+        # A Sunday in other units may look like a Monday, so each factor is matched with the past anew.
+        past = np.repeat(evidence.past_stats[:, at, Stat.SIZE, None], len(factors), axis=1)
+        left = np.abs(evidence.expect(size.observed - np.log(factors), past).change)
+        fits = (grid.holds(values, factors) > 0.7) & (left < 5 * spread) & (left < abs(change) + 3 * spread)
+        if (fits := fits & ((deviations > 2) | np.isin(factors, _FACTORS))).any():
             return float(factors[fits][np.argmin(left[fits])])
         if same_shape and deviations > 4 and abs(change) > math.log(1.5):
             return _nearest(change, spread)
@@ -118,10 +120,12 @@ def _in_part(evidence: Evidence, at: int) -> Iterator[Incident]:
     for end, sign in ((Stat.LARGE, 1), (Stat.SMALL, -1)):
         own = evidence.stats[at, end]
         far = sign * own.change > max(math.log(30), 6 * (float(own.spread) + evidence.doubt))
-        if far and own.beyond > math.log(10) and now.stats[at, Stat.COUNT] >= 6 * FEWEST_VALUES:
+        if far and own.beyond > math.log(10) and now.stats[at, Stat.COUNT] >= 4 * FEWEST_VALUES:
             name, factor = now.measures[at], _nearest(float(own.change), float(own.spread) + 0.3)
             share = float(np.clip(evidence.stats.change[at, Stat.SIZE] / math.log(factor), 0.1, 1))
             rows, observed = round(share * now.rows), math.exp(own.observed)
+            if rows < FEWEST_VALUES:  # a few slips, which are cells to flag
+                continue
             message = (
                 f"About {rows:,} of {now.rows:,} values of {name} fit earlier loads once {_undone(factor)}. "
                 f"{_cause(factor)}"
@@ -191,7 +195,8 @@ def _group_factors(
     regrained = (
         (np.abs(grain.change) > np.maximum(0.6, 5 * grain.spread)) & (grain.beyond > 0.3) & (counts >= 4)
     )
-    converted = regrained & (change > math.log(1.5)) & ((grain.change > 0) | (change > math.log(15)))
+    finer = grain.observed > evidence.stats.highest[measures, Stat.GRAIN] + 0.5
+    converted = regrained & (change > np.where(finer, math.log(1.5), math.log(15)))
     large = (change > math.log(25)) & (deviations > 5) & (size.beyond > math.log(4))
     large &= same_shape & (counts >= FEWEST_VALUES) | (grain.beyond > 0.3)
     medium = (change > math.log(7)) & (deviations > 8) & (size.beyond > math.log(4))

@@ -77,8 +77,8 @@ def _rounded(evidence: Evidence) -> Iterator[Incident]:
     varied = np.isfinite(now.common).sum(axis=1) >= FEWEST_VALUES
     for at in np.flatnonzero((places.observed == 0) & (places.lowest > 0) & varied):
         past = np.array([each.common[at] for each in evidence.past])
-        whole = np.nanmean(np.where(np.isnan(past), np.nan, past % 1 == 0), axis=1)
-        if np.nanmax(whole) < 0.6 and not evidence.explained(name := now.measures[at]):
+        whole = (past % 1 == 0).sum(axis=1) / np.maximum(np.isfinite(past).sum(axis=1), 1)
+        if whole.max() < 0.6 and not evidence.explained(name := now.measures[at]):
             message = (
                 f"{name} has only whole numbers, where it had decimals. It was probably cast to an integer."
             )

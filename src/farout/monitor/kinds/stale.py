@@ -51,7 +51,7 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
         # A few values from a short price list can repeat by chance.
         ties = evidence.stats.centre[:, Stat.TIES]
         bits = (telling * -np.log2(ties) * np.sqrt(own.stats[copied, :, Stat.COUNT])).sum(axis=1)
-        for group in copied[bits > 12]:
+        for group in copied[bits > 9]:
             message = f"The values for {own.label(group)} are those of {last.load.label}. {_CAUSE}"
             yield Incident(
                 "stale", "error", message, evidence.group_rows(name, group), group=own.label(group)

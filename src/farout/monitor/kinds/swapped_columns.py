@@ -25,7 +25,7 @@ def check(evidence: Evidence) -> Iterator[Incident]:
 def _measures(evidence: Evidence) -> Iterator[tuple[str, str]]:
     """Compare each pair by its differences, which a storm or a season moves far less than either column."""
     now = evidence.now
-    if len(now.measures) < 2:
+    if len(now.measures) < 2 or _mix_has_changed(evidence):
         return
     mine, recent = _traits(now.stats), _traits(evidence.stats.centre)
     # Only pairs that are nearer to each other's past than to their own are worth the full test.
@@ -54,6 +54,16 @@ def _measures(evidence: Evidence) -> Iterator[tuple[str, str]]:
         if taken.isdisjoint(pair := (first[at], second[at])):
             taken.update(pair)
             yield now.measures[pair[0]], now.measures[pair[1]]
+
+
+def _mix_has_changed(evidence: Evidence) -> bool:
+    """Whether a large part of the load is absent, which moves every measure."""
+    last = evidence.past[-1].breakdowns
+    return float(evidence.volume.change) < np.log(0.8) and any(
+        last[name].rows[~locate(last[name].ids, own.ids)[1]].sum() > last[name].rows.sum() / 5
+        for name, own in evidence.now.breakdowns.items()
+        if own.configured and name in last
+    )
 
 
 def _of_pair(first: Floats, second: Floats, above: Floats) -> Floats:
