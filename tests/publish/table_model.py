@@ -45,7 +45,7 @@ class TableModel:
         due |= self.reviewed | self.held.keys() & days | (self._all_if_merging(days) if force else set())
         due |= {day for day, hold in self.held.items() if self.merges or len(hold[2]) > 1}
         due = self._with_rolled_back(due, source)
-        self.reviewed, self.held = set(), {}
+        self.held = {}
         place = {key: day for day in due for key in proposed[day]}
         judged = {day: self._judge(day, proposed[day], place) for day in due}
         together = {day: {day} for day in due}
@@ -97,7 +97,7 @@ class TableModel:
         moved = sum(place.get(key, day) != day for key in old.rows)
         shortfall = max((0 if old.approved else old.shortfall) + len(old.rows) - moved - len(rows), 0)
         corrections = {(key, x): new for (key, x), new in self.corrections.items() if key in rows}
-        changed = sum(x > 100 or (key, x) in corrections for key, (_, x, _) in rows.items())
+        changed = sum(x > 100 and (key, x) not in corrections for key, (_, x, _) in rows.items())
         failed = {"changed"} if changed > 0.05 * len(rows) else set()
         gone, before = max(lost, shortfall), max(len(rows) + shortfall, len(old.rows))
         if lost and gone > min(10, before / 2) and gone > 0.05 * before:
@@ -106,6 +106,7 @@ class TableModel:
         return Version(rows, corrections, shortfall, approved), frozenset(failed - approved)
 
     def _accept(self, day, version):
+        self.reviewed.discard(day)
         for versions in (self.accepted, self.published):
             versions.pop(day, None)
             versions |= {day: version} if version.rows else {}

@@ -44,6 +44,9 @@ def count_run(cleaned: Cleaned) -> LoadCounts:
     cells = Counter[tuple[str, str]](
         {(kind, name): sum(columns[name][kind].values()) for name in columns for kind in _KINDS}
     )
+    cells.update(
+        {("corrected", name): each["changed"].get("correction", 0) for name, each in columns.items()}
+    )
     totals = {name: each["total"] for name, each in columns.items()}
     totals |= {IMPACT: cleaned.impact} if cleaned.impact else {}
     rows = cleaned.rows["source"]
@@ -96,6 +99,11 @@ def _count_piece(cleaned: Cleaned, by: Partitioning, totals: bool, piece: Piece)
         *(("flags", column, found.flags.position) for column, found in findings.found.items()),
         *(("not_assessed", each.column, each.position) for each in findings.unassessed),
         *(("changed", each.column, each.position) for each in edits.changes),
+        *(
+            ("corrected", each.column, each.position)
+            for each in edits.changes
+            if each.treatment == "correction"
+        ),
         *(("not_changed", each.column, _kept(each.position, edits.kept)) for each in edits.refusals),
     ]
     for kind, column, chosen in cells:

@@ -84,6 +84,8 @@ def _cells(table: Table, load: LoadCounts) -> Iterator[Gate]:
             gates = []
             for column, most in limits.items():
                 count = counts[column]
+                if most is None and subject == "changed":  # the default limit leaves out corrections
+                    count -= load.cells["corrected", column]
                 finding = f"{count:,} of {rows:,} cells ({_percent(count / rows)}) of {column} were {verb}"
                 gates.append(at_most(each, count / whole, most, finding, column))
             yield from most_telling(gates)
