@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellD
     rows = np.unique([folder.find(verdict.row) for verdict in verdicts])
     names, failed = row_names(folder, rows), folder.failed_contract(rows)
     partitions = _partitions(record, folder, rows)
-    values = as_text(folder.source(rows, list(manifest["columns"]))).to_pydict()
+    values = cache(lambda column: as_text(folder.source(rows, [column]))[0].to_pylist())
     # A cell that has a review keeps its name, though the table's key or columns may have changed since.
     named = {
         (review["row"], review["column"]): {k: review[k] for k in ("key", "content", "over") if k in review}
@@ -90,7 +91,7 @@ def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellD
             column = _column(verdict, manifest)
             if (cell := (verdict.row, column)) in described:
                 raise InputError(f"Row {verdict.row} has two decisions on {column!r}. Keep one.")
-            review = named.get(cell, names[at]) | {"column": column, "value": values[column][at]}
+            review = named.get(cell, names[at]) | {"column": column, "value": values(column)[at]}
             _check(verdict, review["value"], failed.get(verdict.row))
             if verdict.correction is not None:
                 _check_correction(verdict.correction, column, folder.schema)
