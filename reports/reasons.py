@@ -34,7 +34,8 @@ def shown_evidence(text: str | None, manifest: Json) -> str | None:
 def evidence(flag: Json, manifest: Json) -> str:
     """Return the method's evidence if it gives any, and else what the flag's bounds say."""
     if stored := shown_evidence(flag.get("evidence"), manifest):
-        return stored
+        starts_with_name = stored.startswith(tuple(f"{name} " for name in manifest["columns"]))
+        return (stored if starts_with_name else stored[0].upper() + stored[1:]).removesuffix(".") + "."
     value, lower, upper = flag["value"], flag["lower"], flag["upper"]
     if math.isinf(value):
         return "Not a finite number."

@@ -10,7 +10,7 @@ import pytest
 from farout.methods.ordered.flatline import Flatline
 from tests.reports.reading import table
 
-EVIDENCE = "The reading has not moved since noon."
+EVIDENCE, SENTENCE = "stuck since noon", "Stuck since noon."
 SIGNED = ("--reviewer", "Ada", "--reason", "Frozen")
 
 
@@ -46,8 +46,8 @@ def export(project, name):
 def test_the_report_and_explain_give_the_evidence_and_the_extent(run, project):
     flags = table((Path(run["path"]) / "report.html").read_text(), "flags")
     assert [(flag["Row"], flag["Reason"]) for flag in flags] == [
-        ("102", f"The first of a run of 29 cells. {EVIDENCE}"),
-        ("42", f"The first of a run of 19 cells. {EVIDENCE}"),
+        ("102", f"The first of a run of 29 cells. {SENTENCE}"),
+        ("42", f"The first of a run of 19 cells. {SENTENCE}"),
     ]
     explained = project.text("explain", "sales", "--row", 50)
     assert EVIDENCE in explained and "starts in row 42" in explained
@@ -57,7 +57,7 @@ def test_the_app_decides_the_cells_that_are_left(run, project, start):
     project.text("review", "sales", "--row", 42, "--accept", *SIGNED)
     app = start()
     assert sorted(app.values()) == [1, 2] and app.values(search="note; 55") == [1]
-    assert EVIDENCE in app.text("/queue") and sum(app.chart(1, "all")["focus"]) == 18
+    assert SENTENCE in app.text("/queue") and sum(app.chart(1, "all")["focus"]) == 18
     assert app.decide(1, "wrong")["message"] == "Marked as wrong: 18 cells."
     assert reviewed_rows(project) == list(range(42, 61)) and app.values() == [2]
 
