@@ -153,6 +153,8 @@ def _whole_load_is_short(evidence: Evidence, own: Breakdown, gone: list[_Change]
     expected = math.exp(evidence.volume.centre)
     lost = sum(each.rows for each in gone) * per_row
     shortfall = expected - evidence.now.rows
+    if evidence.now.rows < (expected - lost) * (0.5 if len(gone) > 1 else 0.1):  # the others are short too
+        return True
     if len(gone) > max(3, len(own.ids)):
         return shortfall > expected / 3
     return lost < shortfall / 2 and (shortfall > expected / 2 or empty_hours(evidence) is not None)
