@@ -13,7 +13,8 @@ from farout.pipeline.request import RunRequest
 from farout.pipeline.runner import running
 from farout.sources import extract as sources
 from farout.store.record import Record
-from tests.flows.support import write_config
+from tests.flows.support import eventually, write_config
+from tests.monitor.feed import KEYS, feed, in_cents
 
 STEPS = [
     "extract",
@@ -150,3 +151,15 @@ def test_a_wrong_login_is_named(server, cli, tmp_path, monkeypatch):
     assert status == 2
     assert "401" in err
     assert not (tmp_path / "farout-runs").exists()
+
+
+def test_an_incident_is_an_event(server, tmp_path):
+    from farout.flows.server.internals import flush
+
+    feed(9, {8: in_cents}).to_parquet(tmp_path / "orders.parquet")
+    farout.flows.clean_tables(write_config(tmp_path, orders=KEYS | {"source": "orders.parquet"}))
+    flush()
+    wanted = {"filter": {"event": {"name": ["farout.table.incident.error"]}}}
+    wanted["filter"]["resource"] = {"id": ["farout.table.orders"]}
+    (event,) = eventually(lambda: server.api("POST", "/events/filter", wanted)["events"])
+    assert (event["payload"]["load"], event["payload"]["kind"]) == ("2024-01-09", "scale")
