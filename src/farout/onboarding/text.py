@@ -32,7 +32,9 @@ def table_lines(source: Any, proposal: Proposal, contract: str, publish: Any, *,
             f"{'' if proposal.is_series else '# '}order_by: {inline(proposal.order_by)}  # for a time series"
         )
     lines += _entry("columns", proposal.measures, "The measures to assess.")
-    lines += [f"#   not {inline(column)}: {why}" for column, why in proposal.left_out.items()]
+    lines += [
+        f"#   not {inline(column)}: {' '.join(why.split())}" for column, why in proposal.left_out.items()
+    ]
     lines += _entry("contract", contract, "A row that breaks it is quarantined.")
     if proposal.partition_by:
         why = "Later runs clean only the periods that are new or have changed."
