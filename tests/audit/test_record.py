@@ -26,7 +26,16 @@ def test_the_chain_can_be_checked_without_farout(project, two_runs):
         files = [path for path in folder.rglob("*") if path.is_file() and path.name != "manifest.json"]
         hashes = {p.relative_to(folder).as_posix(): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
         assert project.read(run, "manifest.json")["files"] == hashes
-    assert project.json("verify") == {"ok": True, "problems": [], "entries": 2, "runs": 2, "head": previous}
+    verified = {
+        "ok": True,
+        "problems": [],
+        "notes": [],
+        "entries": 2,
+        "runs": 2,
+        "targets": 0,
+        "head": previous,
+    }
+    assert project.json("verify") == verified
 
 
 def _lines(change):

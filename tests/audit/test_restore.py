@@ -72,7 +72,7 @@ def _spelt(table):
 )
 @given(data=st.data())
 def test_restore_equals_the_source(tmp_path, small_pieces, monkeypatch, treatment, data):
-    monkeypatch.setattr("farout.store.folder.STRETCH_ROWS", 11)
+    monkeypatch.setattr("farout.store.folder.RANGE_ROWS", 11)
     kind = data.draw(st.sampled_from(list(MEASURES)))
     source = _source(
         kind, data.draw(st.dictionaries(st.integers(8, ROWS - 1), st.none() | MEASURES[kind], max_size=5))
