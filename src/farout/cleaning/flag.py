@@ -50,10 +50,11 @@ def _hide_flagged(findings: PerPiece[Findings], piece: Piece, batch: Batch) -> B
     return replace(batch, hidden=hidden)
 
 
-def columns_read(plan: Plan, available: Sequence[str]) -> list[str]:
+def columns_read(plan: Plan, fitted: Sequence[FittedDetector], available: Sequence[str]) -> list[str]:
     """The columns that `flag_batch` needs."""
     read = (name for d in plan.detectors for name in d.method.reads(d.columns, available))
-    return list(dict.fromkeys([*plan.measures, *read]))
+    useful = (name for each in fitted for name in each.detector.method.also_reads(each.fit))
+    return list(dict.fromkeys([*plan.measures, *read, *(name for name in useful if name in available)]))
 
 
 def flag_batch(
@@ -88,7 +89,7 @@ def flag_piece(
     batch: Batch | None = None,
 ) -> CellTally:
     """Flag a piece, and store it in `findings`. `batch` is the piece, where it has been read already."""
-    batch = data.batch(piece, columns_read(plan, data.schema.names)) if batch is None else batch
+    batch = data.batch(piece, columns_read(plan, fitted, data.schema.names)) if batch is None else batch
     found, unassessed = flag_batch(plan, fitted, batch)
     tally, values = CellTally(), {}
     silent = np.array([*(not each.detector.method.explains for each in fitted), False])  # REVIEW is last

@@ -46,6 +46,7 @@ class Dataset:
     membership: Membership | None = None
     """None without `group_by`."""
     measures: Sequence[str] = ()
+    others: Sequence[str] = ()
     order_by: str | None = None
     min_group_size: int = 1
     small_groups: Literal["skip", "parent"] = "skip"
@@ -144,8 +145,12 @@ class Dataset:
     def map_slices(self, columns: Sequence[str], work: Callable[[str, Slices], T]) -> dict[str, list[T]]:
         return self._map_ranges(columns, gather.over_slices, work, 8)
 
-    def map_series(self, columns: Sequence[str], work: Callable[[str, Series], T]) -> dict[str, list[T]]:
-        return self._map_ranges(columns, gather.over_series, work, 24)
+    def map_series(
+        self, columns: Sequence[str], work: Callable[[str, Series], T], beside: Sequence[str] = ()
+    ) -> dict[str, list[T]]:
+        return self._map_ranges(
+            columns, partial(gather.over_series, beside=beside), work, 24 + 8 * len(beside)
+        )
 
     def map_batches(self, columns: Sequence[str], work: Callable[[Batch], T]) -> list[T]:
         return self.work.map(partial(self._on_batch, columns, work), self.snapshot.pieces)
@@ -155,6 +160,14 @@ class Dataset:
 
     def sample(self, columns: Sequence[str], size: int, *, per_group: bool = False) -> Batch:
         return Batch.concat(self.map_batches(columns, partial(self.sample_batch, size, per_group)))
+
+    def head(self, columns: Sequence[str], size: int) -> Batch:
+        parts = []
+        for piece in self.snapshot.pieces:
+            if piece.first_row <= size:
+                batch = self.batch(piece, columns)
+                parts.append(self._valid_among(batch, np.arange(min(piece.rows, size + 1 - piece.first_row))))
+        return Batch.concat(parts)
 
     def decimals(self, column: str) -> int | None:
         return self.places.get(column)
@@ -207,5 +220,8 @@ class Dataset:
             chosen = np.flatnonzero(uniform(batch.rows, self.seed) * self.groups.sizes[batch.group] < size)
         else:
             chosen = spread_rows(batch.first_row, len(batch), self.groups.offsets[-1] / size, self.seed)
+        return self._valid_among(batch, chosen)
+
+    def _valid_among(self, batch: Batch, chosen: Ints) -> Batch:
         part = batch.take(chosen if batch.valid is None else chosen[batch.valid[chosen]])
         return replace(part, table=decoded(part.table, self.schema))

@@ -93,7 +93,9 @@ def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, ta
     return each(of_block, _blocks(offsets))
 
 
-def over_series(data: Grouped, work: Callable[[str, Series], T], alone: bool, task: Task) -> list[T]:
+def over_series(
+    data: Grouped, work: Callable[[str, Series], T], alone: bool, task: Task, beside: Sequence[str]
+) -> list[T]:
     column, first, last = task
     assert data.order_by is not None
     order_by, offsets = data.order_by, data.groups.offsets[first : last + 1]
@@ -101,14 +103,14 @@ def over_series(data: Grouped, work: Callable[[str, Series], T], alone: bool, ta
 
     def fields(batch: Batch) -> list[Floats]:
         rows = batch.rows + _RANK * data.tie_break[1](batch.table) if data.tie_break else batch.rows
-        return [batch.numbers(column), as_time(batch.table[order_by]), rows.astype(float)]
+        return [as_time(batch.table[order_by]), rows.astype(float), *map(batch.numbers, (column, *beside))]
 
-    columns = [column, order_by, *(data.tie_break[:1] if data.tie_break else ())]
-    values, times, rows = _gather(data, each, columns, offsets, 3, fields)
+    columns = [column, order_by, *beside, *(data.tie_break[:1] if data.tie_break else ())]
+    gathered = _gather(data, each, columns, offsets, 3 + len(beside), fields)
 
     def of_block(block: Block) -> T:
         at, part, own = block
-        return work(column, _series(values[part], times[part], rows[part], own, first + at))
+        return work(column, _series([array[part] for array in gathered], own, first + at))
 
     return each(of_block, _blocks(offsets))
 
@@ -162,14 +164,17 @@ def _blocks(offsets: Ints) -> list[Block]:
     return [(at, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]) for at, own in spans]
 
 
-def _series(values: Floats, times: Floats, rows: Floats, offsets: Ints, first: int) -> Series:
-    usable = ~(np.isnan(values) | np.isnan(times))
+def _series(fields: list[Floats], offsets: Ints, first: int) -> Series:
+    """`fields` are the times, the rows, the values, and those of any columns beside."""
+    usable = ~(np.isnan(fields[0]) | np.isnan(fields[2]))
     if not usable.all():
         offsets = np.concatenate([[0], np.cumsum(usable)])[offsets]
-        values, times, rows = values[usable], times[usable], rows[usable]
+        fields = [array[usable] for array in fields]
+    times, rows = fields[:2]
     # Rows in a coarser grouping come by their finer groups, so equal times need their rows compared too.
     back = (times[1:] < times[:-1]) | ((times[1:] == times[:-1]) & (rows[1:] < rows[:-1]))
     if not np.isin(np.flatnonzero(back) + 1, offsets).all():
         order = np.lexsort((rows, times, np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))))
-        values, times, rows = values[order], times[order], rows[order]
-    return Series(values, times, rows.astype(np.int64) & (_RANK - 1), offsets, first)
+        fields = [array[order] for array in fields]
+    times, rows, values, *beside = fields
+    return Series(values, times, rows.astype(np.int64) & (_RANK - 1), offsets, first, tuple(beside))

@@ -56,6 +56,10 @@ class FitData(Protocol):
         """Every column that the table's config assesses."""
 
     @property
+    def others(self) -> Sequence[str]:
+        """The source's remaining columns, without those of the key and the groups."""
+
+    @property
     def order_by(self) -> str | None: ...
 
     @property
@@ -67,8 +71,10 @@ class FitData(Protocol):
     def map_slices(self, columns: Sequence[str], work: Callable[[str, Slices], T]) -> dict[str, list[T]]:
         """`work(column, block)` for blocks of whole groups that cover every group, in order."""
 
-    def map_series(self, columns: Sequence[str], work: Callable[[str, Series], T]) -> dict[str, list[T]]:
-        """The same, with each group in `order_by` order."""
+    def map_series(
+        self, columns: Sequence[str], work: Callable[[str, Series], T], beside: Sequence[str] = ()
+    ) -> dict[str, list[T]]:
+        """The same, with each group in `order_by` order, and with the values of the columns `beside`."""
 
     def map_batches(self, columns: Sequence[str], work: Callable[[Batch], T]) -> list[T]:
         """`work(batch)` for batches that cover every row, in order."""
@@ -78,6 +84,9 @@ class FitData(Protocol):
 
     def sample(self, columns: Sequence[str], size: int, *, per_group: bool = False) -> Batch:
         """About `size` valid rows of the table or of each group; all, where there are no more than that."""
+
+    def head(self, columns: Sequence[str], size: int) -> Batch:
+        """Get the valid rows among the first `size`, without a pass over the rest."""
 
     def decimals(self, column: str) -> int | None:
         """The precision that a column is kept at, or None for unrounded measurements."""
@@ -110,6 +119,10 @@ class Method(Settings):
     def reads(self, columns: Sequence[str], available: Sequence[str]) -> list[str]:
         """The columns that `score` needs in a batch, to assess `columns`."""
         return list(columns)
+
+    def also_reads(self, fit: Fit) -> list[str]:
+        """Return the columns that this fit has found useful too. A batch lacks those that its table lacks."""
+        return []
 
     def chance(self) -> float | None:
         """The share of a large normal sample that it flags, where that is known."""

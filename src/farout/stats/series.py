@@ -20,3 +20,5 @@ class Series:
     offsets: Ints
     first: int = 0
     """The number, in the whole table, of the first group here."""
+    beside: tuple[Floats, ...] = ()
+    """The values of other columns in the same rows, where they were asked for. They may be NaN."""

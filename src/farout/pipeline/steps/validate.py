@@ -77,6 +77,8 @@ def validate_rows(
     bound = bind_models(models, snapshot, plan)
     contract = None if table.contract is None else load_contract(table.contract, job.base)
     checker = Checker.bind(contract, snapshot.schema) if contract and snapshot.rows else None
+    # One column of a longer key, such as the item of an order line, may still tell what to expect.
+    named = {*plan.measures, *plan.group_by, *plan.key[: len(plan.key) == 1]}
     data = Dataset(
         snapshot,
         work,
@@ -85,6 +87,7 @@ def validate_rows(
         passed=PerPiece(work),
         groups=Groups.single(snapshot.rows),
         measures=tuple(plan.measures),
+        others=tuple(name for name in snapshot.schema.names if name not in named),
         order_by=plan.order_by,
         min_group_size=table.min_group_size if plan.group_by else 1,
         small_groups=table.small_groups,
