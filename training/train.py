@@ -1,129 +1,137 @@
-"""Train `auto`'s second opinion, and write its weights into the package.
+"""Train `auto`'s classifier, and write its weights into the package.
 
 python -m training.train
 
-Run it after any change to `auto` that moves its odds or its cues. It uses no held-out table.
+Run it after any change to `auto` that moves a feature. It uses no held-out table and none with real labels.
 """
 
 import json
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from typing import NamedTuple
+from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-import farout
-from farout.methods.auto import networks, second_opinion, storage
-from farout.methods.auto.blame import judge
-from farout.methods.auto.cues import cues
-from farout.methods.auto.model import Rows
-from training import corpus as survey
-from training import examples as lessons
+from benchmarks.accuracy.mistakes import Case
+from farout.methods.auto import fitting
+from farout.methods.auto.decision.blame import find_doubts
+from farout.methods.auto.decision.features import Evidence, features
+from training import corpus
+from training.errors import log_uniform, spoiled
+from training.frame_data import FrameData
+from training.generated import generated
 
-LESSONS = 42_000
-GENERATED_SHARE = 0.3
-NICHE_EVERY, NICHE_WEIGHT = 25, 0.06
-"""One lesson in this many has a small real population. It counts less, as its many cells are all alike."""
-NETWORKS = 4
-"""One alone is erratic about crowds of doubted cells, of which the real tables have few."""
-LAYERS, PENALTY, EPOCHS = (32, 16), 0.008, 16
-MOST_DOUBTED, MOST_PLAIN, PLAIN_ODDS = 80, 15, 0.05
-"""A lesson yields about this many cells at most: doubted ones, and right ones with lower odds than these."""
-CLEAN_WEIGHT = 5
-"""A false alarm on a table that is known to be clean counts this many times."""
-
-
-class Examples(NamedTuple):
-    cues: np.ndarray
-    wrong: np.ndarray
-    weight: np.ndarray
+TABLES, GENERATED_SHARE, CLEAN_SHARE = 9000, 0.5, 0.2
+MOST_CELLS = 200
+"""Of one table, so that large tables do not decide alone."""
+NOISE, TABLE_NOISE = 0.15, 0.4
+LAYERS, EPOCHS, NETWORKS = (64, 24), 24, 3
 
 
 @cache
 def real_tables():
-    """The tables, and the chance of each. Wide ones come up more often, but not in proportion."""
-    cases = [case for _, case in survey.tables(held_out=False)]
-    weights = np.sqrt(np.minimum([len(case.columns) for case in cases], 12))
-    return cases, weights / weights.sum()
+    """Those without a time column, and those with one."""
+    cases = [case for _, case in corpus.tables(held_out=False)]
+    return [case for case in cases if not case.order_by], [case for case in cases if case.order_by]
 
 
-def first_opinion(dirty, case):
-    """Per column that gets a second opinion: its number, and the rows and cues of the cells that do."""
-    key = case.group_by[0] if case.group_by else None
-    group = pd.factorize(dirty[key], sort=True)[0] if key else np.zeros(len(dirty), np.intp)
-    (fitted,) = farout.clean(
-        dirty, columns=case.columns, group_by=case.group_by, threads=1
-    )._compared.cleaned.detectors
-    columns = storage.unpack(fitted.fit.facts["columns"], fitted.fit.arrays["numbers"])
-    columns = [second_opinion.searched(column) for column in columns]
-    rows = Rows.of([dirty[name].to_numpy() for name in case.columns], group, columns)
-    for j, (column, findings) in enumerate(zip(columns, judge(columns, rows).findings, strict=True)):
-        asked = findings.take(second_opinion.asked(j, column, rows, findings))
-        if len(asked.at):
-            yield j, asked, cues(j, column, column.company, rows, asked)
+def part_of_a_real_table(rng):
+    """Some of a table's rows and measures, grouped or not. Its other columns stay half the time."""
+    cases = real_tables()[int(rng.random() < 0.35)]
+    sizes = np.array([len(case.frame) for case in cases]) ** 0.3
+    frame, measures, keys, order_by = cases[rng.choice(len(cases), p=sizes / sizes.sum())]
+    if not order_by:
+        keys = rng.permutation(keys)[: int(rng.random() < 0.6)].tolist()
+        if rng.random() < 0.2:
+            frame = frame.sample(min(len(frame), int(log_uniform(rng, 6, 3000))), random_state=rng)
+    first, count = rng.integers(len(measures)), 1 if rng.random() < 0.55 else rng.integers(2, 8)
+    columns = np.roll(measures, -first)[:count].tolist()
+    if rng.random() < 0.5:
+        frame = frame[[*keys, *columns, *filter(None, [order_by])]]
+    return Case(frame.reset_index(drop=True), columns, keys, order_by)
 
 
 @np.errstate(all="ignore")
-def lesson(seed):
-    rng, (cases, chances) = np.random.default_rng(seed), real_tables()
-    niche = seed % NICHE_EVERY == 0
-    generated = rng.random() < GENERATED_SHARE or niche
-    case = (
-        lessons.generated(rng, niche)
-        if generated
-        else lessons.any_part(cases[rng.choice(len(cases), p=chances)], rng)
-    )
-    dirty, planted = lessons.spoiled(case, rng, clean=rng.random() < (0.5 if generated else 0.05))
-    parts = [(own.T, planted[cells.at, j], cells.odds) for j, cells, own in first_opinion(dirty, case)]
+def examples(seed):
+    """The features of one spoiled table's doubted cells, with whether each is `wrong`, and its `weight`."""
+    rng = np.random.default_rng(seed)
+    real = rng.random() > GENERATED_SHARE
+    case = part_of_a_real_table(rng) if real else generated(rng)
+    dirty, wrong = spoiled(case, rng, clean=rng.random() < CLEAN_SHARE)
+    data = FrameData(dirty, case.columns, case.group_by, case.order_by)
+    model, _ = fitting.fit(data, case.columns)
+    doubts, parts = find_doubts(model, model.rows(data.batch)), []
+    for j, column in enumerate(model.columns[: model.assessed]):
+        if len(doubts.cells[j]) and len((evidence := Evidence.of(column, doubts)).values):
+            parts.append(
+                pd.DataFrame(features(evidence, doubts)).assign(wrong=wrong[evidence.rows.position, j])
+            )
     if not parts:
         return None
-    signals, wrong, odds = map(np.concatenate, zip(*parts, strict=True))
-    plain = (odds < PLAIN_ODDS) & ~wrong
-    chance = np.minimum(1, np.where(plain, MOST_PLAIN / plain.sum(), MOST_DOUBTED / (~plain).sum()))
-    kept = rng.random(len(chance)) < chance
-    # A cell moves a table's F1 in inverse proportion to the count of its mistakes and flags.
-    weight = (CLEAN_WEIGHT if generated and not planted.any() else 1) / (planted.sum() + (odds > 1).sum() + 6)
-    weight *= NICHE_WEIGHT if niche else 1
-    return Examples(signals[kept].astype(np.float32), wrong[kept], weight / chance[kept])
+    cells = pd.concat(parts, ignore_index=True).fillna(0).astype(np.float32)
+    if real:
+        cells = cells[(cells["wrong"] == 1) | ~is_probably_a_real_error(cells)]
+    # The cells of a run are one case, more than they are many.
+    weight = np.maximum(np.expm1(2 * cells.get("run_length", 0 * cells["wrong"])), 1) ** -0.7
+    chance = np.minimum(1, weight * MOST_CELLS / max(weight.sum(), 1))
+    weight = weight / chance / np.sqrt(1 + weight.sum() / 30)
+    return cells.assign(weight=weight, table=seed)[rng.random(len(cells)) < chance].astype(np.float32)
 
 
-def start_worker():
-    threadpool_limits(1)
-    # The present weights may not fit the cues, and must not shape the lessons.
-    networks.log_odds = lambda signals: signals[0]
+def is_probably_a_real_error(cells):
+    """Public tables have errors too. A far code, or a rarely broken identity, must not pass for right."""
+    rare_break = cells.get("identity_distance", 0) > 0.7
+    rare_break &= cells.get("identity_share_further", 1) < 0.7
+    return rare_break | ((cells["code"] > 0.9) & (cells["group_distance"] > 1))
 
 
-def train(examples, seed):
-    """Each layer's weights and bias, averaged over the second half of the descent to take out its noise."""
+def trained(cells):
+    """Several networks as one, whose output is the mean of their log odds. One alone is erratic."""
+    from scipy.linalg import block_diag
     from sklearn.neural_network import MLPClassifier
-    from sklearn.preprocessing import StandardScaler
 
-    scaler = StandardScaler()
-    signals, weight = scaler.fit_transform(examples.cues), examples.weight / examples.weight.mean()
-    network = MLPClassifier(LAYERS, alpha=PENALTY, batch_size=512, learning_rate_init=2e-3, random_state=seed)
-    rng, steps = np.random.default_rng(seed), []
-    for _ in range(EPOCHS):
-        for part in np.array_split(rng.permutation(len(weight)), 5):
-            network.partial_fit(signals[part], examples.wrong[part], weight[part], classes=[False, True])
-            steps.append(
-                [np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)]
-            )
-    layers = [np.mean(own, axis=0, dtype=float) for own in zip(*steps[len(steps) // 2 :], strict=True)]
-    layers[0][:-1] /= scaler.scale_[:, None]
-    layers[0][-1] -= scaler.mean_ @ layers[0][:-1]
-    return layers
+    names = sorted(set(cells) - {"wrong", "weight", "table"})
+    inputs, networks = cells[names].to_numpy(np.float32), []
+    for seed in range(NETWORKS):
+        network = MLPClassifier(
+            LAYERS, alpha=0.03, batch_size=512, learning_rate_init=0.004, random_state=seed
+        )
+        rng = np.random.default_rng(seed)
+        for epoch in range(EPOCHS):
+            network.partial_fit(_blurred(inputs, names, rng), cells["wrong"], cells["weight"], classes=[0, 1])
+            network._optimizer.learning_rate_init = 0.004 * (1 - epoch / EPOCHS) ** 2
+        networks.append(network)
+    first, second, last = zip(*(network.coefs_ for network in networks), strict=True)
+    *hidden, output = zip(*(network.intercepts_ for network in networks), strict=True)
+    weights = [np.hstack(first), block_diag(*second), np.vstack(last) / NETWORKS]
+    biases = [*map(np.concatenate, hidden), np.mean(output, axis=0)]
+    plain = {"weights": weights, "biases": biases}
+    return {"features": names} | {
+        key: [a.astype(float).round(4).tolist() for a in plain[key]] for key in plain
+    }
 
 
-def write(trained, path=networks.WEIGHTS):
-    """By network, layer and unit: its weights and then its bias, one unit to a line."""
-    whole = [[np.rint(layer.T * networks.ONE).astype(int).tolist() for layer in own] for own in trained]
-    path.write_text(json.dumps(whole, separators=(",", ":")).replace("],", "],\n") + "\n")
+def _blurred(inputs, names, rng):
+    """The features with noise: most on those that a whole table shares, by which a network would learn it."""
+    blurred = inputs + NOISE * rng.standard_normal(inputs.shape, np.float32) * (inputs != 0)
+    for i, name in enumerate(names):
+        if name.endswith(("sample_size", "error_rate", "tail_length", "sharpness", "_size")):
+            blurred[:, i] += TABLE_NOISE * rng.standard_normal(len(inputs), np.float32) * (inputs[:, i] != 0)
+    return blurred
+
+
+def all_examples(seeds):
+    real_tables()
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        return pd.concat(pool.map(examples, seeds, chunksize=25), ignore_index=True).fillna(0)
+
+
+def write(classifier):
+    path = files("farout.methods.auto") / "classifier.json"
+    path.write_text(json.dumps(classifier, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(initializer=start_worker) as pool:
-        found = filter(None, pool.map(lesson, range(LESSONS), chunksize=50))
-        examples = Examples(*map(np.concatenate, zip(*found, strict=True)))
-    write([train(examples, seed) for seed in range(NETWORKS)])
+    write(trained(all_examples(range(TABLES))))

@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.accuracy.mistakes import FAULTS, MISTAKES, Case, bundled, case, cases, shared, spoil
 from benchmarks.accuracy.planted import DETECTORS, f1, trials
 from benchmarks.measure import print_table
-from training import corpus as survey
+from training import corpus
 
 RATES = (0.001, 0.01, 0.05)
 PEERS = ("log-Tukey 1.5", "log-Tukey 3")
@@ -48,7 +48,7 @@ def familiar():
         "voters": case(bundled("anes96"), ["popul", "age"]),
         "sunspots": case(bundled("sunspots"), ["SUNACTIVITY"]),
     } | {name: own for name, own in known.items() if "generated" not in name}
-    for name, (frame, columns, group_by) in tables.items():
+    for name, (frame, columns, group_by, _) in tables.items():
         for column in columns:
             for keys in [[], group_by] if group_by else [[]]:
                 yield labelled(name, frame, [column], keys)
@@ -56,19 +56,19 @@ def familiar():
 
 def held_out(most):
     """Up to `most` of each table's measures that suit a logarithm, and a category, where there is one."""
-    for name, table in survey.tables(held_out=True):
+    for name, table in corpus.tables(held_out=True):
         positive = [column for column in table.columns if (table.frame[column] < 0).mean() < 0.02]
-        yield name, survey.part_of(table._replace(columns=positive), most)
+        yield name, corpus.part_of(table._replace(columns=positive), most)
 
 
 def one_measure():
-    for name, (frame, columns, group_by) in held_out(2):
+    for name, (frame, columns, group_by, _) in held_out(2):
         for column, keys in zip(columns, ([], group_by), strict=False):
             yield labelled(name, frame, [column], keys)
 
 
 def several_measures():
-    return (labelled(name, *own) for name, own in held_out(4) if len(own.columns) > 1)
+    return (labelled(name, *own[:3]) for name, own in held_out(4) if len(own.columns) > 1)
 
 
 def labelled(name, frame, columns, keys):

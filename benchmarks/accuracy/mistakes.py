@@ -13,6 +13,7 @@ class Case(NamedTuple):
     frame: pd.DataFrame
     columns: list[str]
     group_by: list[str]
+    order_by: str | None = None
 
 
 def _transposed(value, places, frame, column, row, rng):

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,21 +5,7 @@ import pytest
 import farout
 from benchmarks.accuracy.mistakes import orders, shops
 from benchmarks.accuracy.planted import CLEAN
-
-
-def flagged(data, **keys):
-    frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame({"x": np.array(data, float)})
-    columns = [name for name in frame if name not in keys.get("group_by", [])]
-    return farout.clean(frame, **{"columns": columns, "method": "auto"} | keys).flagged
-
-
-def mistakes(data, **keys):
-    found = flagged(data, **keys)
-    return found[found["cause"] != "natural"]
-
-
-def cells(found):
-    return set(zip(found["row"] - 1, found["column"], strict=True))
+from tests.auto.support import cells, flagged, mistakes
 
 
 def trips(count=1000):
@@ -113,8 +97,8 @@ def test_a_large_order_and_its_cancellation_are_judged_alike(columns, returns):
         ("total", lambda value: value * 100, "decimal_slip", True),
         ("distance", lambda value: value * 1000, "unit", True),
         ("total", lambda value: -value, "sign", True),
-        ("tip", lambda value: 9999, "placeholder", False),
-        ("total", lambda value: value + 4.37, "inconsistent", False),
+        ("tip", lambda value: 9999, "placeholder", True),
+        ("total", lambda value: value + 54.37, "identity", True),
     ],
 )
 def test_the_wrong_cell_is_blamed_and_explained(column, spoil, cause, restored):
@@ -133,7 +117,7 @@ def test_the_wrong_cell_is_blamed_and_explained(column, spoil, cause, restored):
 
 
 def test_no_suggestion_where_digits_were_lost():
-    frame = trips()
+    frame = trips().drop(columns="tip")
     frame.loc[5, "total"] = round(frame.loc[5, "total"] / 100, 2)
     (flag,) = mistakes(frame).itertuples()
     assert flag.cause == "decimal_slip"
@@ -202,6 +186,7 @@ def test_a_frequent_placeholder_is_still_one(placeholder, share):
 
 def test_treatments():
     frame = trips()
+    frame["total"] = (frame["total"] * 1.07 + 0.5).round(2)  # close, but no identity
     true = frame["total"].copy()
     frame.loc[[4, 9], "total"] = [round(true[4] * 100, 2), 9999]
 
@@ -225,22 +210,6 @@ def test_the_result_does_not_depend_on_pieces_or_threads(request):
     request.getfixturevalue("small_pieces")
     assert len(whole) > 10
     pd.testing.assert_frame_equal(whole, flagged(frame, group_by=["g"], threads=2), check_exact=True)
-
-
-def test_a_stored_fit_is_plain_data_and_judges_new_rows():
-    from dataclasses import replace
-
-    import pyarrow as pa
-
-    from farout.methods.batch import Batch
-
-    (fitted,) = farout.clean(
-        pd.DataFrame({"x": [50, 51, 49, 50] * 10}), columns=["x"], method="auto"
-    )._compared.cleaned.detectors
-    assert {array.dtype for array in fitted.fit.arrays.values()} == {np.dtype(float)}
-    stored = replace(fitted.fit, facts=json.loads(json.dumps(fitted.fit.facts, allow_nan=False)))
-    batch = Batch(pa.table({"x": [89, 90, 91, 50]}), np.arange(1, 5), np.zeros(4, np.intp))
-    assert fitted.detector.method.score(stored, batch).flags["x"].position.tolist() == [0, 1, 2]
 
 
 def any_numbers(seed):

@@ -163,7 +163,8 @@ def test_every_method_has_its_boxes_and_reasons(sales, name):
     medians = frame.groupby("shop")["revenue"].median()
     assert {label: box["median"] for label, box in boxes.items()} == pytest.approx(dict(medians))
     assert sum(box["outliers"] + box["extremes"] for box in boxes.values()) == len(result.flagged) > 0
-    assert {int(row["Row"]) for row in table(result.report, "flags")} == set(result.flagged["row"])
+    findings = result.flagged["finding"].fillna(result.flagged["row"])  # a run is listed once
+    assert {int(row["Row"]) for row in table(result.report, "flags")} == set(findings)
 
 
 @pytest.mark.parametrize(

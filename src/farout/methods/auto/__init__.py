@@ -1,10 +1,13 @@
-"""The default method: a cell is flagged when a mistake explains its value better than chance does.
+"""The default method: a cell is flagged when an error explains its value better than chance does.
 
-The fit (`table.fit`): `habits`, `digits` and `groups` describe each column; `alone` models it by its groups;
-`echo` looks for one fault in many cells; `relations` and `regression` add the row's other measures;
-`learning` repeats `blame` and `calibration`.
-The score (`table.score`): `blame` weighs the `mistakes` against each `model`; `second_opinion` reviews the
-doubted cells with `networks`, by their `cues` and their `company`; `explanation` makes the flags.
+| Part | Folder | Gives |
+|---|---|---|
+| Traits and densities | `column` | How a column is written, and how right values spread around a prediction |
+| Predictors | `predictors`, `series` | A centre and a spread for each cell, from one signal each |
+| Shared errors | `shared` | Cells that are judged as one: codes, stuck runs, a group in another unit |
+| The decision | `decision` | The odds of each kind of error, the cell to blame, the features, a flag |
+
+`fitting` learns a `model`, which `storage` turns into plain data, and `scoring` applies it to `rows`.
 """
 
 from farout.methods.auto.method import Auto

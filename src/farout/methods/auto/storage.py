@@ -1,52 +1,70 @@
-"""The fitted columns as plain data: one array of numbers, and a JSON tree that points into it."""
+"""Convert a fitted model to plain data and back, under names that do not depend on the code's."""
 
 from __future__ import annotations
 
-from dataclasses import fields, is_dataclass
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from farout.methods.auto.company import Company
-from farout.methods.auto.digits import Digits
-from farout.methods.auto.echo import Echo
-from farout.methods.auto.groups import Listed
-from farout.methods.auto.habits import Habits
-from farout.methods.auto.model import Column, Model
-from farout.stats.arrays import Floats
+T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
 
-_CLASSES = {kind.__name__: kind for kind in (Column, Company, Digits, Echo, Habits, Listed, Model)}
+_CLASSES: dict[str, type[Any]] = {}
+_STORED_NAMES: dict[type[Any], tuple[str, dict[str, str]]] = {}
 
 
-def pack(columns: list[Column]) -> tuple[Any, Floats]:
-    arrays: list[Floats] = []
-    end = 0
+def stored(name: str, keys: str) -> Callable[[type[T]], type[T]]:
+    """Register a dataclass for storage: its stored name, and one stored key for each field, in order."""
+
+    def register(kind: Any) -> Any:
+        _CLASSES[name] = kind
+        _STORED_NAMES[kind] = name, dict(zip(keys.split(), (f.name for f in fields(kind)), strict=True))
+        return kind
+
+    return register
+
+
+def stored_names() -> dict[str, list[str]]:
+    """The keys of each stored type."""
+    return {name: list(keys) for name, keys in _STORED_NAMES.values()}
+
+
+def pack(model: object) -> tuple[Any, Arrays]:
+    """A JSON tree, and one flat array for each number type, into which the tree points."""
+    parts, ends = defaultdict[str, list[NDArray[Any]]](list), Counter[str]()
+    pointers: dict[int, dict[str, Any]] = {}
 
     def plain(value: Any) -> Any:
-        nonlocal end
         if isinstance(value, np.ndarray):
-            arrays.append(value)
-            end += len(value)
-            return {"numbers": [end - len(value), end], "boolean": value.dtype == bool}
-        if is_dataclass(value):
-            return {"class": type(value).__name__} | {
-                f.name: plain(getattr(value, f.name)) for f in fields(value)
-            }
-        if isinstance(value, list | tuple):
+            if id(value) not in pointers:
+                kind = value.dtype.name
+                pointers[id(value)] = {"array": kind, "start": ends[kind], "shape": list(value.shape)}
+                parts[kind].append(value.ravel())
+                ends[kind] += value.size
+            return pointers[id(value)]
+        if type(value) in _STORED_NAMES:
+            name, keys = _STORED_NAMES[type(value)]
+            return {"type": name} | {key: plain(getattr(value, field)) for key, field in keys.items()}
+        if isinstance(value, tuple):
             return [plain(item) for item in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    return plain(columns), np.concatenate(arrays, dtype=float)
+    return plain(model), {kind: np.concatenate(arrays) for kind, arrays in parts.items()}
 
 
-def unpack(tree: Any, numbers: Floats) -> Any:
+def unpack(tree: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    """The model that `pack` was given."""
     if isinstance(tree, list):
-        return [unpack(item, numbers) for item in tree]
+        return tuple(unpack(item, arrays) for item in tree)
     if not isinstance(tree, dict):
         return tree
-    if "numbers" in tree:
-        values = numbers[slice(*tree["numbers"])]
-        return values != 0 if tree["boolean"] else values
-    return _CLASSES[tree["class"]](
-        **{name: unpack(item, numbers) for name, item in tree.items() if name != "class"}
-    )
+    if "array" in tree:
+        start, shape = tree["start"], tree["shape"]
+        return arrays[tree["array"]][start : start + prod(shape)].reshape(shape)
+    kind = _CLASSES[tree["type"]]
+    return kind(**{field: unpack(tree[key], arrays) for key, field in _STORED_NAMES[kind][1].items()})

@@ -1,0 +1,187 @@
+"""The density of right values around a prediction, in units of the prediction's spread.
+
+The body is a smoothed histogram. Each tail is a posterior average of shapes from normal to Pareto, fitted
+in a mixture with a broad density of errors, so that errors do not pass for a long tail.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from farout.methods.auto.storage import stored
+from farout.stats.arrays import Bools, Floats, Ints
+
+_BIN, _SIDE = 1 / 16, 160
+"""Residuals are binned by their asinh, in this width and this many bins on each side of zero."""
+_U = np.arange(-_SIDE, _SIDE + 1) * _BIN
+_Z, _WIDTH = np.sinh(_U), np.cosh(_U) * _BIN
+_OUTER_EDGE = np.sinh(_U[_SIDE:] + _BIN / 2)
+_NORMAL = np.exp(-(_Z**2) / 2) * _WIDTH / np.sqrt(2 * np.pi)
+_ANY_SHAPE = 0.3676 / (1 + _Z**2 / 3) ** 2 * _WIDTH
+"""Student's t(3). About one value of a sample is given to it, for what no model foresees."""
+
+_TAIL_SHARE, _FEWEST_IN_TAIL, _FIRST_TAIL_BIN = 0.12, 3, 8
+_POWER = np.repeat([3, 2, 1.4, 1, 0.65, 0.35, 0.01], 12)[:, None]
+_DECAY = np.tile(np.geomspace(0.15, 8, 12), 7)[:, None]
+"""A tail's hazard is r^(power - 1) / decay, where r is the residual over the tail's first. The decays are
+relative to a normal tail's."""
+_SHAPE_PRIOR = np.log(np.repeat([1, 4, 4, 3, 2, 1, 1], 12)) - np.log(_DECAY[:, 0]) ** 2 / 0.7
+_ERROR_SHARE, _ERROR_PRIOR = np.array([0.003, 0.03, 0.15, 0.4, 0.7]), np.log([4, 3, 2, 1, 0.5])
+"""Of the tail."""
+_ERROR_REACH, _CLUSTERED = 2.5, 3.5
+_NEAR = np.ones(9)
+_POPULATION = 0.06
+"""More residuals than this share, close together, are a population of their own."""
+_RARE = 0.0015
+
+
+@stored("density", "mass counts")
+@dataclass(frozen=True)
+class Density:
+    mass: Floats
+    """The probability of each bin, for a right value."""
+    counts: Floats
+    """The sample's residuals in each bin, wrong ones included."""
+
+    @classmethod
+    def of(cls, residuals: Floats) -> Density:
+        counts = _counted(residuals)
+        n = counts.sum()
+        kernel = np.exp(-((np.arange(-12, 13) * _BIN * (n + 1) ** 0.2 / 0.9) ** 2) / 2)
+        smooth = (np.convolve(counts, kernel / kernel.sum(), "same") + 8 * _NORMAL) / (n + 8)
+        mass = smooth.copy()
+        for side in (slice(_SIDE, None), slice(_SIDE, None, -1)):
+            first, tail = _tail(counts[side], n)
+            mass[side][first:] = tail
+        near = np.convolve(counts, _NEAR, "same")
+        crowded = np.convolve(near - 2 * np.sqrt(near) - 2 > _POPULATION * n, _NEAR, "same") > 0
+        mass = np.where(crowded, np.maximum(mass, smooth), mass) + _ANY_SHAPE / (n + 1000)
+        return cls(mass / mass.sum(), counts)
+
+    @classmethod
+    def of_rule(cls, residuals: Floats, wrong: Bools) -> Density:
+        """Where the residuals that are `wrong` are known."""
+        return cls(cls.of(residuals[~wrong]).mass, _counted(residuals))
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.counts.sum())
+
+    def at(self, residuals: Floats) -> Floats:
+        """The density. Past the last bin it falls as the fourth power."""
+        place = np.log(np.abs(residuals) + np.sqrt(residuals * residuals + 1)) / _BIN
+        beyond = np.maximum(place - _SIDE, 0)
+        place = np.nan_to_num(np.copysign(place - beyond, residuals), nan=0) + _SIDE
+        below = place.astype(np.intp)
+        level, rise = self._log_density
+        density: Floats = np.exp(level[below] + (place - below) * rise[below] - 4 * _BIN * beyond)
+        return density
+
+    def quantiles(self, share: float) -> tuple[float, float]:
+        """The residuals that this share of right values lies below, and above."""
+        low, high = (
+            float(np.interp(-np.log(share), -np.log(self._further[side][1:]), _OUTER_EDGE[:-1]))
+            for side in (slice(_SIDE, None, -1), slice(_SIDE, None))
+        )
+        return -low, high
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The residuals between which a value is ordinary, and needs no closer look."""
+        low, high = self.quantiles(min(max(_RARE, 0.4 / (self.size + 1)), 0.03))
+        return min(low, -2.0), max(high, 2.0)
+
+    @cached_property
+    def fences(self) -> tuple[float, float]:
+        """The residuals beyond which a sample of this size would hardly have a value."""
+        low, high = self.quantiles(min(max(0.02 / (self.size + 1), 1e-5), 3e-4))
+        return min(low, self.limits[0]), max(high, self.limits[1])
+
+    def evidence(self, residuals: Floats) -> dict[str, Floats]:
+        """How unusual each residual is, by the fitted tails and by the sample's other residuals."""
+        at = _bins(residuals)
+        return {name: table[at] for name, table in self._evidence.items()}
+
+    @cached_property
+    def _log_density(self) -> tuple[Floats, Floats]:
+        level = np.log(self.mass / _WIDTH)
+        return level, np.diff(level, append=level[-1])
+
+    @cached_property
+    def _further(self) -> Floats:
+        return _outward_sums(self.mass)
+
+    @cached_property
+    def _evidence(self) -> dict[str, Floats]:
+        further = np.maximum(_outward_sums(self.counts), 1)
+        gap = np.empty(len(_U))
+        for side in (slice(_SIDE, None), slice(_SIDE, None, -1)):
+            inner = np.searchsorted(-further[side], -(2 * further[side] + 2), "right") - 1
+            gap[side] = (np.arange(_SIDE + 1) - np.maximum(inner, 0)) * _BIN
+        near = np.maximum(np.convolve(self.counts, _NEAR, "same") - 1, 0)
+        return {
+            "tail_chance": self._further,
+            "share_further": further / (self.size + 1),
+            "count_further": further - 1,
+            "count_near": near,
+            "gap": gap,
+        }
+
+
+def _bins(residuals: Floats) -> Ints:
+    found: Ints = (np.clip(np.rint(np.arcsinh(residuals) / _BIN), -_SIDE, _SIDE) + _SIDE).astype(np.intp)
+    return found
+
+
+def _counted(residuals: Floats) -> Floats:
+    return np.bincount(_bins(residuals[~np.isnan(residuals)]), minlength=len(_U)).astype(float)
+
+
+def _outward_sums(values: Floats) -> Floats:
+    """Each bin's value plus those of the bins further from zero on its side."""
+    return np.concatenate([np.cumsum(values[:_SIDE]), np.cumsum(values[: _SIDE - 1 : -1])[::-1]])
+
+
+def _tail(counts: Floats, n: float) -> tuple[int, Floats]:
+    """The first bin of one side's tail, and the mass of right values in each bin from there on."""
+    further = np.cumsum(counts[::-1])[::-1]
+    first = int(np.searchsorted(-further, -max(_TAIL_SHARE * n, _FEWEST_IN_TAIL)))
+    first = int(np.clip(first, _FIRST_TAIL_BIN if further[_FIRST_TAIL_BIN] > 0.1 * n + 5 else 14, _SIDE - 20))
+    counts, edges = counts[first:], _OUTER_EDGE[first - 1 :]
+    decay = _DECAY * max(1 / (edges[0] * (edges[0] + 0.7)), 0.35)
+
+    def masses(shapes: Ints | slice, bins: Ints) -> Floats:
+        ratio = edges[np.array([bins, bins + 1])][:, None] / edges[0]
+        start, end = np.exp(-np.minimum((ratio ** _POWER[shapes] - 1) / (_POWER * decay)[shapes], 500))
+        found: Floats = start - end
+        return found
+
+    seen, share = np.flatnonzero(counts), _ERROR_SHARE[:, None, None]
+    right = (1 - share) * masses(slice(None), seen)
+    fits = [
+        (_ERROR_PRIOR[:, None] + _SHAPE_PRIOR + np.log(right + share * errors[seen]) @ counts[seen], errors)
+        for errors in _error_masses(counts, edges)
+    ]
+    posterior, errors = max(fits, key=lambda fit: fit[0].max())
+    weights = np.exp(posterior - posterior.max())
+    likely, bins = np.flatnonzero(weights.max(axis=0) > 2e-3), np.arange(len(counts))
+    right = (1 - share) * masses(likely, bins)
+    # Each bin is judged with one of its values left out, or a far value would choose a tail that reaches it.
+    weights = weights[:, likely, None] / (right + share * errors)
+    total = (further[first] + 1) / (n + 1 / _TAIL_SHARE)
+    return first, total * (weights * right).sum(axis=(0, 1)) / weights.sum(axis=(0, 1))
+
+
+def _error_masses(counts: Floats, edges: Floats) -> list[Floats]:
+    """How errors may lie in a tail's bins: anywhere, as a shifted copy of the body, or evenly."""
+    broad = -np.diff(np.exp(-np.arange(len(edges)) * _BIN / _ERROR_REACH))
+    far = np.cumsum(counts * (edges[1:] > edges[0] + _CLUSTERED - 1))
+    if far[-1] < 5:
+        return [broad]
+    middle = edges[np.searchsorted(far, far[-1] / 2) + 1]
+    copy = np.exp(-(((edges[1:] - middle) / max(1, 0.1 * middle)) ** 2) / 2) * np.diff(edges)
+    even = np.diff(edges) * (far - far[-1] < -0.02 * far[-1]) + 1e-9 * broad
+    return [broad, *(0.2 * broad + 0.8 * shape / shape.sum() for shape in (copy, even))]

@@ -1,0 +1,45 @@
+"""The three cases in which the classifier does not have the last word."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from farout.methods.auto.decision.features import Evidence
+from farout.stats.arrays import Bools, Floats
+
+_FLAGGED = 0.6
+_SHARPER = 1.5
+_FEW_VALUES, _APART = 30, 12
+
+
+def overridden(evidence: Evidence, probability: Floats) -> Floats:
+    floor = _FLAGGED * (_breaks_its_row(evidence, probability) | _is_apart_from_few(evidence))
+    return np.where(_is_vouched_for(evidence), 0, np.maximum(probability, floor))
+
+
+def _breaks_its_row(evidence: Evidence, probability: Floats) -> Bools:
+    """A broken row has a wrong cell, even where the classifier shares the blame among several."""
+    sharpest = evidence.sharpest
+    rule = sharpest.each(lambda predictor, _: predictor.rule) == 1
+    either = probability * (1 + np.exp(-np.maximum(evidence.lead, 0)))
+    broken: Bools = (either > _FLAGGED) | rule & (evidence.likelihoods(sharpest).log_odds > 0)
+    return broken
+
+
+def _is_apart_from_few(evidence: Evidence) -> Bools:
+    """A handful of values shows no tail, so one that is many spreads from the rest is doubtful."""
+    group, few = evidence.forecasts["group"], evidence.column.group.density.size < _FEW_VALUES
+    alone = evidence.sharpest.which == group.which
+    apart: Bools = few & alone & (np.abs(evidence.values - group.expected) > _APART * group.scatter)
+    return apart
+
+
+def _is_vouched_for(evidence: Evidence) -> Bools:
+    """An identity, a cycle or a list price clears a far value, unless a sharper signal accuses it."""
+    sharp = _SHARPER * evidence.accuser.scatter < evidence.forecasts["group"].scatter
+    vouched = np.zeros(len(sharp), bool)
+    for forecast in evidence.forecasts.values():
+        for predictor, at in forecast.parts():
+            cells = np.arange(len(sharp))[at]
+            vouched[at] |= predictor.vouches(evidence.rows.take(cells)) & (~sharp[at] | predictor.in_time)
+    return vouched

@@ -1,0 +1,1 @@
+"""Breaks in a series: spikes, runs at another level, and stuck readings."""

@@ -1,1 +1,0 @@
-"""A regular package, so that benchmarks find these helpers and not another distribution's `tests`."""
