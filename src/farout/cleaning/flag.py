@@ -28,7 +28,7 @@ CellTally = Counter[tuple[str, str, str]]
 
 @dataclass(frozen=True)
 class Findings:
-    """What was found in one piece."""
+    """The flagged and the unassessed cells of one piece."""
 
     found: dict[str, ColumnFlags]
     """Has every measure."""
@@ -38,7 +38,7 @@ class Findings:
 
 
 def without_flagged(data: Dataset, findings: PerPiece[Findings]) -> Dataset:
-    """A view of `data` in which flagged cells count as missing."""
+    """Return a view of `data` in which flagged cells count as missing."""
     return replace(data, conceal=partial(_hide_flagged, findings))
 
 
@@ -51,7 +51,7 @@ def _hide_flagged(findings: PerPiece[Findings], piece: Piece, batch: Batch) -> B
 
 
 def columns_read(plan: Plan, fitted: Sequence[FittedDetector], available: Sequence[str]) -> list[str]:
-    """The columns that `flag_batch` needs."""
+    """List the columns that `flag_batch` needs."""
     read = (name for d in plan.detectors for name in d.method.reads(d.columns, available))
     useful = (name for each in fitted for name in each.detector.method.also_reads(each.fit))
     return list(dict.fromkeys([*plan.measures, *read, *(name for name in useful if name in available)]))
@@ -60,7 +60,7 @@ def columns_read(plan: Plan, fitted: Sequence[FittedDetector], available: Sequen
 def flag_batch(
     plan: Plan, fitted: Sequence[FittedDetector], batch: Batch
 ) -> tuple[dict[str, ColumnFlags], list[Unassessed]]:
-    """Each measure's flags after the methods have voted, and the cells that some method could not judge."""
+    """Score a batch. Return each measure's flags after the vote, and the cells that were not assessed."""
     ballots, extras = defaultdict[str, list[ColumnFlags]](list), defaultdict[str, list[ColumnFlags]](list)
     unassessed = []
     for number, each in enumerate(fitted):
@@ -94,21 +94,22 @@ def flag_piece(
     tally, values = CellTally(), {}
     silent = np.array([*(not each.detector.method.explains for each in fitted), False])  # REVIEW is last
     for column, measure in plan.measures.items():
-        own = found[column]
+        flagged = found[column]
         if column in decisions:
-            own = _reviewed(own, decisions[column], piece, batch, column)
-        values[column] = batch.assessable(column)[own.flags.position]
-        if len(own.flags):
-            own = replace(
-                own, flags=explain(own.flags, values[column], data.decimals(column), silent[own.detector])
+            flagged = _reviewed(flagged, decisions[column], piece, batch, column)
+        values[column] = batch.assessable(column)[flagged.flags.position]
+        if len(flagged.flags):
+            flagged = replace(
+                flagged,
+                flags=explain(flagged.flags, values[column], data.decimals(column), silent[flagged.detector]),
             )
-        found[column] = own
-        extreme = int(np.count_nonzero(own.flags.extreme))
+        found[column] = flagged
+        extreme = int(np.count_nonzero(flagged.flags.extreme))
         tally[column, "flags", "extreme"], tally[column, "flags", "outlier"] = (
             extreme,
-            len(own.flags) - extreme,
+            len(flagged.flags) - extreme,
         )
-        for cause, count in zip(CAUSES, np.bincount(own.flags.cause).tolist(), strict=False):
+        for cause, count in zip(CAUSES, np.bincount(flagged.flags.cause).tolist(), strict=False):
             tally[column, "causes", cause] = count
         uncounted: Bools | bool = True if batch.valid is None else batch.valid
         for name, cells in data.exempt(piece, column).items():
@@ -135,7 +136,7 @@ def _score(fitted: FittedDetector, batch: Batch) -> Scored:
 
 
 def _infinite(fitted: FittedDetector, column: str, batch: Batch) -> Flags:
-    """Infinity enters no statistic, so no method sees it. It is extreme under all of them."""
+    """Flag infinite values as extreme. They enter no statistic, so no method sees them."""
     position = batch.infinite(column)
     group = batch.group[position]
     known = {}
@@ -167,7 +168,7 @@ def _reviewed(
 
 
 def _once_each(unassessed: list[Unassessed], found: dict[str, ColumnFlags]) -> list[Unassessed]:
-    """A cell is counted under its first reason only, and not at all if another method flagged it."""
+    """Keep each unassessed cell under its first reason only, and not at all if another method flagged it."""
     result: list[Unassessed] = []
     for cells in unassessed:
         if len(cells.position):

@@ -33,7 +33,7 @@ _BUNDLES = 32
 
 @dataclass(frozen=True)
 class Dataset:
-    """Implements `FitData`."""
+    """The valid rows of a table, with their groups and derived columns. It implements `FitData`."""
 
     snapshot: Snapshot
     work: Workspace
@@ -75,7 +75,7 @@ class Dataset:
         return self.groups.sizes
 
     def read(self, piece: Piece, columns: Sequence[str]) -> pa.Table:
-        """Source and derived columns of a piece, quarantined rows included."""
+        """Read source and derived columns of a piece, quarantined rows included."""
         names = list(dict.fromkeys(columns))
         table = self.snapshot.read(piece, [name for name in names if name not in self.expressions.texts])
         if table.num_columns < len(names):
@@ -90,13 +90,13 @@ class Dataset:
         return piece.rows if (valid := self.valid(piece)) is None else int(np.count_nonzero(valid))
 
     def group_numbers(self, piece: Piece) -> Ints:
-        """Each row's group in the finest grouping, without opening the source."""
+        """Return each row's group in the finest grouping, without opening the source."""
         if self.membership is None or len(self.groups) == 1:
             return np.zeros(piece.rows, np.uint8)
         return self.membership.number[piece.index]
 
     def slots(self, piece: Piece) -> Ints:
-        """Each row's position when the rows are in group order. The table must be grouped."""
+        """Return each row's position when the rows are in group order. The table must be grouped."""
         assert self.membership
         return self.membership.slot[piece.index]
 
@@ -104,7 +104,7 @@ class Dataset:
         return codes.encode(piece.index, self.read(piece, codes.names))
 
     def batch(self, piece: Piece, columns: Sequence[str], *, grouped: bool = True) -> Batch:
-        """Unless `grouped`, every row is in group 0, which saves a pass over the group numbers."""
+        """Read a piece as a method sees it. Unless `grouped`, every row is in group 0, which is quicker."""
         table = self.read(piece, columns)
         group: Ints
         if len(self.groups) == 1 or not grouped:
@@ -122,7 +122,7 @@ class Dataset:
         return self.conceal(piece, batch) if self.conceal else batch
 
     def exempt(self, piece: Piece, column: str) -> dict[str, Bools]:
-        """The cells of a column that each of its exemptions covers."""
+        """Return the cells of a column that each of its exemptions covers."""
         return {
             name: self.derived[piece.index][name].fill_null(False).to_numpy()
             for name in self.exemptions.get(column, ())
@@ -135,7 +135,7 @@ class Dataset:
         return np.isin(as_floats(table[column]), np.array(values, np.float32 if single else float))
 
     def coarser(self, depth: int | None = None) -> tuple[Dataset, Ints]:
-        """The table grouped by its first `depth` keys: by default, all but the last."""
+        """Return the table grouped by its first `depth` keys: by default, all but the last."""
         depth = max(self.groups.keys.num_columns - 1, 0) if depth is None else depth
         groups, parent = self.groups.coarser(depth)
         renumber = parent if self.renumber is None else parent[self.renumber]

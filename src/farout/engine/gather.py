@@ -56,7 +56,7 @@ class Grouped(Protocol):
 
 
 def ranges(offsets: Ints, rows: int) -> Iterator[tuple[int, int]]:
-    """Runs of whole groups that hold at most `rows` rows each, or one larger group."""
+    """Yield ranges of whole groups that hold at most `rows` rows each, or one larger group."""
     first = 0
     while first < len(offsets) - 1:
         last = max(first + 1, int(np.searchsorted(offsets, offsets[first] + rows, "right")) - 1)
@@ -65,7 +65,7 @@ def ranges(offsets: Ints, rows: int) -> Iterator[tuple[int, int]]:
 
 
 def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, task: Task) -> list[T]:
-    """A task that runs `alone` may use every worker's memory and thread."""
+    """Sort each group of a task, and call `work` on each block. `alone`, it may use all workers' memory."""
     column, first, last = task
     offsets = data.groups.offsets[first : last + 1]
     threads = data.work.threads if alone else 1
@@ -84,11 +84,11 @@ def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, ta
     (values,) = _gather(data, each, [column], offsets, 1, lambda batch: [batch.numbers(column)])
 
     def of_block(block: Block) -> T:
-        at, part, own = block
-        if own[-1] <= BLOCK_ROWS:
-            return work(column, Slices.sort(values[part], own, first + at))
+        at, part, bounds = block
+        if bounds[-1] <= BLOCK_ROWS:
+            return work(column, Slices.sort(values[part], bounds, first + at))
         _sort_in_parts(values[part], threads)
-        return work(column, Slices.of_sorted(values[part], own, first + at))
+        return work(column, Slices.of_sorted(values[part], bounds, first + at))
 
     return each(of_block, _blocks(offsets))
 
@@ -109,8 +109,8 @@ def over_series(
     gathered = _gather(data, each, columns, offsets, 3 + len(beside), fields)
 
     def of_block(block: Block) -> T:
-        at, part, own = block
-        return work(column, _series([array[part] for array in gathered], own, first + at))
+        at, part, bounds = block
+        return work(column, _series([array[part] for array in gathered], bounds, first + at))
 
     return each(of_block, _blocks(offsets))
 
@@ -132,7 +132,7 @@ def _gather(
     count: int,
     fields: Callable[[Batch], list[Floats]],
 ) -> list[Floats]:
-    """The `count` fields of the rows whose places in group order lie between the first and last offset."""
+    """Return `count` arrays of the rows between the first and the last offset, in group order."""
     start, size, pieces = int(offsets[0]), int(offsets[-1] - offsets[0]), data.snapshot.pieces
     gathered = [np.empty(size + 1) for _ in range(count)]
     single = len(data.groups) == 1
@@ -159,9 +159,12 @@ def _gather(
 
 
 def _blocks(offsets: Ints) -> list[Block]:
-    """Small runs of groups, so that a method's temporary arrays stay small."""
+    """Split a range of groups into blocks, so that a method's temporary arrays stay small."""
     spans = ((first, offsets[first : last + 1]) for first, last in ranges(offsets, BLOCK_ROWS))
-    return [(at, slice(own[0] - offsets[0], own[-1] - offsets[0]), own - own[0]) for at, own in spans]
+    return [
+        (at, slice(bounds[0] - offsets[0], bounds[-1] - offsets[0]), bounds - bounds[0])
+        for at, bounds in spans
+    ]
 
 
 def _series(fields: list[Floats], offsets: Ints, first: int) -> Series:

@@ -148,8 +148,8 @@ def _validate_piece(
                 position = np.setdiff1d(position, unparsed)  # its text is there, and already at fault
             failures.append(replace(failure, position=position))
     for columns, rows in repeats.items():
-        own = slice(*np.searchsorted(rows, [piece.first_row, piece.first_row + piece.rows]))
-        failures.append(Failure(None, f"{columns}: not unique", rows[own] - piece.first_row))
+        inside = slice(*np.searchsorted(rows, [piece.first_row, piece.first_row + piece.rows]))
+        failures.append(Failure(None, f"{columns}: not unique", rows[inside] - piece.first_row))
     failures[:] = [failure for failure in failures if len(failure.position)]
     valid = np.ones(piece.rows, bool) if failures else None
     counts = Counter[str]()
@@ -166,7 +166,7 @@ def _validate_piece(
 
 
 def _derive(data: Dataset, piece: Piece, valid: Bools | None) -> pa.Table:
-    """The expressions' values. A placeholder counts as missing in them, but an exemption sees it as it is."""
+    """Evaluate the expressions. A placeholder counts as missing in them, except in an exemption."""
     inputs = data.snapshot.read(piece, data.expressions.needs.names)
     plain, blanks = data.expressions.evaluate(inputs, valid), []
     for column in inputs.column_names:
