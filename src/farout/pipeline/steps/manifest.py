@@ -21,7 +21,7 @@ from farout.secrets import mask, scrub
 from farout.store.history import FORMAT_VERSION
 from farout.store.record import user
 
-_LIBRARIES = ("numpy", "pyarrow", "duckdb", "pandas", "pandera", "formulaic", "scipy", "sklearn", "prefect")
+_LIBRARIES = ("numpy", "pyarrow", "duckdb", "pandas", "pandera", "formulaic", "scipy", "prefect")
 _FORMULAS = ("columns", "contract", "derived", "exempt", "impact", "models")
 """Settings about the data, which a replay needs word for word: a column may well be named `tokens`."""
 
