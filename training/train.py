@@ -26,6 +26,8 @@ from training.generated import generated
 TABLES, GENERATED_SHARE, CLEAN_SHARE = 9000, 0.5, 0.2
 MOST_CELLS = 200
 """Of one table, so that large tables do not decide alone."""
+LOOKS_WRONG, DOUBTED_LABEL = 0.9, 0.3
+"""A public table's own cell with such odds (over 300 to 1) may well be an error, so its label counts less."""
 NOISE, TABLE_NOISE = 0.15, 0.4
 LAYERS, EPOCHS, NETWORKS = (64, 24), 24, 3
 
@@ -77,6 +79,8 @@ def examples(seed):
     weight = np.maximum(np.expm1(2 * cells.get("run_length", 0 * cells["wrong"])), 1) ** -0.7
     chance = np.minimum(1, weight * MOST_CELLS / max(weight.sum(), 1))
     weight = weight / chance / np.sqrt(1 + weight.sum() / 30)
+    if real:
+        weight *= np.where((cells["wrong"] == 0) & (cells["best_odds"] > LOOKS_WRONG), DOUBTED_LABEL, 1)
     return cells.assign(weight=weight, table=seed)[rng.random(len(cells)) < chance].astype(np.float32)
 
 

@@ -97,7 +97,7 @@ class Density:
     @cached_property
     def fences(self) -> tuple[float, float]:
         """The residuals beyond which a sample of this size would hardly have a value."""
-        low, high = self.quantiles(min(max(0.02 / (self.size + 1), 1e-5), 3e-4))
+        low, high = self.quantiles(min(max(0.003 / (self.size + 1), 1e-5), 1e-4))
         return min(low, self.limits[0]), max(high, self.limits[1])
 
     def evidence(self, residuals: Floats) -> dict[str, Floats]:

@@ -57,10 +57,10 @@ def natural_flags(evidence: Evidence, probability: Floats) -> Flags:
     # Many values far out draw the fences after them, but are still more than the tail has room for.
     crowd = evidence.unusual["group"] & (tail["share_further"] > _CROWD * tail["tail_chance"])
     far = (residual < low) | (residual > high) | crowd
-    if series := evidence.forecasts.get(
-        "series"
-    ):  # a trend or a season leaves its group's range as a matter of course
+    if series := evidence.forecasts.get("series"):
+        # A trend or a cycle leaves its group's range as a matter of course.
         far &= evidence.unusual["series"] | ~(2 * series.scatter < group.scatter)
+        far &= series.each(lambda predictor, at: predictor.vouches(evidence.rows)[at] * 1.0) != 1
     at = np.flatnonzero((probability <= DOUBTFUL) & far)
     rows, nothing = evidence.rows.take(at), np.full(len(at), np.nan)
     flags = _flags(
