@@ -28,7 +28,7 @@ _MOST_LEFT = 0.7
 """A relation that leaves more of the variance than this is not worth its cost."""
 _WEAKEST = 0.4
 """A column that has no correlation as strong as this is judged alone."""
-_MOST_FOR_PARTIAL = 60
+_WIDE, _GAPS = 40, 0.01
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _strengths(sample: Sample, at: Ints, usable: Bools) -> Floats:
     squares = (z * z) @ usable.T.astype(np.float32)
     correlation = z @ z.T / (np.sqrt(squares * squares.T) + 1e-9)
     strength: Floats = np.abs(correlation)
-    if len(z) <= min(_MOST_FOR_PARTIAL, len(at) / 10):
+    if len(z) <= min(_WIDE, len(at) / 10):
         values, vectors = np.linalg.eigh(correlation)
         precision = vectors / (np.maximum(values, 0) + 0.05) @ vectors.T
         partial = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
@@ -157,7 +157,10 @@ def _search(sample: Sample, at: Ints, j: int, pool: Sequence[int]) -> Plan | Non
     most = _MOST_LEFT * _eliminate(gram, [], handicap, least)[0]
     if variance > most:
         return None
-    reserves = sorted((best(k) for k in sorted({k for k, _ in full})), key=lambda reserve: reserve[0])
+    inputs = sorted({k for k, _ in full})
+    if len(sample.traits) > _WIDE:  # reserves would cost most of the time, so only gaps get one
+        inputs = [k for k in inputs if np.isnan(sample.rows.value(k)).mean() > _GAPS]
+    reserves = sorted(map(best, inputs), key=lambda reserve: reserve[0])
     distinct = dict.fromkeys(tuple(kept) for left, kept in reserves if kept and left <= most)
     return (j, scale), [full, *map(list, distinct)]
 
