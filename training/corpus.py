@@ -16,7 +16,7 @@ FEWEST_VALUES = 8
 NO_MEASURE = re.compile(r"^(rownames|x|time|date|day|week|subject|case|obs)$|id$|^id|year|code|zip", re.I)
 TIME = re.compile(r"^(time|date|datetime|year|yr|day|week|month|quarter|period|t|age|visit|wave)$", re.I)
 IN_BENCHMARKS = re.compile(
-    r"^nycflights13/|^Lahman/|/(diamonds|Journals|los|condroz|brca|engel|Grunfeld|TravelMode|ModeChoice|Pima.*"
+    r"^nycflights13/|^Lahman/|/(nycflights|diamonds|Journals|los|condroz|brca|engel|Grunfeld|TravelMode|ModeChoice|Pima.*"
     r"|sunspot.*|RandHIE|DoctorContacts|phones|telef|mlb.*|baseball|danish.*|.*[cC]laims?|.*covid.*)$"
 )
 

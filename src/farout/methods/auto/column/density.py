@@ -100,6 +100,11 @@ class Density:
         low, high = self.quantiles(min(max(0.003 / (self.size + 1), 1e-5), 1e-4))
         return min(low, self.limits[0]), max(high, self.limits[1])
 
+    def count_between(self, inner: Floats, outer: Floats) -> Floats:
+        """How many of the sample's residuals lie between these, on their side of zero."""
+        further = _outward_sums(self.counts)
+        return further[_bins(inner)] - further[_bins(outer)]
+
     def evidence(self, residuals: Floats) -> dict[str, Floats]:
         """How unusual each residual is, by the fitted tails and by the sample's other residuals."""
         at = _bins(residuals)

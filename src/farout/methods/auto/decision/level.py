@@ -7,6 +7,7 @@ import numpy as np
 from farout.methods.auto.decision.errors import CODE, SIGN, ZERO
 from farout.methods.auto.decision.features import Evidence
 from farout.methods.auto.decision.forecast import Forecast
+from farout.methods.auto.predictors.base import Predictor
 from farout.stats.arrays import Bools, Floats, Ints
 
 CLEAR_LEAD = 2
@@ -15,9 +16,12 @@ _SURE = 0.95
 _RARE, _ONE_SD = 0.001, 0.16
 _LONG_REACH, _LONG_RATIO = 7.5, 4
 """A tail is long if its rare values lie so many standard deviations out, and at so many times the centre."""
+_SHOULDER_RATIO, _SHOULDER_DISTANCE, _SHOULDER_SHARE = 2.5, 4, 0.001
+"""A shoulder starts at so many times the centre and so many spreads, and has this share up to twice that."""
+_ISOLATED = 0.7
 _WIDE = 0.7
 """The standard deviation of logarithms that gives such a tail."""
-_CLEAR_OF_ZERO, _TIGHT = 0.15, 0.06
+_CLEAR_OF_ZERO, _TIGHT, _RELATED = 0.15, 0.06, 0.25
 """Shares of the expected value."""
 _GROSS_RATIO, _GROSS_DISTANCE, _CROWD = 5, 12, 0.003
 """A smaller break is not beyond doubt: in times the expected value, or in spreads if no crowd shares it."""
@@ -25,31 +29,40 @@ _GROSS_RATIO, _GROSS_DISTANCE, _CROWD = 5, 12, 0.003
 
 def is_extreme(evidence: Evidence, at: Ints, probability: Floats, kinds: Floats, suggestion: Floats) -> Bools:
     """A likely error is extreme only on evidence beyond its size: a code, an identity, or a gross break."""
-    values, forecast, accuser = evidence.values[at], evidence.explainer.take(at), evidence.accuser.take(at)
-    explained = ~np.isnan(suggestion)
-    broken = _is_gross(values, forecast) & ~has_long_tail(forecast) & ~_has_a_plausible_sign(values, forecast)
-    traits, relation = evidence.column.traits, forecast.each(lambda predictor, _: bool(predictor.inputs)) == 1
-    broken &= ~((values == 0) & traits.zero_usual) & ~(traits.signed & ~relation & (kinds[SIGN] > 0.5))
-    # In a long tail, items and series have large values of their own. A slip must then fit closely.
-    low, high = forecast.bounds(lambda density: density.quantiles(_RARE))
-    fits = explained & (relation | (forecast.scatter < _TIGHT * np.abs(forecast.expected)))
-    broken &= (
-        ~has_long_tail(evidence.forecasts["group"].take(at))
-        | fits
-        | (high - low < np.abs(forecast.expected) / 2)
+    forecast = evidence.explainer.take(at)
+    unproven = (forecast.each(lambda predictor, _: predictor.needs_digits) == 1) & (kinds[:ZERO].sum(0) < 0.8)
+    identity = (evidence.lead[at] > CLEAR_LEAD) & ~unproven
+    broken = _is_a_clear_break(evidence, at, kinds, ~np.isnan(suggestion)) & ~_is_accepted(evidence)[at]
+    extreme: Bools = (probability > _SURE) & (
+        (kinds[CODE] > 0.5) | np.where(forecast.exact, identity, broken)
     )
-    # What a sharper forecast accepts is not beyond doubt. But a row can agree with itself and be wrong.
-    best, in_time = (
-        evidence.sharpest.take(at),
-        evidence.unusual.get("series", np.zeros(len(evidence.values), bool)),
-    )
-    broken &= (best.which == accuser.which) | (best.exact & in_time[at])
-    needs_digits = forecast.each(lambda predictor, _: predictor.needs_digits) == 1
-    exact = (
-        forecast.exact & (evidence.lead[at] > CLEAR_LEAD) & ~(needs_digits & (kinds[:ZERO].sum(axis=0) < 0.8))
-    )
-    extreme: Bools = (probability > _SURE) & ((kinds[CODE] > 0.5) | np.where(forecast.exact, exact, broken))
     return extreme
+
+
+def _is_a_clear_break(evidence: Evidence, at: Ints, kinds: Floats, explained: Bools) -> Bools:
+    values, forecast, traits = evidence.values[at], evidence.explainer.take(at), evidence.column.traits
+    relation, size = (
+        forecast.each(lambda predictor, _: bool(predictor.inputs)) == 1,
+        np.abs(forecast.expected),
+    )
+    ordinary = (values == 0) & traits.zero_usual | traits.signed & ~relation & (kinds[SIGN] > 0.5)
+    ordinary |= _has_a_plausible_sign(values, forecast)
+    # In a long tail, items and series have large values of their own. A forecast must then be very close,
+    # or explain the digits.
+    fits = explained & (
+        (forecast.scatter < np.where(relation, _RELATED, _TIGHT) * size) | relation & traits.signed
+    )
+    close = np.ptp(forecast.bounds(lambda density: density.quantiles(_RARE)), axis=0) < size / 2
+    short = ~has_long_tail(values, evidence.forecasts["group"].take(at)) | fits | close
+    clear: Bools = _is_gross(values, forecast) & short & ~has_long_tail(values, forecast) & ~ordinary
+    return clear
+
+
+def _is_accepted(evidence: Evidence) -> Bools:
+    """Whether a sharper forecast accepts the value. A row that breaks its series may agree with itself."""
+    sharpest = evidence.sharpest
+    accepted: Bools = sharpest.which != evidence.accuser.which
+    return accepted & ~(sharpest.exact & evidence.unusual.get("series", False))
 
 
 def _is_gross(values: Floats, forecast: Forecast) -> Bools:
@@ -71,7 +84,7 @@ def _has_a_plausible_sign(values: Floats, forecast: Forecast) -> Bools:
     return plausible
 
 
-def has_long_tail(forecast: Forecast) -> Bools:
+def has_long_tail(values: Floats, forecast: Forecast) -> Bools:
     """A small sample does not show its rare values. There the tail is long if the body is wide."""
     expected = forecast.expected
     rare = forecast.bounds(lambda density: density.quantiles(min(max(_RARE, 0.5 / (density.size + 1)), 0.02)))
@@ -79,5 +92,23 @@ def has_long_tail(forecast: Forecast) -> Bools:
     far = np.abs(rare - expected) > _LONG_REACH * np.maximum(common, forecast.scatter)
     small = forecast.each(lambda p, _: bool(p.scale.knee) and p.density.size < 0.5 / _RARE) == 1
     long: Bools = np.any(far & (np.abs(rare) > _LONG_RATIO * np.abs(expected)), axis=0)
-    long |= small & (forecast.spread > _WIDE)
+    long |= small & (forecast.spread > _WIDE) | _leads_up_to(values, forecast)
     return long
+
+
+def _leads_up_to(values: Floats, forecast: Forecast) -> Bools:
+    """Whether the sample has a shoulder of large values, and no gap before these. Slips leave a gap."""
+    expected, residual = forecast.expected, forecast.residual(values)
+    side = np.sign(residual)
+
+    def shoulder(predictor: Predictor, at: Ints | slice) -> Floats:
+        centre, spread, scale = forecast.centre[at], forecast.spread[at], predictor.scale
+        by_ratio = (scale.forward(_SHOULDER_RATIO * expected[at]) - centre) / spread
+        start = side[at] * np.fmax(side[at] * by_ratio, _SHOULDER_DISTANCE)
+        stop = (scale.forward(2 * scale.inverse(centre + start * spread)) - centre) / spread
+        stop = side[at] * np.fmax(side[at] * stop, np.abs(start))
+        return predictor.density.count_between(start, stop) - _SHOULDER_SHARE * predictor.density.size
+
+    gap = forecast.each(lambda predictor, at: predictor.density.evidence(residual[at])["gap"])
+    found: Bools = (np.abs(values) > np.abs(expected)) & (forecast.each(shoulder) > 2) & (gap < _ISOLATED)
+    return found

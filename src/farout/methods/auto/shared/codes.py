@@ -27,6 +27,8 @@ _ZERO_APART, _ZERO_IMPOSSIBLE, _ZERO_WITH_OTHERS = 2.5, 4, 1.5
 """How many standard deviations, of its lower half, a column must keep away from zero."""
 _MEASURED = 15
 """A column of measurements has at least so many distinct values. A list of prices may have fewer."""
+_MOST_ZEROS = 0.6
+"""Where zero is the rule, it is a state such as "off"."""
 _EXPLAINED = 0.75
 
 
@@ -137,6 +139,8 @@ def _distance_from_zero(every: Floats, ascending: Floats) -> float:
     rest = ascending[ascending != 0]
     zeros = len(ascending) - len(rest)
     if zeros < np.clip(_LEAST_SHARE * len(every), _FEWEST, 4 * _FEWEST) or len(np.unique(rest)) < _MEASURED:
+        return 0
+    if zeros > _MOST_ZEROS * len(every):
         return 0
     if quantile(rest, 0.5) < 0:
         rest = -rest[::-1]
