@@ -1,3 +1,3 @@
 """The release number. It has a module of its own so that any other can import it."""
 
-VERSION = "0.4.0"
+VERSION = "0.5.0"
