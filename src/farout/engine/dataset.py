@@ -162,12 +162,9 @@ class Dataset:
         return Batch.concat(self.map_batches(columns, partial(self.sample_batch, size, per_group)))
 
     def head(self, columns: Sequence[str], size: int) -> Batch:
-        parts = []
-        for piece in self.snapshot.pieces:
-            if piece.first_row <= size:
-                batch = self.batch(piece, columns)
-                parts.append(self._valid_among(batch, np.arange(min(piece.rows, size + 1 - piece.first_row))))
-        return Batch.concat(parts)
+        pieces = [piece for piece in self.snapshot.pieces if piece.first_row <= size]
+        read = partial(self._on_batch, columns, partial(self._head_of_batch, size))
+        return Batch.concat(self.work.map(read, pieces))
 
     def decimals(self, column: str) -> int | None:
         return self.places.get(column)
@@ -221,6 +218,9 @@ class Dataset:
         else:
             chosen = spread_rows(batch.first_row, len(batch), self.groups.offsets[-1] / size, self.seed)
         return self._valid_among(batch, chosen)
+
+    def _head_of_batch(self, size: int, batch: Batch) -> Batch:
+        return self._valid_among(batch, np.arange(min(len(batch), size + 1 - batch.first_row)))
 
     def _valid_among(self, batch: Batch, chosen: Ints) -> Batch:
         part = batch.take(chosen if batch.valid is None else chosen[batch.valid[chosen]])
