@@ -14,6 +14,20 @@ import yaml
 from farout.flows.server.embedded import ServerAddress
 from farout.store.record import Record
 
+STEPS = [
+    "extract",
+    "validate",
+    "fit",
+    "apply",
+    "monitor",
+    "compare",
+    "gate",
+    "report",
+    "commit",
+    "publish",
+    "announce",
+]
+
 
 def eventually(check, patience=180):
     """The first true value of `check()`. The limit only keeps a broken test from hanging."""

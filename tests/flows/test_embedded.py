@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from farout.store.record import Record
-from tests.flows.support import eventually, write_config
+from tests.flows.support import STEPS, eventually, write_config
 
 
 def ended(process):
@@ -35,8 +35,9 @@ def test_a_run_is_recorded_whole_and_apart_from_the_users_prefect(at_home, tmp_p
     assert list(theirs.iterdir()) == []
     (entry,) = Record(tmp_path / "farout-runs").entries("sales", "run")
     with closing(sqlite3.connect(next(at_home.glob("prefect-*/prefect.db")))) as database:
-        query = "select state_name from task_run where flow_run_id = ?"
-        assert database.execute(query, [entry["flow_run_id"]]).fetchall() == [("Completed",)] * 10
+        query = "select name, state_name from task_run where flow_run_id = ?"
+        tasks = database.execute(query, [entry["flow_run_id"]]).fetchall()
+    assert sorted(tasks) == sorted((f"{step} sales", "Completed") for step in STEPS)
 
 
 def test_the_server_is_private_and_ends_with_a_killed_parent(at_home):

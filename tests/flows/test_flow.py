@@ -13,22 +13,8 @@ from farout.pipeline.request import RunRequest
 from farout.pipeline.runner import running
 from farout.sources import extract as sources
 from farout.store.record import Record
-from tests.flows.support import eventually, write_config
+from tests.flows.support import STEPS, eventually, write_config
 from tests.monitor.feed import KEYS, feed, in_cents
-
-STEPS = [
-    "extract",
-    "validate",
-    "fit",
-    "apply",
-    "monitor",
-    "compare",
-    "gate",
-    "report",
-    "commit",
-    "publish",
-    "announce",
-]
 
 
 def last_run(folder, table="sales"):
