@@ -62,9 +62,15 @@ class Served:
     pid: int
 
     def api(self, method, path, body=None):
+        """Call the API. Like Prefect's own client, retry after a 503, which means that SQLite is busy."""
         login = tuple(self.address.login.split(":"))
         url = f"{self.address.url}/api{path}"
-        response = httpx.request(method, url, json=body, auth=login, timeout=60, trust_env=False)
+
+        def answered():
+            response = httpx.request(method, url, json=body, auth=login, timeout=60, trust_env=False)
+            return response.status_code != 503 and response
+
+        response = eventually(answered)
         return response.raise_for_status().content and response.json()
 
     def runs(self, table):
