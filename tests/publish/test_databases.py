@@ -94,6 +94,11 @@ def test_rows_of_another_table_are_never_deleted_in_cascade(project, pg):
     )
     project.passes("--force")
     assert pg.rows("select * from notes") == [(1,)]
+    project.configure(monitor=False)
+    for note in (["a", "b"], [3, 4]):  # a column is added, and then retyped
+        project.source({"id": [1, 2], "x": [1.0, 2.0], "note": note})
+        project.passes()
+        assert pg.rows("select note from clean.sales join notes using (id)") == [(note[0],)]
 
 
 def test_a_copy_that_comes_out_different_is_not_switched_to(project, pg):

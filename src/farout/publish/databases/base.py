@@ -112,9 +112,13 @@ class DatabaseTarget(Target):
     def _replace_rows(self, session: Session, suffix: str, staged: Staged) -> None:
         table = self.name(suffix)
         saved = save_added(session, table, staged, None if suffix else self.job.table.key, self.label(suffix))
+        old = session.types(table)
+        types = self._new_types(session, suffix, staged, old)
+        old = session.alter_before_delete(table, old, types)
         # TRUNCATE would be quicker, but shows an empty table to a reader whose snapshot is older.
         session.execute(f"delete from {table} where {staged.where}")
-        types = self._reshape(session, suffix, staged)
+        if types != old:
+            session.alter(table, old, types)
         values = {name: f"cast(new.{identifier(name)} as {types[name]})" for name in staged.types}
         for columns, condition in saved.inserts(values) if saved else [(values, "")]:
             into = session.INSERT.format(table=table, names=", ".join(map(identifier, columns)))
@@ -122,13 +126,11 @@ class DatabaseTarget(Target):
                 f"{into} select {', '.join(columns.values())} from {staged.view} as new {condition}"
             )
 
-    def _reshape(self, session: Session, suffix: str, staged: Staged) -> Types:
-        """Give the table the staged columns. A pinned one keeps its type while that holds every value."""
-        table = self.name(suffix)
-        old = session.types(table)
+    def _new_types(self, session: Session, suffix: str, staged: Staged, old: Types) -> Types:
+        """Return the table's next columns. A pinned one keeps its type while that holds every value."""
         if (new := staged.types | {name: old[name] for name in staged.added}) == old:
             return old
-        for name, dependent in session.pinned(table).items():
+        for name, dependent in session.pinned(self.name(suffix)).items():
             if new.get(name) == old[name]:
                 continue
             if name not in new or not _fits(session, staged.view, identifier(name), new[name], old[name]):
@@ -138,8 +140,6 @@ class DatabaseTarget(Target):
                     f"{dependent} depends on it. Change or drop that, and run again."
                 )
             new[name] = old[name]
-        if new != old:
-            session.alter(table, old, new)
         return new
 
 

@@ -37,6 +37,7 @@ _TYPES = """
 select attname::text, format_type(atttypid, atttypmod) from pg_attribute
 where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum
 """
+_NOT_NULL = "select attname::text from pg_attribute where attrelid = to_regclass({}) and attnotnull"
 _COMPUTED = """
 select attname::text, attgenerated <> '' from pg_attribute
 where attrelid = to_regclass({}) and (atthasdef or attidentity <> '') and not attisdropped
@@ -180,6 +181,14 @@ class _Session(Session):
 
     def pinned(self, table: Name) -> dict[str, str]:
         return {column: f"the view {view}" for column, view in self.about(_VIEWS, table)}
+
+    def alter_before_delete(self, table: Name, old: Types, new: Types) -> Types:
+        # A delete queues the checks of deferred foreign keys, and no table can be altered while they wait.
+        # Retyping blanks a column, so one that is NOT NULL must still be emptied first.
+        early = new | {name: old[name] for (name,) in self.about(_NOT_NULL, table) if name in new}
+        if early != old:
+            self.alter(table, old, early)
+        return early
 
     def alter(self, table: Name, old: Types, new: Types) -> None:
         changes = [f"drop {identifier(name)}" for name in old if name not in new]

@@ -64,6 +64,10 @@ class Session(ABC):
     def pinned(self, table: Name) -> dict[str, str]:
         """Return the columns that can be neither dropped nor retyped, each with what depends on it."""
 
+    def alter_before_delete(self, table: Name, old: Types, new: Types) -> Types:
+        """Make those changes of columns that cannot wait for `alter`, and return the columns then."""
+        return old
+
     @abstractmethod
     def alter(self, table: Name, old: Types, new: Types) -> None:
         """Change the columns of a table that has been emptied."""
