@@ -152,9 +152,11 @@ def test_totals_are_known_by_their_arithmetic(read_text, small_batches, small_pi
     assert read_text(content).rejects == totals
 
 
-def test_subtotals_do_not_block_a_publish(tmp_path):
+@pytest.mark.parametrize("partition_by", [None, "region"])
+def test_subtotals_do_not_block_a_publish(tmp_path, partition_by):
     (tmp_path / "t.csv").write_text(text("region,shop,sales", *(line.lstrip("!") for line in BELOW)))
-    result = farout.clean(tmp_path / "t.csv", output=tmp_path / "out", publish=str(tmp_path / "t.parquet"))
+    keys = {"partition_by": partition_by, "gates": {"max_total_change": 0.001}}
+    result = farout.clean(tmp_path / "t.csv", output=tmp_path, publish=str(tmp_path / "t.parquet"), **keys)
     assert (result.status, result.rows["treated"], result.rows["quarantined"]) == ("passed", 17, 3)
 
 

@@ -15,9 +15,8 @@ from farout.cleaning.edits import treated_columns
 from farout.cleaning.plan import IMPACT
 from farout.contract.binding import Unique
 from farout.contract.duplicates import repeated_rows
-from farout.engine.snapshot import Piece
+from farout.engine.snapshot import TOTAL, Piece
 from farout.schemas.manifest import CountKind, Total
-from farout.sources.text.files import TOTAL
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.hashing import row_hashes
@@ -32,6 +31,7 @@ _Sums = dict[tuple[str, str], Floats]
 class LoadCounts:
     measures: list[str]
     rows: int = 0
+    """Without a file's totals and subtotals."""
     treated: int = 0
     cells: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By kind of count and column."""
@@ -50,7 +50,7 @@ def count_run(cleaned: Cleaned) -> LoadCounts:
     totals = {name: each["total"] for name, each in columns.items()}
     totals |= {IMPACT: cleaned.impact} if cleaned.impact else {}
     rows = cleaned.rows["source"]
-    if (rejects := cleaned.data.snapshot.rejects) is not None:  # a report's subtotals are no lost rows
+    if (rejects := cleaned.data.snapshot.rejects) is not None:
         rows -= rejects.filter(pc.field("reason") == TOTAL).num_rows
     return LoadCounts(list(columns), rows, cleaned.rows["treated"], cells, totals)
 
@@ -93,8 +93,9 @@ def _count_piece(cleaned: Cleaned, by: Partitioning, totals: bool, piece: Piece)
     coded = by.labels(data.read(piece, by.columns))
     codes, size = coded.indices.to_numpy(), len(coded.dictionary)
     sums: _Sums = defaultdict(lambda: np.zeros(size))
+    data_rows = data.snapshot.data_rows(piece)
     cells: list[tuple[str, str, Ints | Bools | slice]] = [
-        ("rows", "", slice(None)),
+        ("rows", "", slice(None) if data_rows is None else data_rows),
         ("treated", "", slice(None) if edits.kept is None else edits.kept),
         *(("flags", column, found.flags.position) for column, found in findings.found.items()),
         *(("not_assessed", each.column, each.position) for each in findings.unassessed),
@@ -110,8 +111,7 @@ def _count_piece(cleaned: Cleaned, by: Partitioning, totals: bool, piece: Piece)
         sums[kind, column] += np.bincount(codes[chosen], minlength=size)
     for name in cleaned.plan.totalled if totals else ():
         before = data.read(piece, [name])
-        real = data.placeholder(before, name)
-        sums["before", name] = _sums(before[name], None if real is None else ~real, codes, size)
+        sums["before", name] = _sums(before[name], data.summed(piece, before, name), codes, size)
         sums["after", name] = _sums(
             treated_columns(data, piece, [name], edits)[name], edits.kept, codes, size
         )

@@ -134,6 +134,13 @@ class Dataset:
         single = pa.types.is_float32(table[column].type)
         return np.isin(as_floats(table[column]), np.array(values, np.float32 if single else float))
 
+    def summed(self, piece: Piece, table: pa.Table, column: str) -> Bools | None:
+        """Return the cells in a column's total as read: no placeholder or subtotal. None means all."""
+        rows, placeholder = self.snapshot.data_rows(piece), self.placeholder(table, column)
+        if placeholder is None:
+            return rows
+        return ~placeholder if rows is None else rows & ~placeholder
+
     def coarser(self, depth: int | None = None) -> tuple[Dataset, Ints]:
         """Return the table grouped by its first `depth` keys: by default, all but the last."""
         depth = max(self.groups.keys.num_columns - 1, 0) if depth is None else depth

@@ -8,12 +8,14 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout.engine.parquet import Writer
 from farout.errors import InputError, TransientError
-from farout.stats.arrays import Ints
+from farout.stats.arrays import Bools, Ints
 from farout.stats.views import unviewed
 
 PIECE_ROWS = 250_000
@@ -22,6 +24,8 @@ PIECE_BYTES = 64 << 20
 _FEWEST_PIECES = 24
 
 REJECTS = pa.schema({"row": pa.int64(), "reason": pa.string(), "raw": pa.string()})
+TOTAL = "a row of totals"
+"""The reason under which a file's totals and subtotals are rejected."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,14 @@ class Snapshot:
         position = rejects["row"].to_numpy() - piece.first_row
         inside = (position >= 0) & (position < piece.rows)
         return position[inside], rejects.filter(inside)
+
+    def data_rows(self, piece: Piece) -> Bools | None:
+        """Return which rows of a piece are not totals of other rows, or None if it has no totals."""
+        if self.rejects is None:
+            return None
+        position, rejects = self.rejects_in(piece)
+        totals = position[pc.equal(rejects["reason"], TOTAL).to_numpy()]
+        return np.isin(np.arange(piece.rows), totals, invert=True) if len(totals) else None
 
     def lengthened(self, worker_bytes: int) -> Snapshot:
         """Recut a long table into fewer pieces where memory is ample, since each has a fixed cost."""

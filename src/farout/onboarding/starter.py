@@ -6,11 +6,16 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from farout import secrets
+from farout.engine.snapshot import Piece, Snapshot
+from farout.engine.subsets import subset
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.onboarding.candidates import Candidate, candidates
@@ -23,6 +28,7 @@ from farout.schemas.loading import load_config, parse
 from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.extract import extract
+from farout.stats.arrays import Bools
 from farout.store.files import replace_text
 
 PASSWORD_VARIABLE = "FAROUT_DB_PASSWORD"
@@ -68,7 +74,13 @@ def write_starter(
 def _look_at(candidate: Candidate, *, asked_for: bool) -> Proposal:
     work = Workspace()
     snapshot = extract(parse(Source, Document(candidate.source, "farout init")), Path.cwd(), (), work)
+    if snapshot.rejects is not None:  # they will be quarantined, and a total's blanks would hide the key
+        snapshot = subset(snapshot, work, partial(_not_rejected, snapshot))
     return propose(snapshot, work, candidate.keys, asked_for=asked_for)
+
+
+def _not_rejected(snapshot: Snapshot, piece: Piece) -> Bools:
+    return np.isin(np.arange(piece.rows), snapshot.rejects_in(piece)[0], invert=True)
 
 
 @dataclass

@@ -185,10 +185,8 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
             derived = treated_columns(data, piece, [n for n in plan.totalled if n in expressions], edits)
             for name in plan.totalled:
                 after = (derived if name in expressions else treated)[name]
-                real = data.placeholder(batch.table, name)
-                totals[name].append(
-                    (_total(batch.table[name], None if real is None else ~real), _total(after, edits.kept))
-                )
+                before = _total(batch.table[name], data.summed(piece, batch.table, name))
+                totals[name].append((before, _total(after, edits.kept)))
                 if name in plan.measures:
                     values = edited_values(
                         data, piece, batch, name, findings.found[name].flags.position, after, edits

@@ -81,10 +81,12 @@ def _loads(table: Table, scope: Scope, cleaned: Cleaned) -> dict[str, LoadCounts
     if not cleaned.rows["source"]:
         return {}
     if len(scope.contents) == 1:
-        return {scope.due[0]: count_run(cleaned)}
-    limits = table.gates.model_dump(exclude_none=True)
-    totals = any(name.startswith(("max_total_change", "max_impact_change")) for name in limits)
-    return count_partitions(cleaned, scope.by, totals=totals)
+        loads = {scope.due[0]: count_run(cleaned)}
+    else:
+        limits = table.gates.model_dump(exclude_none=True)
+        totals = any(name.startswith(("max_total_change", "max_impact_change")) for name in limits)
+        loads = count_partitions(cleaned, scope.by, totals=totals)
+    return {label: load for label, load in loads.items() if load.rows}  # a grand total alone is no load
 
 
 def _check_loads(

@@ -9,16 +9,13 @@ from dataclasses import replace
 import pyarrow as pa
 
 from farout.engine.names import folded
-from farout.engine.snapshot import Snapshot
+from farout.engine.snapshot import TOTAL, Snapshot
 from farout.sources.column_union import ColumnUnion
 from farout.sources.request import Request, check_width
 from farout.sources.text.batches import BadRow, FileTable, TextBatch
 from farout.sources.text.conversion import convert
 from farout.sources.text.inference import Hints
 from farout.sources.text.totals import find_totals
-
-TOTAL = "a row of totals"
-"""The reason under which totals and subtotals are quarantined."""
 
 _SKIPPED = {
     "skipped_above": "above the data",
