@@ -1,4 +1,5 @@
 import csv
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import UUID
 
@@ -190,3 +191,14 @@ def test_a_row_number_from_before_a_re_sort_is_refused_and_a_review_names_its_ce
     decision = ("--row", 5, "--correct", 14, "--reviewer", "a", "--reason", "b")
     assert first["run_id"] in project.refusal("review", "sales", *decision)
     assert "id = 104, x = 1400" in project.text("review", first["run_id"], *decision)
+
+
+@pytest.mark.parametrize(
+    "typed", ["2026-01-01 04:00", "2026-01-01T05:00:00+01:00", "2026-01-01 04:00:00.000000Z"]
+)
+def test_a_time_in_a_key_is_found_however_it_is_typed(project, sales, typed):
+    times = [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=n) for n in range(len(sales["id"]))]
+    project.write(sales | {"id": times})
+    project.configure(key="id")
+    project.run()
+    assert project.text("explain", "sales", "--key", typed).startswith("Row 5 ")

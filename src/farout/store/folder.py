@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -202,7 +204,10 @@ class RunFolder:
             if not 1 <= row <= self.rows:
                 raise InputError(f"There is no row {row}: the run's rows go from 1 to {self.rows:,}.")
             return row
-        wanted, found = self._key(key), []
+        wanted = {
+            name: _as_stored(text, self.schema.field(name).type) for name, text in self._key(key).items()
+        }
+        found = []
         for rows in self.row_ranges():
             texts = as_text(self.source(rows, list(wanted)))
             equal = [pc.equal(texts[name], text).fill_null(False).to_numpy() for name, text in wanted.items()]
@@ -228,3 +233,14 @@ class RunFolder:
         bound = Expressions.bind(self.derived | {"_farout": expression}, self.schema)
         valid = ~np.isin(rows, list(self.failed_contract(rows)))
         return bound.evaluate(self.source(rows, bound.needs.names), valid)["_farout"]
+
+
+def _as_stored(typed: str, kind: pa.DataType) -> str:
+    """Return a typed key value as `as_text` gives it. A time is in any ISO form, by default in UTC."""
+    if not pa.types.is_timestamp(kind) or re.search(r"\.\d{7}", typed):  # Python would drop nanoseconds
+        return typed
+    try:
+        time = pa.array([datetime.fromisoformat(typed)], kind)
+    except (ValueError, OverflowError):
+        return typed
+    return str(as_text(pa.table({"": time}))[0][0].as_py())
