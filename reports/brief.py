@@ -197,7 +197,7 @@ class Brief:
         if dropped:
             yield f"{count(dropped, 'row')} ({percent(dropped / rows['source'])}) dropped by a treatment."
         for check, failed in self.manifest["contract_failures"].items():
-            yield f"{count(failed, 'row')} failed {clipped(check, 160)}."
+            yield f"{count(failed, 'row')}: {clipped(check, 160)}."
 
     def _reasons(self, kind: str) -> Iterator[str]:
         for reason, cells, names in self._counts(kind):

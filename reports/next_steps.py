@@ -43,6 +43,8 @@ def next_steps(manifest: Json, *, stored: bool) -> list[str]:
     option = f" --partition {quote(held[0])}" if held else ""
     command = f"farout approve {quote(manifest['table'])}{option} --reviewer NAME --reason TEXT"
     approval = [f"If the rows are right as they are, approve them in `farout ui`, or with `{command}`."]
+    if len(held) > 1:
+        approval[0] += " Without --partition, that approves all that are held."
     return [published, advice(gates), *(approval if stored else [])]
 
 

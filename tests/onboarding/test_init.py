@@ -42,6 +42,13 @@ def orders():
 MEASURES = ["price", "no_of_items", "orders_per_day", "years_active", "null"]
 
 
+def test_a_row_of_totals_hides_no_key(cli, tmp_path):
+    lines = [f"{100 + n},{n * n}" for n in range(20)]
+    (tmp_path / "t.csv").write_text("\n".join(["order_id,price", *lines, ",2470"]))
+    assert cli("init", "t.csv")[0] == 0
+    assert yaml.safe_load((tmp_path / "farout.yaml").read_text())["tables"]["t"]["key"] == ["order_id"]
+
+
 def test_measures_and_reasons(orders):
     chosen, left_out = choose_measures(Snapshot.of_table(orders), {"shop"})
     assert chosen == MEASURES

@@ -24,7 +24,7 @@ def test_the_summary_says_what_a_reader_must_know(sales, sales_keys, tmp_path):
         f"revenue ~ visits: {result.regression[0]['verdict']}. {result.regression[0]['reason']}",
         "No treatment is chosen",
         "What to do\n  Nothing was published",
-        "1 row failed visits: greater_than_or_equal_to(0).",
+        "1 row: visits: greater_than_or_equal_to(0).",
         "4 cells of visits and revenue: fewer than 10 values in the group.",
         "Columns left out\n  id: ",
         f"Report: {result.path / 'report.html'}",

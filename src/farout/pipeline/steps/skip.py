@@ -35,7 +35,8 @@ def rollback_notices(ledger: Ledger, replaced: Collection[str] = ()) -> list[str
         return []
     if not (ledger.by and ledger.current.by):
         return [f"The target was rolled back to run {ledger.current.run_id}, and stays so."]
-    return [f"Partition {listing(labels)} was rolled back, and stays so until it changes or a run is forced."]
+    what = f"Partition {labels[0]} was" if len(labels) == 1 else f"Partitions {listing(labels)} were"
+    return [f"{what} rolled back. Each stays so until it changes or a run is forced."]
 
 
 def skip(run: RunContext, ledger: Ledger, last: Entry, notices: Sequence[str]) -> Outcome:
