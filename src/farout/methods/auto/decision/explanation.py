@@ -60,7 +60,7 @@ def natural_flags(evidence: Evidence, probability: Floats) -> Flags:
     if series := evidence.forecasts.get("series"):
         # A trend or a cycle leaves its group's range as a matter of course.
         far &= evidence.unusual["series"] | ~(2 * series.scatter < group.scatter)
-        far &= series.each(lambda predictor, at: predictor.vouches(evidence.rows)[at] * 1.0) != 1
+        far &= series.each(lambda predictor, at: predictor.vouches(evidence.rows)[at].astype(float)) != 1
     at = np.flatnonzero((probability <= DOUBTFUL) & far)
     rows, nothing = evidence.rows.take(at), np.full(len(at), np.nan)
     flags = _flags(
