@@ -46,6 +46,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.extent)
 
+    def has(self, column: str) -> bool:
+        """Tell whether a column was read, without listing the names of a wide table."""
+        return bool(self.table.schema.get_field_index(column) >= 0)
+
     @cached_property
     def rows(self) -> Ints:
         extent = self.extent

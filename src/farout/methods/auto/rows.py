@@ -118,7 +118,7 @@ class Rows:
 
     def blank(self, j: int) -> Bools:
         """Which cells are NULL in the source."""
-        if self.names[j] not in self.batch.table.column_names:
+        if not self.batch.has(self.names[j]):
             return np.zeros(len(self), bool)
         blank: Bools = np.isnan(self.batch.assessable(self.names[j])[self.at])
         exempt = self.batch.hidden.get(self.names[j])
@@ -137,7 +137,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 def written_values(batch: Batch, name: str) -> Floats:
     """A column's numbers; all NaN where the batch has no such numbers."""
-    if name not in batch.table.column_names or not is_number(batch.table.schema.field(name).type):
+    if not batch.has(name) or not is_number(batch.table.schema.field(name).type):
         return np.full(len(batch), np.nan)
     values = batch.numbers(name)
     huge = len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST
