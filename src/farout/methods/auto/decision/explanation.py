@@ -55,12 +55,14 @@ def natural_flags(evidence: Evidence, probability: Floats) -> Flags:
     residual, (low, high) = group.residual(evidence.values), column.group.density.fences
     tail = column.group.density.evidence(np.nan_to_num(residual))
     # Many values far out draw the fences after them, but are still more than the tail has room for.
-    crowd = evidence.unusual["group"] & (tail["share_further"] > _CROWD * tail["tail_chance"])
+    crowd = evidence.unusual["group"] & (tail["count_further"] + tail["count_near"] > 1)
+    crowd &= tail["share_further"] > _CROWD * tail["tail_chance"]
     far = (residual < low) | (residual > high) | crowd
-    if series := evidence.forecasts.get("series"):
+    if (series := evidence.forecasts.get("series")) is not None:
         # A trend or a cycle leaves its group's range as a matter of course.
         far &= evidence.unusual["series"] | ~(2 * series.scatter < group.scatter)
-        far &= series.each(lambda predictor, at: predictor.vouches(evidence.rows)[at].astype(float)) != 1
+        for predictor, _ in series.parts():
+            far &= ~predictor.vouches(evidence.rows)
     at = np.flatnonzero((probability <= DOUBTFUL) & far)
     rows, nothing = evidence.rows.take(at), np.full(len(at), np.nan)
     flags = _flags(

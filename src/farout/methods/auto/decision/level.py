@@ -12,7 +12,7 @@ from farout.stats.arrays import Bools, Floats, Ints
 
 CLEAR_LEAD = 2
 """The log odds by which a cell must beat the others of its row, to be corrected."""
-_SURE = 0.95
+_SURE, _SURE_IF_VAST, _VAST_RATIO = 0.95, 0.85, 20
 _RARE, _ONE_SD = 0.001, 0.16
 _LONG_REACH, _LONG_RATIO = 7.5, 4
 """A tail is long if its rare values lie so many standard deviations out, and at so many times the centre."""
@@ -23,8 +23,7 @@ _WIDE = 0.7
 """The standard deviation of logarithms that gives such a tail."""
 _CLEAR_OF_ZERO, _TIGHT, _RELATED = 0.15, 0.06, 0.25
 """Shares of the expected value."""
-_GROSS_RATIO, _GROSS_DISTANCE, _CROWD = 5, 12, 0.003
-"""A smaller break is not beyond doubt: in times the expected value, or in spreads if no crowd shares it."""
+_GROSS_RATIO = 5
 
 
 def is_extreme(evidence: Evidence, at: Ints, probability: Floats, kinds: Floats, suggestion: Floats) -> Bools:
@@ -33,9 +32,9 @@ def is_extreme(evidence: Evidence, at: Ints, probability: Floats, kinds: Floats,
     unproven = (forecast.each(lambda predictor, _: predictor.needs_digits) == 1) & (kinds[:ZERO].sum(0) < 0.8)
     identity = (evidence.lead[at] > CLEAR_LEAD) & ~unproven
     broken = _is_a_clear_break(evidence, at, kinds, ~np.isnan(suggestion)) & ~_is_accepted(evidence)[at]
-    extreme: Bools = (probability > _SURE) & (
-        (kinds[CODE] > 0.5) | np.where(forecast.exact, identity, broken)
-    )
+    vast = np.abs(evidence.values[at]) > _VAST_RATIO * np.hypot(forecast.expected, forecast.scatter)
+    sure = probability > np.where(vast, _SURE_IF_VAST, _SURE)
+    extreme: Bools = sure & ((kinds[CODE] > 0.5) | np.where(forecast.exact, identity, broken))
     return extreme
 
 
@@ -54,7 +53,12 @@ def _is_a_clear_break(evidence: Evidence, at: Ints, kinds: Floats, explained: Bo
     )
     close = np.ptp(forecast.bounds(lambda density: density.quantiles(_RARE)), axis=0) < size / 2
     short = ~has_long_tail(values, evidence.forecasts["group"].take(at)) | fits | close
-    clear: Bools = _is_gross(values, forecast) & short & ~has_long_tail(values, forecast) & ~ordinary
+    clear: Bools = (
+        _is_gross(values, forecast.expected, traits.signed)
+        & short
+        & ~has_long_tail(values, forecast)
+        & ~ordinary
+    )
     return clear
 
 
@@ -65,14 +69,10 @@ def _is_accepted(evidence: Evidence) -> Bools:
     return accepted & ~(sharpest.exact & evidence.unusual.get("series", False))
 
 
-def _is_gross(values: Floats, forecast: Forecast) -> Bools:
-    residual, ratio = forecast.residual(values), values / forecast.expected
-    crowd = forecast.each(
-        lambda p, at: p.density.evidence(residual[at])["count_near"] / (p.density.size + 1e3)
-    )
-    far = (np.abs(residual) > _GROSS_DISTANCE) & (crowd < _CROWD)
-    gross: Bools = far | (ratio > _GROSS_RATIO) | (ratio < 1 / _GROSS_RATIO)
-    return gross
+def _is_gross(values: Floats, expected: Floats, signed: bool) -> Bools:
+    """Whether a value is several times too large. In a signed column, too small does not count."""
+    gross: Bools = np.abs(values) > _GROSS_RATIO * np.abs(expected)
+    return gross if signed else gross | (values < expected / _GROSS_RATIO)
 
 
 def _has_a_plausible_sign(values: Floats, forecast: Forecast) -> Bools:
@@ -107,7 +107,10 @@ def _leads_up_to(values: Floats, forecast: Forecast) -> Bools:
         start = side[at] * np.fmax(side[at] * by_ratio, _SHOULDER_DISTANCE)
         stop = (scale.forward(2 * scale.inverse(centre + start * spread)) - centre) / spread
         stop = side[at] * np.fmax(side[at] * stop, np.abs(start))
-        return predictor.density.count_between(start, stop) - _SHOULDER_SHARE * predictor.density.size
+        inside, count = (
+            predictor.density.count_between(*ends) for ends in ((0.6 * start, start), (start, stop))
+        )
+        return np.minimum(inside, count) - _SHOULDER_SHARE * predictor.density.size
 
     gap = forecast.each(lambda predictor, at: predictor.density.evidence(residual[at])["gap"])
     found: Bools = (np.abs(values) > np.abs(expected)) & (forecast.each(shoulder) > 2) & (gap < _ISOLATED)

@@ -1,4 +1,4 @@
-"""The three cases in which the classifier does not have the last word."""
+"""The cases in which the classifier does not have the last word."""
 
 from __future__ import annotations
 
@@ -8,13 +8,29 @@ from farout.methods.auto.decision.features import Evidence
 from farout.stats.arrays import Bools, Floats
 
 _FLAGGED = 0.6
+_HIGH, _HIGH_WEIGHT, _LOW_WEIGHT = 4, 0.35, 0.4
 _SHARPER = 1.5
 _FEW_VALUES, _APART = 30, 12
 
 
 def overridden(evidence: Evidence, probability: Floats) -> Floats:
+    probability = _with_odds(evidence, probability)
     floor = _FLAGGED * (_breaks_its_row(evidence, probability) | _is_apart_from_few(evidence))
     return np.where(_is_vouched_for(evidence), 0, np.maximum(probability, floor))
+
+
+def _with_odds(evidence: Evidence, probability: Floats) -> Floats:
+    """The probability, moved by very high odds, and by low ones where the group alone accuses a cell.
+
+    The classifier learnt from public tables, whose own errors are labelled as right.
+    """
+    accuser, group = evidence.accuser, evidence.column.group
+    odds = np.nan_to_num(evidence.likelihoods(accuser).log_odds)
+    alone = (accuser.which == evidence.forecasts["group"].which) & (group.density.size >= _FEW_VALUES)
+    high = np.clip(odds - _HIGH, 0, 2 * _HIGH) * (accuser.each(lambda predictor, _: predictor.rule) != 1)
+    shift = _HIGH_WEIGHT * high + _LOW_WEIGHT * np.minimum(odds, 0) * alone
+    moved: Floats = probability / (probability + (1 - probability) * np.exp(-shift))
+    return moved
 
 
 def _breaks_its_row(evidence: Evidence, probability: Floats) -> Bools:

@@ -120,7 +120,7 @@ def _cells(points: Points, start: Ints, stop: Ints, entry: Floats, exit_: Floats
         size=size[run],
         log_step=((log_step + log_step_after) / 2)[run],
         steps=steps[run].astype(float),
-        allowance=np.hypot(np.minimum(np.abs(right - left), np.abs(exit_ - entry)) / 4, variation / 2)[run],
+        allowance=np.hypot(np.minimum(np.abs(right - left), np.abs(exit_ - entry)) / 4, variation / 4)[run],
         edge=((stop == end).astype(float) - (start == first))[run],
         first_row=points.rows[start][run],
         length=length[run].astype(float),
