@@ -54,6 +54,12 @@ def test_an_identity_that_holds_only_in_some_groups():
     assert rows(frame, group_by=["g"]) == {5}
 
 
+def test_a_total_without_its_parts_is_not_corrected_to_zero():
+    frame = votes()
+    frame.loc[[4, 9], ["early", "day", "mail"]] = 0
+    assert mistakes(frame).query("column == 'total'")["suggestion"].isna().all()
+
+
 def test_a_fee_in_some_rows_is_no_error():
     frame = votes()
     frame.loc[::30, "total"] += 2

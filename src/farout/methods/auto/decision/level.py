@@ -23,17 +23,18 @@ _WIDE = 0.7
 """The standard deviation of logarithms that gives such a tail."""
 _CLEAR_OF_ZERO, _TIGHT, _RELATED = 0.15, 0.06, 0.25
 """Shares of the expected value."""
-_GROSS_RATIO = 5
+_GROSS_RATIO, _SLIPPED = 5, 0.8
 
 
 def is_extreme(evidence: Evidence, at: Ints, probability: Floats, kinds: Floats, suggestion: Floats) -> Bools:
     """A likely error is extreme only on evidence beyond its size: a code, an identity, or a gross break."""
     forecast = evidence.explainer.take(at)
-    unproven = (forecast.each(lambda predictor, _: predictor.needs_digits) == 1) & (kinds[:ZERO].sum(0) < 0.8)
+    unproven = (forecast.each(lambda predictor, _: predictor.needs_digits) == 1) & (
+        kinds[:ZERO].sum(0) < _SLIPPED
+    )
     identity = (evidence.lead[at] > CLEAR_LEAD) & ~unproven
     broken = _is_a_clear_break(evidence, at, kinds, ~np.isnan(suggestion)) & ~_is_accepted(evidence)[at]
-    vast = np.abs(evidence.values[at]) > _VAST_RATIO * np.hypot(forecast.expected, forecast.scatter)
-    sure = probability > np.where(vast, _SURE_IF_VAST, _SURE)
+    sure = probability > np.where(_is_vast(evidence.values[at], forecast), _SURE_IF_VAST, _SURE)
     extreme: Bools = sure & ((kinds[CODE] > 0.5) | np.where(forecast.exact, identity, broken))
     return extreme
 
@@ -54,7 +55,12 @@ def _is_a_clear_break(evidence: Evidence, at: Ints, kinds: Floats, explained: Bo
     close = np.ptp(forecast.bounds(lambda density: density.quantiles(_RARE)), axis=0) < size / 2
     short = ~has_long_tail(values, evidence.forecasts["group"].take(at)) | fits | close
     clear: Bools = (
-        _is_gross(values, forecast.expected, traits.signed)
+        _is_gross(
+            values,
+            forecast,
+            explained | (kinds[:ZERO].sum(0) > _SLIPPED) & (not traits.signed),
+            traits.signed,
+        )
         & short
         & ~has_long_tail(values, forecast)
         & ~ordinary
@@ -69,10 +75,22 @@ def _is_accepted(evidence: Evidence) -> Bools:
     return accepted & ~(sharpest.exact & evidence.unusual.get("series", False))
 
 
-def _is_gross(values: Floats, expected: Floats, signed: bool) -> Bools:
-    """Whether a value is several times too large. In a signed column, too small does not count."""
-    gross: Bools = np.abs(values) > _GROSS_RATIO * np.abs(expected)
-    return gross if signed else gross | (values < expected / _GROSS_RATIO)
+def _is_gross(values: Floats, forecast: Forecast, slipped: Bools, signed: bool) -> Bools:
+    """Whether a value is several times off.
+
+    Unless a slip explains it, that means too large or of the wrong sign: a short season or a part load is
+    small and true. In a signed column it means vast, since the expected value may be near zero.
+    """
+    expected = forecast.expected
+    large = np.abs(values) > _GROSS_RATIO * np.abs(expected)
+    if signed:
+        return large & (slipped | _is_vast(values, forecast))
+    gross: Bools = large | (values <= 0) | slipped & (values < expected / _GROSS_RATIO)
+    return gross
+
+
+def _is_vast(values: Floats, forecast: Forecast) -> Bools:
+    return np.abs(values) > _VAST_RATIO * np.hypot(forecast.expected, forecast.scatter)
 
 
 def _has_a_plausible_sign(values: Floats, forecast: Forecast) -> Bools:

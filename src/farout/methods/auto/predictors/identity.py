@@ -70,6 +70,8 @@ class Identity(Predictor):
             centre = np.dot(self.signs, parts)
             room = sum(self.slack[:-1]) + RELATIVE * np.abs(parts).sum(axis=0)
             centre = np.abs(centre) if self.refunds else centre
+            # Zero in every other cell means that they were not filled in, not that this one is wrong.
+            centre[~np.any(parts, axis=0) & (rows.value(self.column) != 0)] = np.nan
         applies = self.applies[rows.group] & (self.signed | (centre >= -room))
         spread = (room + self.slack[-1]) / 2 + 1e-300
         if self.lenient:
