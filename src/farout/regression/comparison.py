@@ -66,7 +66,7 @@ class Comparison:
         """Finish the comparison, from what `factorise` stored for each piece."""
         result_bytes = 8 * KINDS * source.groups * (len(source.design.terms) + 1) ** 2
         at_once = max(work.worker_bytes // result_bytes, work.threads)
-        factors = _merged((factorised[piece.index] for piece in pieces), Factors.merged, at_once)
+        factors = work.run_on_worker(_merged_factors, factorised, pieces, at_once)
         fits, flagged = factors.solve(), PerPiece[list[FlaggedRows]](work)
         second_pass = partial(_influence, source, fits, factors, flagged)
         influence = _merged(_in_waves(work, second_pass, pieces, at_once), Influence.merged, at_once)
@@ -87,6 +87,11 @@ def factorise(source: ModelSource, factorised: PerPiece[Factors], piece: Piece, 
         (Factors.of(source.groups, rows) for rows in source.batches(piece, batch)), Factors.merged
     )
     factorised.put(piece.index, factors, factors.nbytes)
+
+
+@np.errstate(all="ignore")
+def _merged_factors(factorised: PerPiece[Factors], pieces: Sequence[Piece], at_once: int) -> Factors:
+    return _merged((factorised[piece.index] for piece in pieces), Factors.merged, at_once)
 
 
 @np.errstate(all="ignore")
