@@ -157,7 +157,8 @@ def test_weather_has_no_stuck_sensor_until_one_is_planted(read):
     weather["time"] = pa.array(pd.to_datetime(weather.time_hour))
     weather.loc[5000:5023, "temp"] = 61.1
     columns = ["temp", "humid", "wind_speed", "pressure", "visib"]
-    result = farout.clean(weather, group_by="origin", order_by="time", columns=columns, method="flatline")
+    keys = {"group_by": "origin", "order_by": "time", "columns": columns, "monitor": False}
+    result = farout.clean(weather, method="flatline", **keys)
     assert rows(result) == [*range(5002, 5025)]
 
 
