@@ -18,7 +18,7 @@ _LONG_REACH, _LONG_RATIO = 7.5, 4
 """A tail is long if its rare values lie so many standard deviations out, and at so many times the centre."""
 _SHOULDER_RATIO, _SHOULDER_DISTANCE, _SHOULDER_SHARE = 2.5, 4, 0.001
 """A shoulder starts at so many times the centre and so many spreads, and has this share up to twice that."""
-_ISOLATED = 0.7
+_ISOLATED, _TAIL_END = 0.7, 6
 _WIDE = 0.7
 """The standard deviation of logarithms that gives such a tail."""
 _CLEAR_OF_ZERO, _TIGHT, _RELATED = 0.15, 0.06, 0.25
@@ -130,6 +130,10 @@ def _leads_up_to(values: Floats, forecast: Forecast) -> Bools:
         )
         return np.minimum(inside, count) - _SHOULDER_SHARE * predictor.density.size
 
-    gap = forecast.each(lambda predictor, at: predictor.density.evidence(residual[at])["gap"])
-    found: Bools = (np.abs(values) > np.abs(expected)) & (forecast.each(shoulder) > 2) & (gap < _ISOLATED)
-    return found
+    gap, further = (
+        forecast.each(lambda p, at, name=name: p.density.evidence(residual[at])[name])  # type: ignore[misc]
+        for name in ("gap", "share_further")
+    )
+    last_of_a_tail = (np.abs(residual) < _TAIL_END) & (further < _SHOULDER_SHARE)
+    found: Bools = (np.abs(values) > np.abs(expected)) & (gap < _ISOLATED)
+    return found & ((forecast.each(shoulder) > 2) | last_of_a_tail)

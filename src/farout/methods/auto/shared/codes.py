@@ -146,7 +146,9 @@ def _distance_from_zero(every: Floats, ascending: Floats) -> float:
         rest = -rest[::-1]
     least, low, middle = (quantile(rest, share) for share in (0.01, 0.16, 0.5))
     mode = np.unique(rest, return_counts=True)[1].max()
-    return middle / (middle - low) if least > middle / 10 and low < middle and mode < 0.2 * len(rest) else 0
+    if least <= middle / 10 or low == middle or mode >= 0.2 * len(rest):
+        return 0
+    return middle / (middle - low) * len(rest) / (len(rest) + _MEASURED)  # a few values show little
 
 
 def _go_together(first: Bools, second: Bools) -> bool:
