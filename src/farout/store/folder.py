@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -240,7 +240,9 @@ def _as_stored(typed: str, kind: pa.DataType) -> str:
     if not pa.types.is_timestamp(kind) or re.search(r"\.\d{7}", typed):  # Python would drop nanoseconds
         return typed
     try:
-        time = pa.array([datetime.fromisoformat(typed)], kind)
+        moment = datetime.fromisoformat(typed)
+        # Converted here, since Arrow ignores the offset under PYARROW_IGNORE_TIMEZONE, which Pandera sets.
+        time = pa.array([moment.astimezone(UTC) if moment.tzinfo else moment], kind)
     except (ValueError, OverflowError):
         return typed
     return str(as_text(pa.table({"": time}))[0][0].as_py())
