@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from pyarrow.csv import write_csv
 
 from farout.access import restrict
-from farout.engine.names import is_numeric
 from farout.errors import InputError
 from farout.reports.reasons import shown_evidence
 from farout.reports.row_text import labels, shown_columns, texts
 from farout.stats.arrays import Ints
 from farout.stats.hashing import fields_of, row_hashes
+from farout.stats.types import is_numeric
 from farout.store.folder import RunFolder
 from farout.store.reviewed_cells import flagged_cells, on_whole_finding, reviewed_cells
 from farout.store.reviews import CellDecision, Review

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from farout.engine.names import is_numeric, is_text
 from farout.engine.workspace import Workspace
 from farout.incremental.streams import snapshot_stream
 from farout.incremental.survey import Survey, combined, sum_by_label
@@ -20,6 +19,7 @@ from farout.schemas.config import Job
 from farout.sources.extract import extract
 from farout.sources.storable import TYPE_KEY
 from farout.stats.hashing import mix, row_hashes
+from farout.stats.types import is_numeric, is_text
 from farout.store.partitions import Partitioning
 from farout.store.record import Record
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout import sql
-from farout.engine.names import is_text
+from farout.stats.types import is_text
 
 
 def spelling_notices(group_keys: pa.Table) -> Iterator[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from farout.engine.expressions import Expressions
-from farout.engine.names import folded, is_numeric, is_text, match_column
+from farout.engine.names import folded, match_column
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.methods.base import Method
@@ -18,6 +18,7 @@ from farout.schemas.sections.column import Column, Combine, Treat
 from farout.schemas.table import Table
 from farout.sources.measures import choose_measures, conversion_advice
 from farout.sources.request import check_names
+from farout.stats.types import is_numeric, is_text
 from farout.treatments.base import Treatment
 from farout.treatments.keep import Keep
 

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from farout.cleaning.decisions import Decisions
 from farout.cleaning.edits import Change, changed
 from farout.engine.dataset import Dataset
-from farout.engine.names import is_numeric
 from farout.engine.snapshot import Piece
 from farout.reports.words import listing
 from farout.stats.floats import as_floats
 from farout.stats.hashing import Hashes, as_text, identities
+from farout.stats.types import is_numeric
 from farout.store.reviews import Review
 from farout.treatments.grid import Grid
 

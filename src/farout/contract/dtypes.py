@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from farout.engine.names import is_numeric, is_text
 from farout.errors import InputError
 from farout.stats.arrays import Bools
+from farout.stats.types import is_numeric, is_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.contract.dtypes import TEXT, ValueType, python_text
-from farout.engine.names import is_text
 from farout.stats.floats import as_floats
+from farout.stats.types import is_text
 
 if TYPE_CHECKING:
     import pandas as pd

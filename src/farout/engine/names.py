@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from farout.errors import InputError, did_you_mean
 
 
@@ -25,12 +23,3 @@ def match_column(name: str, columns: Sequence[str], setting: str) -> str:
     raise InputError(
         f"`{setting}` names {name!r}, but the table has no such column. {did_you_mean(name, columns)}"
     )
-
-
-def is_numeric(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
-
-
-def is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))

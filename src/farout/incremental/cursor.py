@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.context import RunContext
-from farout.engine.names import is_numeric, match_column
+from farout.engine.names import match_column
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
 from farout.incremental.digests import digest
@@ -22,6 +22,7 @@ from farout.secrets import mask
 from farout.sources.connection import Database
 from farout.stats.arrays import Floats
 from farout.stats.floats import as_time
+from farout.stats.types import is_numeric
 from farout.store.ledger import Ledger
 
 DEFAULT_LAG = "1 hour"

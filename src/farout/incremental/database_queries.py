@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from farout.engine.names import is_text
 from farout.errors import InputError
 from farout.schemas.sections.source import Source
 from farout.sources.connection import Database
 from farout.sources.databases.rows import statement
 from farout.sources.storable import TYPE_KEY
 from farout.sql import identifier
+from farout.stats.types import is_text
 from farout.store.partitions import NULL, Partitioning
 
 DRIVERS = ("postgresql", "duckdb")

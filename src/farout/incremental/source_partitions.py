@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.context import RunContext
-from farout.engine.names import is_text, match_column
+from farout.engine.names import match_column
 from farout.engine.snapshot import Piece, Snapshot
 from farout.errors import InputError
 from farout.incremental import cursor as cursors
@@ -24,6 +24,7 @@ from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
 from farout.sources.connection import Database
 from farout.stats.arrays import Bools
+from farout.stats.types import is_text
 from farout.store.ledger import Ledger
 from farout.store.partitions import Partitioning, in_order, select
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.engine.dataset import Dataset
-from farout.engine.names import is_text
 from farout.monitor.loads import is_dated
 from farout.stats.arrays import Ints
 from farout.stats.hashing import Hashes, as_text, row_hashes
+from farout.stats.types import is_text
 
 MOST_GROUPS, MOST_VALUES = 2000, 200
 """The most values that `group_by`, and another column, may have in a sample that is broken down by it."""

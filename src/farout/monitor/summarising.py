@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from farout.cleaning.plan import Plan
 from farout.engine.dataset import Dataset
-from farout.engine.names import is_text
 from farout.engine.workspace import PerPiece
 from farout.monitor.categories import Category, categories
 from farout.monitor.loads import EPOCH, Layout, Load, is_dated, seconds
@@ -23,6 +22,7 @@ from farout.monitor.summary import TIME_BINS, Breakdown, Summary
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.hashing import row_hashes
+from farout.stats.types import is_text
 
 _BATCH_ROWS, _BATCH_LOADS = 250_000, 256
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout import sql
-from farout.engine.names import is_numeric, is_text
 from farout.engine.snapshot import Snapshot, decoded
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
@@ -22,6 +21,7 @@ from farout.sources.measures import choose_measures
 from farout.sources.roles import names_a_postcode, names_a_size, names_an_identifier
 from farout.stats.floats import as_floats
 from farout.stats.sampling import spread_rows
+from farout.stats.types import is_numeric, is_text
 
 _SAMPLE_CELLS = 1_000_000
 _MOST_KEYS_TRIED = 200

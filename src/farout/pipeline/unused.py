@@ -8,10 +8,11 @@ from farout.contract.binding import bind_columns
 from farout.contract.checks import Checker
 from farout.contract.dtypes import TEXT
 from farout.engine.expressions import Expressions
-from farout.engine.names import folded, is_numeric, is_text, match_column
+from farout.engine.names import folded, match_column
 from farout.engine.snapshot import Snapshot
 from farout.schemas.config import Job
 from farout.schemas.contract import load_contract
+from farout.stats.types import is_numeric, is_text
 
 
 def better_as_text(job: Job, snapshot: Snapshot) -> list[str]:

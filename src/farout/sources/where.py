@@ -15,12 +15,12 @@ import pyarrow as pa
 
 from farout import sql
 from farout.engine.expressions import Expressions
-from farout.engine.names import is_text
 from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.subsets import subset
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.stats.arrays import Bools
+from farout.stats.types import is_text
 
 _RESULT = "farout.where"
 _OPERATORS = {

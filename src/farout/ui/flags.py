@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.engine.names import is_text
 from farout.reports.row_text import labels, shown_columns, texts
 from farout.stats.arrays import Floats
 from farout.stats.floats import as_floats
+from farout.stats.types import is_text
 from farout.store import partitions
 from farout.store.folder import RunFolder
 from farout.store.remote.mirror import fetch

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.engine.names import is_text, match_column
+from farout.engine.names import match_column
 from farout.errors import InputError
 from farout.reports.content import Json
 from farout.reports.row_text import row_texts, shown_columns
@@ -16,6 +16,7 @@ from farout.reports.time_axis import time_positions
 from farout.reports.words import chart_label, clipped, count, listing
 from farout.stats.arrays import Ints
 from farout.stats.floats import as_floats
+from farout.stats.types import is_text
 from farout.store import partitions
 from farout.store.folder import RunFolder
 from farout.ui.lookup import Lookup, Values

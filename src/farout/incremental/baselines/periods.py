@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from farout.context import RunContext
 from farout.engine.expressions import Expressions
-from farout.engine.names import is_numeric, is_text, match_column
+from farout.engine.names import match_column
 from farout.errors import InputError
 from farout.incremental.scope import Scope
 from farout.incremental.streams import Stream, snapshot_stream
@@ -20,6 +20,7 @@ from farout.schemas.sections.reprocessing import Baseline, Bound
 from farout.schemas.table import Table
 from farout.stats.arrays import Bools, Floats
 from farout.stats.floats import as_time
+from farout.stats.types import is_numeric, is_text
 from farout.store.record import Entry
 
 _DAY = 86_400.0

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from farout.methods.auto.predictors.identity import sums_in
-from farout.methods.auto.rows import is_number, written_values
+from farout.methods.auto.rows import written_values
 from farout.methods.batch import Batch
 from farout.stats.arrays import Floats
 from farout.stats.precision import decimals
+from farout.stats.types import is_numeric
 
 _MOST_TRIED, _MOST_KEPT, _ROWS = 24, 6, 2000
 _FEWEST_VALUES = 10
@@ -21,7 +22,7 @@ _WEAKEST, _COPY = 0.4, 0.999
 
 
 def numeric_columns(schema: pa.Schema, others: Sequence[str]) -> list[str]:
-    return [name for name in others if is_number(schema.field(name).type)][:_MOST_TRIED]
+    return [name for name in others if is_numeric(schema.field(name).type)][:_MOST_TRIED]
 
 
 def helper_columns(sample: Batch, assessed: Sequence[str], numbers: Sequence[str]) -> list[str]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from farout.methods.auto.column.categories import Category
 from farout.methods.auto.column.scale import LARGEST, LINEAR, Scale
@@ -15,6 +14,7 @@ from farout.methods.auto.column.traits import Traits
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.hashing import Hashes, positions_in
+from farout.stats.types import is_numeric
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,9 @@ class Rows:
         return self.levels[category][self.at]
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
-
-
 def written_values(batch: Batch, name: str) -> Floats:
     """A column's numbers; all NaN where the batch has no such numbers."""
-    if not batch.has(name) or not is_number(batch.table.schema.field(name).type):
+    if not batch.has(name) or not is_numeric(batch.table.schema.field(name).type):
         return np.full(len(batch), np.nan)
     values = batch.numbers(name)
     huge = len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from farout.engine.names import is_text
 from farout.errors import InputError
 from farout.publish.databases.added_columns import save_added
 from farout.publish.databases.session import Name, Session, Staged, Types, temporary_name
@@ -25,6 +24,7 @@ from farout.publish.target import Counts, Rows, Target, Update
 from farout.schemas.sections.source import Source
 from farout.sources.connection import Database, name_parts
 from farout.sql import identifier, literal
+from farout.stats.types import is_text
 from farout.store.partitions import Partitioning
 
 _NOT_TEXT = re.compile(r"(date|timestamp\w*|u?(tiny|small|big)int|u?integer)\b", re.IGNORECASE)

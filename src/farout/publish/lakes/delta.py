@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from farout.engine.names import is_text
 from farout.publish.lakes.base import LakeTarget, stream_of
 from farout.publish.separate import Change, Existing
 from farout.sources.lakes import delta
 from farout.sql import identifier
+from farout.stats.types import is_text
 
 _MARK = "farout"
 

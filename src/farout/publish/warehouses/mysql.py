@@ -18,7 +18,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.engine.names import is_text
 from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain, recorded_type
 from farout.publish.separate import Change, Existing
@@ -27,6 +26,7 @@ from farout.publish.warehouses.base import Name, WarehouseTarget, sql_name
 from farout.sources.connection import name_parts
 from farout.sources.databases import mysql, sqlalchemy
 from farout.sql import identifier, literal
+from farout.stats.types import is_text
 
 Run = Callable[[str], Any]
 

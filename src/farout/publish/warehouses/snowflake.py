@@ -14,7 +14,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from farout.engine.names import is_text
 from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain, recorded_type
 from farout.publish.separate import Change, Existing
@@ -23,6 +22,7 @@ from farout.publish.warehouses.base import Name, WarehouseTarget, sql_name
 from farout.sources.connection import name_parts
 from farout.sources.databases import snowflake
 from farout.sql import identifier, literal
+from farout.stats.types import is_text
 
 _FILE_BYTES = 128 << 20
 _SEMI_STRUCTURED = ("VARIANT", "OBJECT", "ARRAY")

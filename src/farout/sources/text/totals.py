@@ -16,11 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.engine.names import is_numeric, is_text
 from farout.engine.snapshot import Snapshot
 from farout.sources.text.cells import as_mask
 from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
+from farout.stats.types import is_numeric, is_text
 
 _WORD = (
     r"(?:(?:sub|sous|zwischen|gesamt|grand|overall)[- ]?)?(?:total(?:s|e|es)?|totaal|sum|summe|summa|gesamt)"

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from farout.methods.auto.storage import stored
 from farout.stats.arrays import Ints
 from farout.stats.hashing import Hashes, row_hashes
+from farout.stats.types import is_text
 
 _CALENDAR = {"month": pc.month, "weekday": pc.day_of_week, "hour": pc.hour}
 _MOST_COLUMNS = 24
@@ -54,7 +55,7 @@ class Pairs:
 
 def category_columns(schema: pa.Schema, others: Sequence[str]) -> list[str]:
     """Those of the `others` that could be categories."""
-    tests = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary, _is_text, _has_calendar)
+    tests = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary, is_text, _has_calendar)
     return [name for name in others if any(test(schema.field(name).type) for test in tests)][:_MOST_COLUMNS]
 
 
@@ -83,10 +84,6 @@ def paired_rows(
             coverage = 1 - (1 - paired) ** (rows / sample.num_rows)
             found.append(Pairs(category, order[:-1][same], order[1:][same], float(coverage)))
     return found
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
 def _has_calendar(kind: pa.DataType) -> bool:
