@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _CANCEL_SECONDS = 3
 _POLL_SECONDS = 0.1
+_FETCH_BYTES = 8 << 20
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:
@@ -51,13 +52,12 @@ class Waiter:
     def stream(
         self, begin: Callable[[], pa.RecordBatchReader], cancel: Callable[[], object]
     ) -> pa.RecordBatchReader:
-        """Begin a stream of batches, each of which is waited for as a call is."""
+        """Begin a stream of batches, which are waited for as a call is."""
         reader = self.call(begin, cancel)
-        fetch = partial(self.call, partial(next, iter(reader), None), cancel)
 
         def batches() -> Iterator[pa.RecordBatch]:
-            while (batch := fetch()) is not None:
-                yield batch
+            while fetched := self.call(partial(_next_batches, reader), cancel):
+                yield from fetched
 
         return pa.RecordBatchReader.from_batches(reader.schema, batches())
 
@@ -87,6 +87,16 @@ class Interruptible:
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         result = self._waiter.call(partial(method, *arguments, **keywords), self._wrapped.adbc_cancel)
         return self if result is self._wrapped else result
+
+
+def _next_batches(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
+    """Fetch several small batches in one call, since each call starts a thread."""
+    batches, size, deadline = [], 0, time.monotonic() + _POLL_SECONDS
+    for batch in reader:
+        batches.append(batch)
+        if (size := size + batch.get_total_buffer_size()) >= _FETCH_BYTES or time.monotonic() > deadline:
+            break
+    return batches
 
 
 def _finishes(futures: list[Future[Any]], seconds: float = math.inf) -> bool:

@@ -56,14 +56,16 @@ def filtered(table: pa.Table, chosen: Bools) -> pa.Table:
     return table if chosen.all() else decoded(unviewed(table).filter(chosen), table.schema)
 
 
-def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def joined(
+    tables: Iterable[pa.Table], enough_rows: float = _BATCH_ROWS, enough_bytes: int = _BATCH_BYTES
+) -> Iterator[pa.Table]:
     """Join small tables of one schema into batches."""
     waiting: list[pa.Table] = []
     rows = size = 0
     for table in tables:
         waiting.append(table)
         rows, size = rows + table.num_rows, size + table.get_total_buffer_size()
-        if rows >= _BATCH_ROWS or size >= _BATCH_BYTES:
+        if rows >= enough_rows or size >= enough_bytes:
             yield pa.concat_tables(waiting)
             waiting, rows, size = [], 0, 0
     if rows:

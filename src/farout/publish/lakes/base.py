@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +13,6 @@ from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import SeparateTables
-from farout.publish.target import Rows
 from farout.schemas.sections.source import Source
 from farout.sources.files.places import Place, label_of, place_of
 
@@ -87,24 +84,6 @@ def lake_type(kind: pa.DataType) -> pa.DataType:
     if "string" in str(kind) or pa.types.is_time(kind) or pa.types.is_decimal256(kind):
         return pa.string()
     return _SIGNED.get(kind, kind)
-
-
-@contextmanager
-def stream_of(rows: Rows) -> Iterator[pa.RecordBatchReader]:
-    """Yield rows as a stream for a library. An error in reading them is raised as itself, not as its text."""
-    failures: list[BaseException] = []
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        try:
-            yield from (batch for table in rows.read() for batch in table.to_batches())
-        except (Exception, KeyboardInterrupt) as error:
-            failures.append(error)
-            raise
-
-    try:
-        yield pa.RecordBatchReader.from_batches(rows.schema, batches())
-    except Exception as error:
-        raise (failures or [error])[0] from None
 
 
 def _has_other_files(place: Place) -> bool:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from farout.publish.lakes.base import LakeTarget, stream_of
+from farout.publish.lakes.base import LakeTarget
 from farout.publish.separate import Change, Existing
+from farout.publish.target import Rows
 from farout.sources.lakes import delta
 from farout.sql import identifier
 from farout.stats.types import is_text
@@ -24,8 +27,10 @@ class Delta(LakeTarget):
         if table is None:
             return None
         with delta.explained(self.place(suffix)):
+            # Each commit is a request, and the newest is farout's unless someone has compacted since.
+            commits = (commit for newest in (1, 32, None) for commit in table.history(newest))
+            marks = (commit[_MARK] for commit in commits if _MARK in commit)
             # Old commits expire. The description has the first mark, which still says whose table it is.
-            marks = (commit[_MARK] for commit in table.history() if _MARK in commit)
             comment = next(marks, table.metadata().description or "")
             return Existing(comment, pa.schema(table.schema().to_arrow()).names)
 
@@ -44,7 +49,7 @@ class Delta(LakeTarget):
             column = patch.by.column or ""
             textual = is_text(change.rows.schema.field(column).type)
             options["predicate"] = patch.by.sql_filter(identifier(column), patch.labels, is_text=textual)
-        with stream_of(change.rows) as stream, delta.explained(place):
+        with _stream_of(change.rows) as stream, delta.explained(place):
             deltalake.write_deltalake(
                 uri,
                 stream,
@@ -53,3 +58,21 @@ class Delta(LakeTarget):
                 commit_properties=deltalake.CommitProperties(custom_metadata={_MARK: change.comment}),
                 **options,
             )
+
+
+@contextmanager
+def _stream_of(rows: Rows) -> Iterator[pa.RecordBatchReader]:
+    """Yield rows as a stream for deltalake. An error in reading them is raised as itself, not as its text."""
+    failures: list[BaseException] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (batch for table in rows.read() for batch in table.to_batches())
+        except (Exception, KeyboardInterrupt) as error:
+            failures.append(error)
+            raise
+
+    try:
+        yield pa.RecordBatchReader.from_batches(rows.schema, batches())
+    except Exception as error:
+        raise (failures or [error])[0] from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
@@ -12,7 +13,7 @@ from pyiceberg import expressions
 from pyiceberg.table import Table, Transaction
 
 from farout.publish.columns import TargetColumn
-from farout.publish.lakes.base import LakeTarget, stream_of
+from farout.publish.lakes.base import LakeTarget
 from farout.publish.lakes.iceberg_folder import FolderCatalog
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import Change, Existing
@@ -22,10 +23,18 @@ from farout.sources.connection import name_parts
 from farout.sources.databases.catalog import spelt
 from farout.sources.files.places import CatalogTable, Place, label_of
 from farout.sources.lakes import iceberg
+from farout.store.partition_rows import joined
 from farout.store.partitions import NULL, spans
 
 # pyiceberg holds each file in memory, both to write it and to delete some of its rows.
-_NEW_TABLE = {"write.target-file-size-bytes": str(64 << 20), "write.parquet.row-group-limit": "250000"}
+_NEW_TABLE = {
+    "write.target-file-size-bytes": str(64 << 20),
+    "write.parquet.row-group-limit": "250000",
+    # Each row group fills a dictionary before it gives up on one, which doubles the time for measurements.
+    "write.parquet.dict-size-bytes": str(128 << 10),
+}
+_APPEND_BYTES = 256 << 20
+"""pyiceberg reads a stream ahead of its writers without limit, so it is given this much at a time."""
 
 
 class Iceberg(LakeTarget):
@@ -59,7 +68,7 @@ class Iceberg(LakeTarget):
 
     def commit(self, change: Change) -> None:
         address, schema = self._address(change.suffix), change.rows.schema
-        with stream_of(change.rows) as stream, iceberg.explained(address):
+        with iceberg.explained(address):
             if isinstance(address, CatalogTable):
                 catalog, name = iceberg.open_catalog(address), tuple(name_parts(address.table))
             else:
@@ -75,8 +84,8 @@ class Iceberg(LakeTarget):
                 else:
                     self.make_folder(change.suffix)
                 transaction = catalog.create_table_transaction(name, schema, properties=_NEW_TABLE)
-            streams = transaction.table_metadata.spec().is_unpartitioned()
-            transaction.append(stream if streams else stream.read_all())
+            for rows in joined(change.rows.read(), math.inf, _APPEND_BYTES):
+                transaction.append(rows)
             transaction.set_properties(comment=change.comment).commit_transaction()
 
     def _address(self, suffix: str) -> Place | CatalogTable:

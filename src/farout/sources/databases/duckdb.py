@@ -36,5 +36,5 @@ def read_query(connection: Any, query: str, request: Request) -> Snapshot:
         for place in sort_order(own.columns, request.key)
     ]
     begin = partial(relation.order(", ".join(order)).to_arrow_reader, batch_rows(len(types)))
-    stream = Waiter().stream(begin, connection.interrupt)
-    return ordered_snapshot(labelled(stream, types, "duckdb"), request)
+    stream = labelled(Waiter().stream(begin, connection.interrupt), types, "duckdb")
+    return ordered_snapshot(stream.schema, stream, request)

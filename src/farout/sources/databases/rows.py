@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 
 from farout.engine.names import match_column
 from farout.engine.snapshot import Snapshot, decoded
+from farout.engine.threads import side_by_side
 from farout.schemas.sections.source import Source
 from farout.sources.connection import quoted_name
 from farout.sources.request import Request, batch_rows
@@ -66,8 +68,7 @@ def sorted_snapshot(unsorted: Snapshot, request: Request, schema: pa.Schema | No
     order = sort_order(schema.names, request.key)
     tables = (decoded(unsorted.read(piece, schema.names), schema) for piece in unsorted.pieces)
     if _rises(unsorted, schema.field(order[0] - 1)):
-        batches = (batch for table in tables for batch in pa.table(table.columns, schema=schema).to_batches())
-        return ordered_snapshot(pa.RecordBatchReader.from_batches(schema, batches), request)
+        return ordered_snapshot(schema, tables, request)
     with request.duckdb() as connection:
         # By place, since DuckDB takes `kg` and `KG` for one name.
         places = [f"c{place}" for place in range(len(schema))]
@@ -79,7 +80,7 @@ def sorted_snapshot(unsorted: Snapshot, request: Request, schema: pa.Schema | No
         result = connection.sql(f"select * from fetched order by {', '.join(map(str, order))}")
         stream = result.to_arrow_reader(batch_rows(len(schema)))
         restored = (batch.rename_columns(schema.names).cast(schema) for batch in stream)
-        return ordered_snapshot(pa.RecordBatchReader.from_batches(schema, restored), request)
+        return ordered_snapshot(schema, restored, request)
 
 
 def _rises(rows: Snapshot, field: pa.Field) -> bool:
@@ -107,20 +108,26 @@ def _sortable(kind: pa.DataType) -> pa.DataType:
     return pa.int64() if finer_than_duckdb else kind
 
 
-def ordered_snapshot(stream: pa.RecordBatchReader, request: Request) -> Snapshot:
-    """Store rows that are in their final order."""
+def ordered_snapshot(
+    schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch], request: Request
+) -> Snapshot:
+    """Store rows that are in their final order, and fingerprint them."""
     digests: defaultdict[tuple[Any, ...], Any] = defaultdict(hashlib.sha256)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in stream:
-            for place, column in enumerate(batch.columns):
-                for path, content in _contents(column, (place,)):
-                    if len(content):
-                        digests[path].update(content)
-            yield batch
+    def hash_column(table: pa.Table, place: int) -> None:
+        for chunk in table.column(place).chunks:
+            for path, content in _contents(chunk, (place,)):
+                if len(content):
+                    digests[path].update(content)
 
-    snapshot = spool(stream.schema, batches(), request)
-    types = {f.name: (f.metadata or {}).get(TYPE_KEY, b"").decode() or str(f.type) for f in stream.schema}
+    def batches() -> Iterator[pa.RecordBatch]:
+        for part in parts:
+            table = pa.table(part.columns, schema=schema)
+            side_by_side(partial(hash_column, table), range(len(schema)), request.work.threads)
+            yield from table.to_batches()
+
+    snapshot = spool(schema, batches(), request)
+    types = {f.name: (f.metadata or {}).get(TYPE_KEY, b"").decode() or str(f.type) for f in schema}
     hashes = sorted((ascii(path), digest.hexdigest()) for path, digest in digests.items())
     fingerprint = hashlib.sha256(ascii([types, hashes]).encode()).hexdigest()
     return replace(snapshot, fingerprint=fingerprint, details={"types": types})
