@@ -1,16 +1,31 @@
+import gc
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
-from farout.cli.main import main
-from tests.browsers import browser  # noqa: F401
-from tests.servers import postgres, s3  # noqa: F401
+# The tests start dozens of processes, and without bytecode each one compiles farout again.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# As in the `farout` command: idle BLAS threads spin, and so take a core from the other test process.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000)
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+pytest_plugins = ["tests.browsers", "tests.servers"]
+
+
+def pytest_configure():
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+    settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Leave the imported modules out of garbage collection."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +46,8 @@ def expected(shared):
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run `farout ARGUMENTS` in this process, in an empty folder; give its status, stdout and stderr."""
+    from farout.cli.main import main
+
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):

@@ -7,12 +7,14 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 import farout
 from farout.cli import commands
 from farout.cli.terminal import escaped_output, note_interrupts
 
 
+@cache
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="farout", description=farout.__doc__)
     root.add_argument("--version", action="version", version=f"farout {farout.__version__}")
