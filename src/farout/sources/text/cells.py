@@ -7,7 +7,10 @@ A million numbers have a handful of shapes, so every cell is examined while Pyth
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +31,7 @@ WITHHELD = (
 )
 """Marks that also say why there is no number: suppressed, or beyond a detection limit, as in `<0.5`."""
 
-_FEW_SHAPES = 200
+_FEW_SHAPE_BYTES = 5_000
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class Cells:
     """Each cell's index in `shapes`."""
     counts: Ints
     """The number of cells of each shape."""
-    converted: dict[object, pa.Array] = field(default_factory=dict)
-    """A cache of the cells' values, by the parser that gave them."""
+    converted: dict[object, Any] = field(default_factory=dict)
+    """A cache of what has been parsed from the cells, by the parser."""
 
     @classmethod
     def of(cls, written: pa.Array) -> Cells:
@@ -54,17 +57,52 @@ class Cells:
         counts = np.bincount(codes, minlength=len(shapes)) if len(shapes) != 1 else np.array([len(codes)])
         return cls(written, text, shapes, codes, counts)
 
+    @cached_property
+    def listed(self) -> list[str]:
+        """`shapes`, as Python strings."""
+        return list(self.shapes.to_pylist())
+
+    @cached_property
+    def _shape_bytes(self) -> int:
+        return int(self.shapes.get_total_buffer_size())
+
     def like(self, pattern: str) -> Bools:
         """Tell which shapes match a regular expression, in the syntax that Python and Arrow share."""
         # Arrow compiles the pattern on every call, which takes longer than Python does over a few shapes.
-        if len(self.shapes) <= _FEW_SHAPES:
-            search = re.compile(pattern, re.ASCII).search
-            return np.array([search(shape) is not None for shape in self.shapes.to_pylist()], bool)
+        if self._shape_bytes <= _FEW_SHAPE_BYTES:
+            return np.fromiter(map(_matcher(pattern), self.listed), bool, len(self.listed))
         return as_mask(pc.match_substring_regex(self.shapes, pattern))
 
     def only(self, shapes: Bools) -> pa.Array:
-        """Return the text of the cells that have one of the chosen shapes, and null in the others."""
-        return self.text if shapes.all() else pc.if_else(shapes[self.codes], self.text, None)
+        """Return the text of the filled cells that have one of the chosen shapes, and null in the others."""
+        shapes = shapes & ~self.like("^$")
+        if self.counts[~shapes].sum() == self.text.null_count:
+            return self.text
+        chosen = np.zeros(self.text.offset + len(self.text), bool)
+        chosen[self.text.offset :] = shapes.take(self.codes)
+        buffers = [pa.py_buffer(np.packbits(chosen, bitorder="little")), *self.text.buffers()[1:]]
+        return pa.Array.from_buffers(pa.string(), len(self.text), buffers, offset=self.text.offset)
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    """Return a test for a pattern. It remembers its answers, since batches and columns share their shapes."""
+    search = re.compile(pattern, re.ASCII).search
+    return lru_cache(maxsize=1024)(lambda shape: search(shape) is not None)
+
+
+def text_bytes(text: pa.Array) -> tuple[np.ndarray, Ints]:
+    """Return the bytes of a column of text, and where each cell begins among them and the last one ends."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def with_bytes(text: pa.Array, data: np.ndarray) -> pa.Array:
+    """Return a column of text with other bytes in place of those that `text_bytes` gives."""
+    validity = text.is_valid().buffers()[1] if text.null_count else None
+    buffers = [validity, pa.py_buffer(text_bytes(text)[1]), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(text), buffers, text.null_count)
 
 
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> Bools:
@@ -78,12 +116,10 @@ def empty_as_null(text: pa.Array) -> pa.Array:
 
 def _shapes(text: pa.Array) -> tuple[pa.Array, Ints]:
     """Return the distinct shapes, and each cell's index among them."""
-    validity, offsets, data = text.buffers()
-    if data is not None and data.size and len(text):
-        original = np.frombuffer(data, np.uint8)
+    original, bounds = text_bytes(text)
+    if original.size:
         masked = (original - np.uint8(ord("0")) < 9).view(np.uint8)
         np.maximum(original, np.multiply(masked, ord("9"), out=masked), out=masked)
-        bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset).astype(np.intp)
         first = bounds[:-1]
         if (signed := (leading := original.take(first, mode="clip")) == ord("-")).any():
             leading = original.take(first := first + signed, mode="clip")
@@ -91,17 +127,14 @@ def _shapes(text: pa.Array) -> tuple[pa.Array, Ints]:
         if ((original | np.uint8(2)) == ord(".")).any():  # a point or a comma
             last = bounds[1:] - 1
             masked.put(last.compress(original.take(last, mode="clip") == ord("0")), ord("0"), mode="clip")
-        text = pa.Array.from_buffers(
-            pa.string(), len(text), [validity, offsets, pa.py_buffer(masked)], offset=text.offset
-        )
+        text, width = with_bytes(text, masked), bounds[1]
         # Times and ids mostly have one shape, which is far quicker to confirm than to find by hashing.
-        width, cells = bounds[1] - bounds[0], masked[bounds[0] : bounds[-1]]
         if (
-            width
+            len(masked) == int(width) * len(text)
             and not text.null_count
-            and np.array_equal(cells[width:], cells[:-width])
+            and np.array_equal(masked[width:], masked[:-width])
             and (np.diff(bounds) == width).all()
         ):
-            return text[:1], np.zeros(len(text), np.int32)
+            return pa.concat_arrays([text[:1]]), np.zeros(len(text), np.int32)
     coded = pc.dictionary_encode(text, null_encoding="encode")
     return coded.dictionary.fill_null(""), coded.indices.to_numpy()

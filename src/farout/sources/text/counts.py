@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -98,24 +99,33 @@ class CellCounts:
             self._add_dates(cells, dated, date_order)
 
     def _add_numbers(self, cells: Cells, numeric: Bools) -> None:
-        for index in np.flatnonzero(numeric):
-            shape = cells.shapes[index].as_py()
-            self.numbers[shape] += int(cells.counts[index])
-            if shape not in self.examples and reads_two_ways(shape):
+        for index, count in zip(
+            np.flatnonzero(numeric).tolist(), cells.counts[numeric].tolist(), strict=True
+        ):
+            shape = cells.listed[index]
+            if shape not in self.numbers and reads_two_ways(shape):
                 self.examples[shape] = cells.text[np.argmax(cells.codes == index)].as_py()
+            self.numbers[shape] += count
         self.overflows |= numbers.overflows(cells)
-        text, digits = numbers.long_fractions(cells)
-        if len(text):
-            self.too_precise |= pc.max(pc.binary_length(digits)).as_py() > numbers.FLOAT_DIGITS + 2
-            if self.role.may_be_unused and not self.rounded:
-                self.rounded = not numbers.survive_as_floats(text, digits)
-        if self.fractions is not None and (pointed := cells.like(r"^\d+\.\d+$")).any():
-            text = cells.only(pointed)
-            for part in (text[: 10 * _MOST_CODES], text):  # a measure gives itself away in its first rows
-                self.fractions.update(pc.unique(part).drop_null()[: _MOST_CODES + 1].to_pylist())
-                if len(self.fractions) > _MOST_CODES:
-                    self.fractions = None
-                    break
+        self.too_precise = (
+            self.too_precise or len(numbers.long_fractions(cells, numbers.FLOAT_DIGITS + 2)) > 0
+        )
+        if self.role.may_be_unused and not self.rounded:
+            self.rounded = not numbers.survive_as_floats(numbers.long_fractions(cells, numbers.FLOAT_DIGITS))
+        if not (self.role.measure or self.role.quantity):
+            self._add_fractions(cells)
+
+    def _add_fractions(self, cells: Cells) -> None:
+        if self.fractions is None or not (pointed := cells.like(r"^\d+\.\d+$")).any():
+            return
+        text = cells.only(pointed)
+        for part in (text[: 2 * _MOST_CODES], text):  # a measure gives itself away in its first rows
+            distinct = pc.unique(part)
+            if few := len(distinct) - distinct.null_count <= _MOST_CODES:
+                self.fractions.update(distinct.drop_null().to_pylist())
+            if not few or len(self.fractions) > _MOST_CODES:
+                self.fractions = None
+                return
 
     def _add_dates(self, cells: Cells, dated: Bools, date_order: str | None) -> None:
         traits = {name: dated & cells.like(pattern) for name, pattern in _DATE_TRAITS.items()}
@@ -146,6 +156,7 @@ class CellCounts:
         return twins > 0 and (20 * twins >= len(distinct) or 2 * len(distinct) <= self.values)
 
 
+@lru_cache(maxsize=1 << 16)
 def reads_two_ways(shape: str) -> bool:
     """Tell a shape such as that of 1.200, which is a little over one, or twelve hundred."""
     point, comma = numbers.spelling(shape, "."), numbers.spelling(shape, ",")

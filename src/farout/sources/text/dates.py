@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from farout.schemas.sections.source import FIRST_YEAR
-from farout.sources.text.cells import Cells
-from farout.stats.arrays import Ints
+from farout.sources.text.cells import Cells, text_bytes
+from farout.stats.arrays import Bools, Ints
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -35,7 +36,7 @@ TIMED = ":"
 ZONED = r":\d\d.*(Z|UTC|[-+]\d\d:?(\d\d)?)$"
 NANOSECONDS = r"\.\d{7}"
 
-_FIELDS = rf"^(?P<a>\w+)[-/. ](?P<b>\w+),?[-/. ](?P<c>\d+)(?:{_TIME})?$"
+_FIELDS = re.compile(rf"^(?P<a>\w+)[-/. ](?P<b>\w+),?[-/. ](?P<c>\d+)(?:{_TIME})?$", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -61,58 +62,89 @@ class DateParser:
             shapes = shapes & ~cells.like(TIMED)
         text = cells.only(shapes)
         with suppress(pa.ArrowInvalid):
-            # A cast that fails is slow, so a few cells are tried first.
-            text.drop_null()[:10].cast(self.type)
+            # A cast that fails is slow, so the first cells are tried alone.
+            text[:100].drop_null()[:10].cast(self.type)
             return text.cast(self.type)
-        coded = pc.dictionary_encode(text)
-        return self._parse(coded.dictionary).take(coded.indices)
+        if _Fields not in cells.converted:
+            cells.converted[_Fields] = _Fields(cells)
+        fields = cells.converted[_Fields]
+        days, valid = self._days(fields)
+        valid &= shapes.take(cells.codes)
+        if pa.types.is_date(self.type):
+            return pa.array(days.astype(np.int32), self.type, mask=~valid)
+        hour, minute, second = map(fields.number, ("hour", "minute", "second"))
+        morning, afternoon = (fields.has("half", letter) for letter in ("[Aa]", "[Pp]"))
+        valid &= (hour < np.where(morning | afternoon, 13, 24)) & (minute < 60) & (second < 60)
+        hour = hour + 12 * (afternoon & (hour < 12)) - 12 * (morning & (hour == 12))
+        ahead = (60 * fields.number("hours") + fields.number("minutes")) * (1 - 2 * fields.has("east", "-"))
+        seconds = days.astype(np.int64) * 86_400 + ((hour * 60 + minute - ahead) * 60 + second)
+        digits = 9 if self.type.unit == "ns" else 6
+        valid &= np.abs(seconds) < np.iinfo(np.int64).max // 10**digits
+        return pa.array(seconds * 10**digits + fields.fraction(digits), self.type, mask=~valid)
 
     def reasons(self, cells: Cells, unread: Ints) -> list[str]:
         return ["is not a date"] * len(unread)
 
-    def _parse(self, text: pa.Array) -> pa.Array:
-        fields = pc.extract_regex(text, _FIELDS)
-        days, valid = self._days(fields)
-        if pa.types.is_date(self.type):
-            return pa.array(days.astype(np.int32), self.type, mask=~valid)
-        hour, minute, second = (_integers(fields.field(name)) for name in ("hour", "minute", "second"))
-        half = pc.ascii_lower(fields.field("half")).to_numpy(zero_copy_only=False)
-        valid &= (hour < np.where(half == "", 24, 13)) & (minute < 60) & (second < 60)
-        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
-        ahead = 60 * _integers(fields.field("hours")) + _integers(fields.field("minutes"))
-        ahead[pc.equal(fields.field("east"), "-").to_numpy(zero_copy_only=False)] *= -1
-        seconds = ((days * 24 + hour) * 60 + minute - ahead) * 60 + second
-        digits = 9 if self.type.unit == "ns" else 6
-        valid &= np.abs(seconds) < np.iinfo(np.int64).max // 10**digits
-        fraction = _integers(pc.utf8_rpad(fields.field("fraction"), 9, "0")) // 10 ** (9 - digits)
-        return pa.array(seconds * 10**digits + fraction, self.type, mask=~valid)
-
-    def _days(self, fields: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
+    def _days(self, fields: _Fields) -> tuple[np.ndarray, np.ndarray]:
         """Return the days since 1970, and whether the calendar has such a day."""
-        parts = [fields.field(name) for name in "abc"]
-        a, b, c = map(_integers, parts)
-        named_a, named_b = (~pc.utf8_is_digit(part).to_numpy(zero_copy_only=False) for part in parts[:2])
-        long_a, long_c = (pc.binary_length(parts[index]).to_numpy() == 4 for index in (0, 2))
-        long_a &= ~named_a
+        a, b, c = map(fields.number, "abc")
+        named_a, named_b = (fields.has(name, r"\D+") for name in "ab")
+        long_a, long_c = (fields.has(name, r"\d{4}") for name in "ac")
         year_first = long_a | ((self.order == "ymd") & ~(long_c | named_a | named_b))
         month_first = named_a | ((self.order == "mdy") & ~(year_first | named_b))
         year = np.where(year_first, a, c)
-        year = np.where(long_a | long_c, year, self.first_year + (year - self.first_year) % 100)
-        month, day = np.where(month_first, a, b), np.select([year_first, month_first], [c, b], a)
-        start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        first, following = ((start + step).astype("datetime64[D]").astype(np.int64) for step in _MONTH_STEPS)
-        valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-        return first + day - 1, valid
+        if not np.all(long_a | long_c):
+            year = np.where(long_a | long_c, year, self.first_year + (year - self.first_year) % 100)
+        month, day = np.where(month_first, a, b), np.where(year_first, c, np.where(month_first, b, a))
+        # The calendar is asked once for each month in the range, rather than for each cell.
+        months = (year - 1970) * 12 + month - 1
+        span = np.arange(months.min(), months.max() + 2).astype("datetime64[M]")
+        starts, places = span.astype("datetime64[D]").astype(np.int32), months - months.min()
+        first, length = starts.take(places), np.diff(starts).take(places)
+        return first + day - 1, (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= length)
 
 
-_MONTH_STEPS = np.arange(2).astype("timedelta64[M]")
+class _Fields:
+    """The fields of dates, such as the hour. A cell's shape tells where each one is among its bytes."""
 
+    def __init__(self, cells: Cells) -> None:
+        self._data, bounds = text_bytes(cells.text)
+        self._starts, self._codes = bounds[:-1].astype(np.intp), cells.codes.astype(np.intp)
+        self._dated = np.flatnonzero(cells.like(DATE))
+        shapes = cells.shapes.take(self._dated).to_pylist()
+        self._matches = [match for match in map(_FIELDS.match, shapes) if match]
+        self._shapes = len(cells.shapes)
+        self._numbers: dict[str, Ints] = {}
 
-def _integers(text: pa.Array) -> np.ndarray:
-    """Convert digits to their number, a month's name to its number, and nothing to 0."""
-    digits = pc.utf8_is_digit(text)
-    values = pc.if_else(digits, text, None).cast(pa.int64())
-    if values.null_count:
-        month = pc.index_in(pc.ascii_lower(pc.utf8_slice_codeunits(text, 0, 3)), pa.array(("", *_MONTHS)))
-        values = pc.coalesce(values, month.cast(pa.int64()), 0)
-    return np.array(values)
+    def has(self, name: str, pattern: str) -> Bools:
+        """Tell for each cell whether a field's shape matches a pattern."""
+        return (
+            self._each([re.fullmatch(pattern, match[name] or "") is not None for match in self._matches]) > 0
+        )
+
+    def number(self, name: str) -> Ints:
+        """Return a field's digits as a number, a month's name as its number, and 0 where it is absent."""
+        if name not in self._numbers:
+            texts = [match[name] or "" for match in self._matches]
+            months = [_MONTHS.index(text[:3].lower()) + 1 if text.isalpha() else 0 for text in texts]
+            lengths = self._each([len(text) * text.isdigit() for text in texts])
+            starts = self._starts + self._each([match.start(name) for match in self._matches])
+            values = np.zeros(len(starts), np.int32)
+            for place in range(lengths.max()):
+                digit = self._data[place:].take(starts, mode="clip") - np.uint8(ord("0"))
+                values = np.where(place < lengths, 10 * values + digit, values)
+            self._numbers[name] = values + self._each(months)
+        return self._numbers[name]
+
+    def fraction(self, digits: int) -> Ints:
+        """Return the fraction of a second, in units of so many decimal places."""
+        scale = self._each([10 ** (9 - len(match["fraction"] or "")) for match in self._matches])
+        return self.number("fraction") * scale // 10 ** (9 - digits)
+
+    def _each(self, values: Sequence[int]) -> Ints:
+        """Give each cell the value of its shape. One value that all dates share is left to broadcast."""
+        if len(set(values)) <= 1:
+            return np.array(values[:1] or [0], np.int32)
+        table = np.zeros(self._shapes, np.int32)
+        table[self._dated] = values
+        return table.take(self._codes)

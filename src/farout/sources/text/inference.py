@@ -171,7 +171,8 @@ def _as_numbers(counts: CellCounts, decimal: str, forced: bool) -> NumberParser 
     found = _spellings(counts, decimal)
     unit = _unit(found, counts, forced)
     found = Counter({spelled: count for spelled, count in found.items() if spelled.unit in ("", unit)})
-    if not forced and not (_nearly_all(found.total(), counts.values) and _are_quantities(counts, found)):
+    enough = _nearly_all(found.total(), counts.values)
+    if not forced and not (enough and _are_quantities(counts, found, decimal)):
         return None
     places = max((s.places for s in found), default=0)
     fits = max((s.digits - s.places for s in found), default=0) + places <= DECIMAL_DIGITS
@@ -184,7 +185,7 @@ def _as_numbers(counts: CellCounts, decimal: str, forced: bool) -> NumberParser 
     return NumberParser(kind, decimal, unit)
 
 
-def _are_quantities(counts: CellCounts, found: Counter[Spelling]) -> bool:
+def _are_quantities(counts: CellCounts, found: Counter[Spelling], decimal: str) -> bool:
     """Tell cells that are meant as numbers from codes and names that are made of digits."""
     role, whole, digits = counts.role, all(s.whole for s in found), max(s.digits for s in found)
     if role.measure:
@@ -193,6 +194,7 @@ def _are_quantities(counts: CellCounts, found: Counter[Spelling]) -> bool:
         padded = not role.quantity and any(s.trailing_zero and s.places > 1 for s in found)
         exact = not counts.overflows if whole else _one_format(found) and not (padded or counts.rounded)
         plain = all(s.plain and not (s.leading_zero or s.exponent) for s in found)
+        plain &= whole or decimal == "."
         return exact and plain and found.total() == counts.values + counts.withheld
     if counts.withheld > found.total() and not role.quantity:
         return False

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import Cells, as_mask
+from farout.sources.text.cells import Cells, as_mask, text_bytes, with_bytes
 from farout.sources.text.units import CURRENCY, SPACES, SUFFIX
 from farout.stats.arrays import Bools, Ints
 
@@ -21,7 +22,6 @@ FLOAT_DIGITS = 15
 DECIMAL_DIGITS = 38
 
 _EVERY_INTEGER_UP_TO = 2**53
-_POINTS = bytes.maketrans(b",", b".")
 _DASHES = "-\N{MINUS SIGN}\N{EN DASH}"
 _GAPS = f"{SPACES}'\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGNS = rf"(?:[{_DASHES}+(][{SPACES}]*){{0,2}}"
@@ -45,8 +45,7 @@ def _body(decimal: str, thousands: str) -> re.Pattern[str]:
 _BODIES = {".": _body(".", ","), ",": _body(",", ".")}
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     """How a number is written, given the decimal mark."""
 
     whole: bool
@@ -56,7 +55,7 @@ class Spelling:
     negative: bool = False
     unit: str = ""
     plain: bool = False
-    """Arrow parses it as it stands."""
+    """Arrow parses it as it stands, once its decimal mark is a point."""
     decorated: bool = False
     """It holds more than digits, separators and a leading minus: `3-`, `+44`, `(1)`, `1E2`, `20 794`."""
     leading_zero: bool = False
@@ -89,7 +88,7 @@ def spelling(shape: str, decimal: str) -> Spelling | None:
         places=len(fraction),
         negative=signs not in ("", "+"),
         unit=" ".join(found[part].strip() for part in ("currency", "unit") if found[part]),
-        plain=bool(re.fullmatch(r"-?\d*(\.\d*)?([eE][-+]?\d+)?" if decimal == "." else r"-?\d+", shape)),
+        plain=bool(re.fullmatch(rf"-?\d*([{decimal}]\d*)?([eE][-+]?\d+)?", shape)),
         # Programs write an exponent with its sign. Without one it may be a code.
         decorated=not bare or exponent[1:2].isdigit() or (whole and " " in body),
         leading_zero=re.match(r"0\d", body) is not None,
@@ -104,27 +103,25 @@ def is_number(cell: str) -> bool:
 
 def overflows(cells: Cells) -> bool:
     """Tell whether a whole number may be past 64 bits. With 19 digits, only its value tells."""
-    longest = cells.like(r"^\D*(\d\D?){19,}\D*$") & ~cells.like(r"^-?\d*[.,]\d+$") & cells.like(NUMBER)
+    longest = cells.like(r"^\D*(\d\D?){19,}\D*$")
     try:
-        if longest.any():
+        if longest.any() and (longest := longest & ~cells.like(r"^-?\d*[.,]\d+$") & cells.like(NUMBER)).any():
             cells.only(longest).cast(pa.int64())
     except pa.ArrowInvalid:
         return True
     return False
 
 
-def long_fractions(cells: Cells) -> tuple[pa.Array, pa.Array]:
-    """Return the fractions with more significant digits than a float is sure to hold, and those digits."""
-    shapes = cells.like(rf"^-?[\d.,]{{{FLOAT_DIGITS + 2},}}$") & cells.like(r"^-?\d+[.,]\d+$")
-    text = _with_points(cells.only(shapes).drop_null() if shapes.any() else pa.array([], pa.string()))
-    digits = _significant(text)
-    long = pc.greater(pc.binary_length(digits), FLOAT_DIGITS)
-    return text.filter(long), digits.filter(long)
+def long_fractions(cells: Cells, digits: int) -> pa.Array:
+    """Return the fractions with more than so many significant digits, written with a point."""
+    shapes = cells.like(rf"^-?[\d.,]{{{digits + 2},}}$") & cells.like(r"^-?\d+[.,]\d+$")
+    text = _with_points(cells.only(shapes).drop_null()) if shapes.any() else cells.text[:0]
+    return text.filter(pc.greater(pc.binary_length(_significant(text)), digits)) if len(text) else text
 
 
-def survive_as_floats(text: pa.Array, digits: pa.Array) -> bool:
+def survive_as_floats(text: pa.Array) -> bool:
     """Tell whether fractions, as `long_fractions` gives them, are each the shortest text of a float."""
-    return bool(_significant(text.cast(pa.float64()).cast(pa.string())).equals(digits))
+    return not len(text) or _significant(text.cast(pa.float64()).cast(pa.string())).equals(_significant(text))
 
 
 def _significant(text: pa.Array) -> pa.Array:
@@ -154,9 +151,11 @@ class NumberParser:
             if nil.any():
                 bare = pc.if_else(nil[cells.codes], "0", bare)
             text = pc.if_else(plain[cells.codes], text, bare) if plain.any() else bare
+        if self.decimal == ",":
+            text = _with_points(text)
         values = text.cast(self.type)
         if pa.types.is_floating(self.type) and risky.any():
-            return _without_rounded(values, text, risky[cells.codes])
+            return _without_rounded(values, text, risky.take(cells.codes))
         return values
 
     def reasons(self, cells: Cells, unread: Ints) -> list[str]:
@@ -168,12 +167,13 @@ class NumberParser:
         """Yield the shapes that this parser reads, by their index."""
         is_decimal, places = pa.types.is_decimal(self.type), getattr(self.type, "scale", 0)
         whole_digits = DECIMAL_DIGITS - places if is_decimal else 18 if overflows(cells) else 19
+        is_float = pa.types.is_floating(self.type)
         for index in np.flatnonzero(cells.like(NUMBER)).tolist():
-            found = spelling(cells.shapes[index].as_py(), self.decimal)
+            found = spelling(cells.listed[index], self.decimal)
             if found is None or found.unit not in ("", self.unit):
                 continue
             exact = (found.whole or 0 < found.places <= places) and not found.exponent
-            if pa.types.is_floating(self.type) or (exact and found.digits - found.places <= whole_digits):
+            if is_float or (exact and found.digits - found.places <= whole_digits):
                 yield index, found
 
     def _magnitudes(self, text: pa.Array, shapes: list[str]) -> pa.Array:
@@ -183,14 +183,13 @@ class NumberParser:
         text = pc.utf8_trim(text, "".join(marks)) if marks else text
         for mark in marks & set(f".,{_GAPS}"):
             text = pc.replace_substring(text, mark, "")
-        return _with_points(text) if self.decimal == "," else text
+        return text
 
 
 def _with_points(text: pa.Array) -> pa.Array:
     """Replace commas by points. No length changes, so the bytes are swapped all at once."""
-    validity, offsets, data = text.buffers()
-    buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(_POINTS))]
-    return pa.Array.from_buffers(pa.string(), len(text), buffers, offset=text.offset)
+    data, _ = text_bytes(text)
+    return with_bytes(text, data + (data == ord(",")).view(np.uint8) * np.uint8(ord(".") - ord(",")))
 
 
 def _without_rounded(values: pa.Array, text: pa.Array, risky: Bools) -> pa.Array:

@@ -24,6 +24,7 @@ from farout.sources.text.batches import BadRow, TextBatch
 from farout.sources.text.cells import empty_as_null
 from farout.sources.text.header import Header, Row, filled_width, is_value
 from farout.sources.text.streams import split_lines
+from farout.stats.arrays import Bools
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -210,18 +211,33 @@ def _whole_rows(data: bytes, delimiter: str, quote: str) -> tuple[int, bool]:
 
     The end is 0 if any quote is not at the edge of a field, or doubled inside one.
     """
-    codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == ord(quote))
-    is_edge = np.isin(np.arange(256), list(f"{delimiter}{quote}\r\n".encode()))
-    # At either end of the text, the clipped neighbour is the quote itself.
-    if not all(
-        is_edge[codes.take(beside, mode="clip")].all() for beside in (quotes[::2] - 1, quotes[1::2] + 1)
-    ):
-        return 0, False
-    breaks = np.flatnonzero(codes == ord("\n"))
-    inside = np.searchsorted(quotes, breaks) % 2 == 1
-    if not len(breaks):
-        return 0, False
-    if len(quotes) % 2 == 0:
-        return len(data), bool(inside.any())
-    return int(breaks[~inside].max(initial=-1)) + 1, True
+    # Each byte is one bit, so that 64 are looked at in one step.
+    codes = np.frombuffer(data, np.uint8)[: data.rfind(b"\n") + 1]
+    quotes, delimiters, returns, breaks = (
+        _bits(codes == ord(mark)) for mark in (quote, delimiter, "\r", "\n")
+    )
+    quoted = _odd_so_far(quotes)
+    beside_quote = quotes << 1 | quotes >> 1
+    beside_quote[1:] |= quotes[:-1] >> 63
+    beside_quote[:-1] |= quotes[1:] << 63
+    strays = beside_quote & ~(quoted | quotes | delimiters | returns | breaks)
+    return 0 if strays.any() else _last_bit(breaks & ~quoted) + 1, bool((breaks & quoted).any())
+
+
+def _bits(flags: Bools) -> np.ndarray:
+    packed = np.packbits(flags, bitorder="little")
+    return np.pad(packed, (0, -len(packed) % 8)).view("<u8")
+
+
+def _odd_so_far(words: np.ndarray) -> np.ndarray:
+    """Set each bit if an odd number of bits are set up to and including it."""
+    for shift in (1, 2, 4, 8, 16, 32):
+        words = words ^ words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return words
+
+
+def _last_bit(words: np.ndarray) -> int:
+    """Return the position of the last bit that is set, or -1."""
+    filled = np.flatnonzero(words)
+    return 64 * int(filled[-1]) + int(words[filled[-1]]).bit_length() - 1 if len(filled) else -1

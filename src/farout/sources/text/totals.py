@@ -88,8 +88,8 @@ def find_totals(snapshot: Snapshot, file_rows: Sequence[int], labels: Collection
         for piece in snapshot.pieces:
             table, first = snapshot.read(piece), piece.first_row - 1
             for file in files:
-                start, stop = max(file.start, first), min(file.stop, first + piece.rows)
-                if start < stop:
+                edges = np.clip([file.start, file.searched_to, file.stop], first, first + piece.rows)
+                for start, stop in pairwise(np.unique(edges).tolist()):
                     file.add(table[start - first : stop - first], start, _stray_labels(snapshot, start, stop))
         return sorted(row for file in files for row in file.totals(labels))
 
@@ -108,6 +108,7 @@ class _File:
 
     def __init__(self, start: int, stop: int) -> None:
         self.start, self.stop = start, stop
+        self.searched_to = min(start + _SEARCHED_ROWS, stop)
         self._candidates: list[_Candidate] = []
         self._sum: Floats = np.zeros(())
         self._searching = True
@@ -142,7 +143,7 @@ class _File:
             for at, row, before in zip(positions.tolist(), values, sums, strict=False)
             if row[1].any()
         ]
-        promising = start + len(table) - self.start < _SEARCHED_ROWS or any(c.label for c in self._candidates)
+        promising = start + len(table) < self.searched_to or any(c.label for c in self._candidates)
         self._searching &= promising and len(self._candidates) < _MOST_CANDIDATES
 
     def totals(self, labels: Collection[str]) -> set[int]:
@@ -168,6 +169,8 @@ class _File:
 
 def _sums_before(terms: np.ndarray, positions: Ints) -> Floats:
     """Return the sum of the terms before each position, and then that of all."""
+    if not len(positions):
+        return np.array([np.count_nonzero(terms) if terms.dtype == bool else terms.sum()], float)
     starts = np.concatenate([[0], positions])
     parts = np.add.reduceat(terms, starts, dtype=float)
     parts[:-1][np.diff(starts) == 0] = 0  # `reduceat` gives one term for an empty range
