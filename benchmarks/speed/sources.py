@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.speed.sources [CSV_ROWS] [EXCEL_ROWS]
 """
 
+import csv
 import sys
 import tempfile
 from pathlib import Path
@@ -29,11 +30,18 @@ import pandas as pd
 frame = pd.{call}
 print(len(frame), frame["price"].dtype == "float64")
 """
-CSV = "read_csv(sys.argv[1], parse_dates=['ordered']{})"
-GERMAN = ", sep=';', decimal=','"
+DATED = "parse_dates=['ordered']"
 READERS = {
-    "plain.csv": {"pandas": CSV.format(""), "pandas, pyarrow engine": CSV.format(", engine='pyarrow'")},
-    "decimal-comma.csv": {"pandas, told the format": CSV.format(GERMAN)},
+    "plain.csv": {
+        "pandas": f"read_csv(sys.argv[1], {DATED})",
+        "pandas, times left as text": "read_csv(sys.argv[1])",
+        "pandas, pyarrow engine": f"read_csv(sys.argv[1], {DATED}, engine='pyarrow')",
+    },
+    "decimal-comma.csv": {"pandas, told the format": f"read_csv(sys.argv[1], {DATED}, sep=';', decimal=',')"},
+    "quoted.csv": {"pandas": f"read_csv(sys.argv[1], {DATED})"},
+    "day-first.csv": {"pandas, told the format": f"read_csv(sys.argv[1], {DATED}, dayfirst=True)"},
+    "text.csv": {"pandas": "read_csv(sys.argv[1])"},
+    "wide.csv": {"pandas": "read_csv(sys.argv[1])"},
     "book.xlsx": {
         "pandas": "read_excel(sys.argv[1])",
         "pandas, calamine engine": "read_excel(sys.argv[1], engine='calamine')",
@@ -56,32 +64,55 @@ def orders(rows: int) -> pd.DataFrame:
     )
 
 
+def reviews(rows: int) -> pd.DataFrame:
+    """Return a table that is mostly free text, some of it in need of quotes."""
+    random = np.random.default_rng(0)
+    words = np.array(["red", "large", "box", "of", "the", "lamp", "table", "glass", "broken,", "arrived"])
+    phrases = pd.Series([" ".join(phrase) for phrase in random.choice(words, (10_000, 5))], dtype="str")
+    title, start, end = (phrases.sample(rows, replace=True, random_state=n).array for n in range(3))
+    return orders(rows)[["id", "price"]].assign(title=title, review=start + " " + end)
+
+
+def sensors(rows: int) -> pd.DataFrame:
+    readings = np.random.default_rng(0).normal(50, 20, (rows, 300)).round(3)
+    return pd.DataFrame(readings).add_prefix("sensor").rename(columns={"sensor0": "price"})
+
+
+def lengths(csv_rows: int, excel_rows: int) -> dict[str, int]:
+    shorter = {"day-first.csv": csv_rows // 5, "text.csv": csv_rows // 5, "wide.csv": csv_rows // 100}
+    return dict.fromkeys(READERS, csv_rows) | shorter | {"book.xlsx": excel_rows}
+
+
+def save(path: Path, rows: int) -> None:
+    frame = {"text.csv": reviews, "wide.csv": sensors}.get(path.name, orders)(rows)
+    if path.suffix == ".xlsx":
+        frame.to_excel(path, index=False)
+        return
+    options = {
+        "decimal-comma.csv": {"sep": ";", "decimal": ","},
+        "quoted.csv": {"quoting": csv.QUOTE_ALL},
+        "day-first.csv": {"date_format": "%d/%m/%Y %H:%M:%S"},
+    }
+    frame.to_csv(path, index=False, **options.get(path.name, {}))
+
+
 def compare(path: Path, rows: int):
+    # In a child, since a process's peak memory starts from that of its parent.
+    measure(sys.executable, "-c", f"from {__spec__.name} import *; save(Path({str(path)!r}), {rows})")
     scripts = {"farout": FAROUT} | {name: PANDAS.format(call=c) for name, c in READERS[path.name].items()}
     for reader, script in scripts.items():
         run = middle([measure(sys.executable, "-c", script, path) for _ in range(REPEATS)])
         assert run.output.split() == [str(rows), "True"], f"{reader} misread {path.name}"
         figures = (f"{figure:.2f}" for figure in (run.seconds, run.cpu_seconds, run.peak_gb))
         yield path.name, f"{rows:,}", reader, *figures
+    path.unlink()
 
 
 def main(csv_rows: int = 5_000_000, excel_rows: int = 100_000) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # In a child, since a process's peak memory starts from that of its parent.
-        measure(
-            sys.executable, "-c", f"from {__spec__.name} import *; save({name!r}, {csv_rows}, {excel_rows})"
-        )
-        sizes = zip(READERS, (csv_rows, csv_rows, excel_rows), strict=True)
-        rows = (row for file, size in sizes for row in compare(folder / file, size))
+    with tempfile.TemporaryDirectory() as folder:
+        files = lengths(csv_rows, excel_rows).items()
+        rows = (row for file, length in files for row in compare(Path(folder, file), length))
         print_table(["File", "Rows", "Reader", "Seconds", "CPU seconds", "Peak GB"], rows)
-
-
-def save(folder: str, csv_rows: int, excel_rows: int) -> None:
-    frame = orders(csv_rows)
-    frame.to_csv(Path(folder, "plain.csv"), index=False)
-    frame.to_csv(Path(folder, "decimal-comma.csv"), index=False, sep=";", decimal=",")
-    orders(excel_rows).to_excel(Path(folder, "book.xlsx"), index=False)
 
 
 if __name__ == "__main__":

@@ -179,3 +179,11 @@ def test_files_may_spell_a_name_differently(read, tmp_path):
     assert found.table.to_pydict() == {"Region": ["N", "S"], "Net Sales": [1, 2], "new": [None, 3]}
     assert "'region' as 'Region'" in found.told
     assert "Only some of the files have 'new'" in found.told
+
+
+@pytest.mark.parametrize("end", ["", "\n"], ids=["no last line break", "a last line break"])
+def test_notes_are_found_across_batches(read_text, small_batches, end):
+    notes = ["", "Source: head office,", "Figures are provisional,"]
+    found = read_text("\n".join(["shop,x", *(f"s{n},{n * n % 17}" for n in range(99)), *notes]) + end)
+    assert found.table.num_rows == 99
+    assert len(found.snapshot.details["skipped_below"]) == 2

@@ -25,16 +25,18 @@ from farout.sources.text.splitting import Dialect, Splitter
 _DELIMITERS = ("\t", ";", "|", ",")
 _SAMPLE_CHARACTERS = 4 * MAX_LINE_BYTES
 _SHORT_ROWS_ARE_MEANT = 0.2
+_PART_ROWS = 80_000
+"""A part of this length stays in the processor's cache while it is split and parsed."""
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    tables = [_table(file, request.source) for file in files]
+    tables = [_table(file, request.source, request.work.threads) for file in files]
     delimiter = tables[0].details["delimiter"] if len(tables[0].names) > 1 else ","
     return read_files(tables, request, Hints(delimiter=delimiter), totals=True)
 
 
-def _table(file: DataFile, source: Source) -> FileTable:
+def _table(file: DataFile, source: Source, threads: int) -> FileTable:
     sample = _sample(file, source)
     told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
     dialect = Dialect(",", source.quote, source.escape, padded=True)
@@ -53,14 +55,15 @@ def _table(file: DataFile, source: Source) -> FileTable:
     fields = max(usual_length(body) if body else 0, header.named_width)
     details = {"encoding": source.encoding, "delimiter": delimiter} | header.details
     row_bytes = sum(map(len, sample)) // len(sample)
-    part_bytes, above = row_bytes * batch_rows(fields, row_bytes), sum(map(len, sample[:lines_above]))
+    part_bytes = row_bytes * min(batch_rows(fields, row_bytes), _PART_ROWS)
+    above = sum(map(len, sample[:lines_above]))
 
     def batches() -> Iterator[TextBatch]:
         splitter = Splitter(
             file, dialect, header, fields, fills_short_rows, source.multiline, lines_above + 1
         )
         parts = _after(streams.whole_lines(file, source.encoding, part_bytes), above)
-        return data_rows(splitter.batches(parts, details), header, details)
+        return data_rows(splitter.batches(parts, details, threads), header, details)
 
     return FileTable(file, header.names, batches, details, header.unnamed)
 

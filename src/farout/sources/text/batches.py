@@ -28,6 +28,14 @@ class TextBatch:
     bad_rows: dict[int, BadRow] = field(default_factory=dict)
     """By position in the batch."""
 
+    @classmethod
+    def join(cls, batches: Collection[TextBatch]) -> TextBatch:
+        bad_rows, first = dict[int, BadRow](), 0
+        for batch in batches:
+            bad_rows |= {first + at: row for at, row in batch.bad_rows.items()}
+            first += batch.cells.num_rows
+        return cls(pa.concat_batches([batch.cells for batch in batches]), bad_rows)
+
     def good(self) -> Bools:
         good = np.ones(self.cells.num_rows, bool)
         good[list(self.bad_rows)] = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,18 +25,27 @@ def data_rows(batches: Iterator[TextBatch], header: Header, details: dict[str, A
         yield from batches
         return
     blank_rows = headers = 0
-    following = next(batches, None)
-    while (batch := following) is not None:
-        following = next(batches, None)
+    for batch, is_last in _with_long_end(batches):
         blank, repeated = _blank(batch), _repeated_headers(batch, header)
         skipped = blank | repeated
-        if following is None and (notes := _notes(batch, blank)):
+        if is_last and (notes := _notes(batch, blank)):
             details["skipped_below"] = [row_text(batch.row(at)) for at in notes]
             skipped[notes] = True
         blank_rows, headers = blank_rows + int(blank.sum()), headers + int(repeated.sum())
         if not skipped.all():
             yield batch.filter(~skipped)
     details.update({key: n for key, n in (("blank_rows", blank_rows), ("repeated_headers", headers)) if n})
+
+
+def _with_long_end(batches: Iterator[TextBatch]) -> Iterator[tuple[TextBatch, bool]]:
+    """Yield each batch and whether it is the last. That one is made long enough to hold all the notes."""
+    held: deque[TextBatch] = deque()
+    for batch in batches:
+        held.append(batch)
+        while sum(later.cells.num_rows for later in held) - held[0].cells.num_rows >= _MOST_NOTES:
+            yield held.popleft(), False
+    if held:
+        yield TextBatch.join(held), True
 
 
 def _blank(batch: TextBatch) -> Bools:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import shutil
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -30,11 +30,13 @@ from farout.sources.text.batches import TextBatch
 from farout.sources.text.cells import MISSING, WITHHELD, Cells, as_mask
 from farout.sources.text.counts import CellCounts, Role
 from farout.sources.text.inference import Hints, Parser, TextParser, assumptions, choose_parsers, writes_back
+from farout.sources.text.read_ahead import read_ahead
 
 T = TypeVar("T")
 _Examined = tuple[TextBatch, dict[str, Cells]]
 
-_BATCHES_AHEAD = 2
+_PARALLEL_ROWS = 20_000
+"""In a shorter batch, threads that take a column each would mostly wait for the interpreter."""
 _MEMORY_SHARE = 0.1
 """A table that takes no more of the memory limit is not written to scratch space."""
 
@@ -52,7 +54,7 @@ def convert(
     folder = Path(mkdtemp(dir=request.work.scratch))
     with ThreadPoolExecutor(request.work.threads) as pool:
         converter = _Converter(schema, request, hints, unnamed, pool)
-        with closing(_read_ahead(batches())) as text:
+        with closing(read_ahead(batches())) as text:
             counted = map(converter.count, text)
             first = [batch] if (batch := next(counted, None)) else []
             guess = converter.parsers(final=False)
@@ -67,7 +69,7 @@ def convert(
             del snapshot
             shutil.rmtree(folder)
             folder.mkdir()
-            with closing(_read_ahead(batches())) as text:
+            with closing(read_ahead(batches())) as text:
                 snapshot = converter.write(((converter.with_nulls(b), {}) for b in text), parsers, folder)
     assert snapshot is not None
     return snapshot
@@ -128,8 +130,11 @@ class _Converter:
             counts.add(cells, self._request.source.date_order)
             return None if batch.bad_rows else cells
 
-        examined = zip(self._counts, self._pool.map(add, self._counts), strict=True)
+        examined = zip(self._counts, self._each_column(batch, add, self._counts), strict=True)
         return batch, {name: cells for name, cells in examined if cells}
+
+    def _each_column(self, batch: TextBatch, work: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
+        return self._pool.map(work, names) if batch.cells.num_rows >= _PARALLEL_ROWS else map(work, names)
 
     def is_sure(self) -> bool:
         """Tell whether the columns that were not counted in full are text whatever the rest holds."""
@@ -156,7 +161,7 @@ class _Converter:
             nonlocal abandoned
             first_row = 1
             for batch, columns in examined:
-                values = self._pool.map(partial(_parse, batch, columns), parsed, parsed.values())
+                values = self._each_column(batch, partial(_parse, batch, columns, parsed), parsed)
                 typed = dict(zip(parsed, values, strict=True))
                 found, names = _rejects(batch, columns, typed, parsers, first_row)
                 if abandoned := bool(found) and self.parsers(final=False) != parsers:
@@ -169,7 +174,7 @@ class _Converter:
 
         work = self._request.work
         memory = 0 if work.mapper else int(_MEMORY_SHARE * work.memory_limit)
-        with closing(_read_ahead(batches())) as typed_batches:
+        with closing(read_ahead(batches())) as typed_batches:
             snapshot = Snapshot.write(schema, typed_batches, folder, memory)
         if abandoned:
             return None
@@ -185,24 +190,15 @@ class _Converter:
         )
 
 
-def _parse(batch: TextBatch, examined: dict[str, Cells], name: str, parser: Parser) -> pa.Array:
+def _parse(batch: TextBatch, examined: dict[str, Cells], parsers: dict[str, Parser], name: str) -> pa.Array:
     if name not in examined:
         examined[name] = Cells.of(batch.cells[name])
-    return parser.convert(examined[name])
+    return parsers[name].convert(examined[name])
 
 
 def _describe(counts: CellCounts, parser: Parser) -> dict[str, Any]:
     marks = {} if isinstance(parser, TextParser) or not counts.marks else {"withheld": dict(counts.marks)}
     return {"type": str(parser.type), **parser.describe(), **marks}
-
-
-def _read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """Yield the same items, while another thread makes the next few."""
-    with ThreadPoolExecutor(1) as maker:
-        coming = deque(maker.submit(next, items, None) for _ in range(_BATCHES_AHEAD))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(maker.submit(next, items, None))
-            yield item
 
 
 def _rejects(

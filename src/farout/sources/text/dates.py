@@ -139,7 +139,7 @@ class _Fields:
     def fraction(self, digits: int) -> Ints:
         """Return the fraction of a second, in units of so many decimal places."""
         scale = self._each([10 ** (9 - len(match["fraction"] or "")) for match in self._matches])
-        return self.number("fraction") * scale // 10 ** (9 - digits)
+        return np.array(self.number("fraction") * scale // 10 ** (9 - digits))
 
     def _each(self, values: Sequence[int]) -> Ints:
         """Give each cell the value of its shape. One value that all dates share is left to broadcast."""

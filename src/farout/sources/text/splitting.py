@@ -23,6 +23,7 @@ from farout.sources.request import DataFile
 from farout.sources.text.batches import BadRow, TextBatch
 from farout.sources.text.cells import empty_as_null
 from farout.sources.text.header import Header, Row, filled_width, is_value
+from farout.sources.text.read_ahead import map_ahead
 from farout.sources.text.streams import split_lines
 from farout.stats.arrays import Bools
 
@@ -70,24 +71,31 @@ class Splitter:
     """The number of the next line."""
     joined_lines: int = 0
 
-    def batches(self, parts: Iterator[str], details: dict[str, Any]) -> Iterator[TextBatch]:
+    def batches(self, parts: Iterator[str], details: dict[str, Any], threads: int) -> Iterator[TextBatch]:
         """Split text that comes in parts of whole lines."""
-        rest = ""
-        for text in parts:
-            text = rest + text
-            if split := self._split_with_arrow(text):
-                batch, rest = split
+        # A part nearly always begins with a row, and so can be split before those in front of it are.
+        splits = map_ahead(lambda text: (text, self._split_with_arrow(text)), parts, threads)
+        parts, rest = (text for text, _ in splits), ""
+        for text, ahead in splits:
+            if split := self._split_with_arrow(rest + text) if rest else ahead:
+                batch, has_breaks, rest = split
+                breaks = self._count_breaks(batch) if has_breaks else 0
+                self.line += batch.cells.num_rows + breaks
+                self.joined_lines += breaks
                 yield batch
             else:
+                yield from self._split_with_python(rest + text, parts)
                 rest = ""
-                yield from self._split_with_python(text, parts)
         if rest:
             yield from self._split_with_python(rest, parts)
         if self.joined_lines:
             details["joined_lines"] = self.joined_lines
 
-    def _split_with_arrow(self, text: str) -> tuple[TextBatch, str] | None:
-        """Return the whole rows and the text after them, or None if the text is not well formed."""
+    def _split_with_arrow(self, text: str) -> tuple[TextBatch, bool, str] | None:
+        """Return the whole rows, whether any has a line break, and the text after them.
+
+        Return None if the text is not well formed.
+        """
         delimiter, quote, escape = self.dialect.delimiter, self.dialect.quote, self.dialect.escape
         if not (delimiter + quote).isascii() or (escape and escape != quote and escape in text):
             return None
@@ -121,10 +129,7 @@ class Splitter:
                 return None
             columns = [empty_as_null(pc.ascii_ltrim(column, " ")) for column in columns]
         columns += [pa.nulls(len(table), pa.string())] * (len(self.header.names) - len(columns))
-        batch = TextBatch(pa.record_batch(columns, names=self.header.names))
-        breaks = self._count_breaks(batch) if joined else 0
-        self.line, self.joined_lines = self.line + len(table) + breaks, self.joined_lines + breaks
-        return batch, data[end:].decode()
+        return TextBatch(pa.record_batch(columns, names=self.header.names)), joined, data[end:].decode()
 
     def _count_breaks(self, batch: TextBatch) -> int:
         """Count the line breaks inside fields, and check the rows with enough delimiters to hide others."""
