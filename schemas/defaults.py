@@ -17,7 +17,7 @@ _BLOCKS: dict[str, Callable[[Any], Any]] = {
 }
 """The keys that are merged key by key, each with the function that spells out its short form."""
 
-_LOCATIONS = {"url", "path"}
+_LOCATIONS = {"url", "path", "catalog"}
 _OF_A_LOCATION = _LOCATIONS | {"table", "query", "driver", "options", "format"}
 
 

@@ -101,7 +101,3 @@ class RunFields(TypedDict, total=False):
     # A run that failed:
     error: str | None
     config: dict[str, Any]
-
-
-class RunEntry(EntryHeader, RunFields):
-    pass

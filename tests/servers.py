@@ -135,7 +135,7 @@ def running_postgres():
             for path in (folder, Path(folder, "password")):
                 shutil.chown(path, "nobody")
         settings = [
-            "--auth=md5",  # SCRAM spends 50 ms on each connection, by design
+            "--auth=scram-sha-256",
             "--pwfile=password",
             "--encoding=UTF8",
             "--no-locale",

@@ -18,6 +18,7 @@ def load(tmp_path):
 
 
 SERVER = {"url": "postgresql://one/db", "options": {"password": "p"}}
+CATALOG = {"catalog": "one", "options": {"token": "t"}}
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,10 @@ SERVER = {"url": "postgresql://one/db", "options": {"password": "p"}}
         ({"source": SERVER}, {"source": {"table": "t"}}, {"source": SERVER | {"table": "t"}}),
         ({"source": SERVER}, {"source": {"url": "postgresql://two/db", "table": "t"}}, None),
         ({"source": SERVER}, {"source": "t.csv"}, None),
+        ({"source": SERVER}, {"source": {"catalog": "two", "table": "t"}}, None),
+        ({"source": CATALOG}, {"source": {"catalog": "two", "table": "t"}}, None),
+        ({"source": CATALOG}, {"source": "t.csv"}, None),
+        ({"publish": CATALOG}, {"publish": {"catalog": "two", "table": "t"}}, None),
         ({"source": {"decimal": ","}}, {}, {"source": {"path": "t.csv", "decimal": ","}}),
         ({"treat": "cap"}, {"treat": {"extreme": "drop"}}, {"treat": {"outlier": "cap", "extreme": "drop"}}),
         ({"treat": {"extreme": "drop"}}, {"treat": "keep"}, None),
