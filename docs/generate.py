@@ -20,6 +20,7 @@ from farout.schemas.sections.delivery import Publish
 from farout.schemas.sections.gates import Gates
 from farout.schemas.sections.model import Model
 from farout.schemas.sections.monitor import Monitor, SchemaChanges
+from farout.schemas.sections.reprocessing import Baseline, Incremental, PartitionBy
 from farout.schemas.sections.scheduling import Schedule, Watch
 from farout.schemas.sections.source import Source
 from farout.schemas.table import Table
@@ -35,6 +36,9 @@ BLOCKS: dict[str, type[BaseModel]] = {
     "`treat`": Treat,
     "An entry of `exempt`": Exemption,
     "An entry of `models`": Model,
+    "`baseline`": Baseline,
+    "`partition_by`": PartitionBy,
+    "`incremental`": Incremental,
     "`gates`": Gates,
     "`monitor`": Monitor,
     "`schema_changes` under `monitor`": SchemaChanges,

@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # farout runs its pieces side by side itself; BLAS threads on top of that only get in the way.
+    # farout runs its pieces side by side itself; BLAS threads on top of that would slow it down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = parser().parse_args(argv)
     with escaped_output():
@@ -52,7 +52,7 @@ def _handle(arguments: argparse.Namespace) -> int:
 
 def command() -> int:
     """Run `main` as the whole process."""
-    # Importing makes objects that all live on, and arrays are freed by their counts: collecting is wasted.
+    # Imported objects live until the end, and arrays are freed by reference counts, so collect rarely.
     gc.set_threshold(500_000)
     note_interrupts()
     try:

@@ -1,55 +1,19 @@
-"""What the commands that read an output folder share: finding it, finding a run, and printing."""
+"""Find the output folder, the run or the row that a command's arguments name."""
 
 from __future__ import annotations
 
 import argparse
-import json
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from farout.cli import Commands
+from farout.cli.arguments import CONFIG
 from farout.errors import InputError
 from farout.locations import output_folder
 
 if TYPE_CHECKING:
     from farout.store.folder import RunFolder
     from farout.store.record import Record
-
-CONFIG = Path("farout.yaml")
-
-
-def add_command(
-    commands: Commands, name: str, purpose: str, handle: Callable[[argparse.Namespace], int], *runs: str
-) -> argparse.ArgumentParser:
-    """Add a command that reads an output folder. `runs` names its positional arguments."""
-    parser = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-    for run in runs:
-        parser.add_argument(
-            run, metavar="RUN", help="a run's id, its start or its folder; or a table, for its latest"
-        )
-    parser.add_argument(
-        "--output", type=Path, metavar="DIR", help="the folder of runs; default: the config's"
-    )
-    parser.add_argument("--config", type=Path, metavar="FILE", help=f"default: {CONFIG}")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(handle=handle)
-    return parser
-
-
-def add_row_choice(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    which = parser.add_mutually_exclusive_group(required=required)
-    which.add_argument("--row", type=int, metavar="N", help="a row of the source, counted from 1")
-    which.add_argument(
-        "--key", action="append", default=[], metavar="[COL=]VALUE", help="once per key column"
-    )
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r}: give a whole number above 0")
-    return int(text)
 
 
 def record_of(arguments: argparse.Namespace) -> Record:
@@ -95,6 +59,7 @@ def locate(arguments: argparse.Namespace, name: str) -> tuple[Record | None, Pat
 def open_run(
     arguments: argparse.Namespace, name: str, *, checked: bool = True
 ) -> tuple[Record | None, RunFolder]:
+    """Open a RUN. If `checked`, its files are first compared with their hashes."""
     from farout.store.folder import RunFolder
     from farout.store.history import find_folder
 
@@ -124,6 +89,7 @@ def open_row(arguments: argparse.Namespace) -> tuple[Record | None, RunFolder, i
 
 
 def _intact(record: Record | None, folder: RunFolder) -> RunFolder:
+    """Return the folder, or refuse it if it differs from what was committed."""
     from farout.audit.verify import damage
 
     if problems := damage(record, folder.path):
@@ -131,16 +97,7 @@ def _intact(record: Record | None, folder: RunFolder) -> RunFolder:
     return folder
 
 
-def recorded(record: Record | None, folder: RunFolder) -> Record:
+def required_record(record: Record | None, folder: RunFolder) -> Record:
     if record is None:
         raise InputError(f"{folder.path} lies in no output folder, so it has no record. Use the original.")
     return record
-
-
-def emit(arguments: argparse.Namespace, data: Any, lines: Callable[[Any], Iterable[str]]) -> None:
-    """Print `data` as JSON, or as the lines that tell it."""
-    from farout.plain import plain
-    from farout.reports.words import visible
-
-    data = plain(data)
-    print(json.dumps(data) if arguments.json else "\n".join(visible(line.rstrip()) for line in lines(data)))

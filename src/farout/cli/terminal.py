@@ -1,14 +1,17 @@
-"""Guard the terminal while a command runs: what is printed stays text, and Ctrl-C is never lost."""
+"""Print a command's results with control characters escaped, and make sure that Ctrl-C is not lost."""
 
 from __future__ import annotations
 
+import argparse
+import json
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from farout.plain import plain
 from farout.reports.words import visible
 
 _interrupted = threading.Event()
@@ -40,6 +43,12 @@ def escaped_output() -> Iterator[None]:
     streams: tuple[Any, Any] = _Escaping(sys.stdout), _EscapingLog(sys.stderr)
     with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
         yield
+
+
+def emit(arguments: argparse.Namespace, data: Any, lines: Callable[[Any], Iterable[str]]) -> None:
+    """Print `data`: as JSON under --json, and otherwise as `lines(data)`."""
+    data = plain(data)
+    print(json.dumps(data) if arguments.json else "\n".join(visible(line.rstrip()) for line in lines(data)))
 
 
 def note_interrupts() -> None:

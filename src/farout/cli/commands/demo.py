@@ -5,18 +5,18 @@ import shlex
 from pathlib import Path
 
 from farout.cli import Commands
+from farout.cli.arguments import add_command
 from farout.cli.commands.run import add_common, execute
 
 ORDER = 0
 
 
 def add(commands: Commands) -> None:
-    parser = commands.add_parser("demo", help="build a small warehouse of app revenue, and clean it")
+    parser = add_command(commands, "demo", "build a small warehouse of app revenue, and clean it", _handle)
     parser.add_argument(
         "--output", type=Path, default=Path("farout-demo"), metavar="DIR", help="default: farout-demo"
     )
     add_common(parser)
-    parser.set_defaults(handle=_handle)
 
 
 def _handle(arguments: argparse.Namespace) -> int:

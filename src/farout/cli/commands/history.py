@@ -6,34 +6,29 @@ import argparse
 from pathlib import Path
 
 from farout.cli import Commands
-from farout.cli.records import (
-    add_command,
-    add_row_choice,
-    emit,
-    locate,
-    open_row,
-    open_run,
-    positive,
-    record_of,
-)
+from farout.cli.arguments import add_record_command, add_row_choice, positive
+from farout.cli.records import locate, open_row, open_run, record_of
+from farout.cli.terminal import emit
 
 ORDER = 40
 
 
 def add(commands: Commands) -> None:
-    runs = add_command(commands, "runs", "list the runs, newest first", _runs)
+    runs = add_record_command(commands, "runs", "list the runs, newest first", _runs)
     runs.add_argument("folder", nargs="?", type=Path, metavar="OUTPUT", help="the same as --output")
     runs.add_argument("--table", metavar="NAME", help="only this table's")
     runs.add_argument("--all", action="store_true", help="with those that found nothing changed")
     runs.add_argument("--limit", type=positive, metavar="N", help="default: 20, or all with --json")
-    add_command(commands, "show", "show a run's status, counts and findings", _show, "run")
-    explain = add_command(commands, "explain", "explain a row's flags, fences and changes", _explain, "run")
+    add_record_command(commands, "show", "show a run's status, counts and findings", _show, "run")
+    explain = add_record_command(
+        commands, "explain", "explain a row's flags, fences and changes", _explain, "run"
+    )
     add_row_choice(explain, required=True)
-    diff = add_command(
+    diff = add_record_command(
         commands, "diff", "compare two runs' config, counts, fences and flags", _diff, "old", "new"
     )
     diff.add_argument("--limit", type=positive, default=10, metavar="N", help="of each list; default: 10")
-    add_command(commands, "index", "rebuild the page of each table's history", _index)
+    add_record_command(commands, "index", "rebuild the page of each table's history", _index)
 
 
 def _runs(arguments: argparse.Namespace) -> int:

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farout.cli import Commands
-from farout.cli.records import CONFIG, add_command, emit, open_run, record_of, recorded
+from farout.cli.arguments import CONFIG, add_record_command
+from farout.cli.records import open_run, record_of, required_record
+from farout.cli.terminal import emit
 from farout.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ ORDER = 80
 
 
 def add(commands: Commands) -> None:
-    prune = add_command(commands, "prune", "delete the folders of old runs that nothing needs", _prune)
+    prune = add_record_command(commands, "prune", "delete the folders of old runs that nothing needs", _prune)
     prune.add_argument(
         "--older-than", type=_duration, metavar="AGE", help="such as 90d; default: `retention`"
     )
@@ -29,7 +31,7 @@ def add(commands: Commands) -> None:
         "--table", action="append", default=[], metavar="NAME", help="only this table; may repeat"
     )
     prune.add_argument("--dry-run", action="store_true", help="list them, and delete nothing")
-    pin = add_command(commands, "pin", "keep a run from being pruned", _pin, "run")
+    pin = add_record_command(commands, "pin", "keep a run from being pruned", _pin, "run")
     pin.add_argument("--reason", default="", metavar="TEXT", help="why")
     pin.add_argument("--remove", action="store_true", help="let it be pruned again")
 
@@ -74,7 +76,7 @@ def _prune(arguments: argparse.Namespace) -> int:
     if not arguments.dry_run:
         write_index(record)
     done = {"dry_run": arguments.dry_run, "tables": list(map(asdict, plans)), "head": record.head()}
-    emit(arguments, done, _pruning)
+    emit(arguments, done, _pruning_lines)
     return 0
 
 
@@ -90,7 +92,7 @@ def _named_baselines(record: Record, tables: dict[str, Table]) -> set[str]:
     return found
 
 
-def _pruning(done: dict[str, Any]) -> Iterator[str]:
+def _pruning_lines(done: dict[str, Any]) -> Iterator[str]:
     from farout.reports.words import count
 
     verb = "would prune" if done["dry_run"] else "pruned"
@@ -107,7 +109,11 @@ def _pin(arguments: argparse.Namespace) -> int:
     from farout.store.staging import locked
 
     found, folder = open_run(arguments, arguments.run, checked=False)
-    record, table, run_id = recorded(found, folder), folder.manifest["table"], folder.manifest["run_id"]
+    record, table, run_id = (
+        required_record(found, folder),
+        folder.manifest["table"],
+        folder.manifest["run_id"],
+    )
     with locked(record.output, table):
         if not folder.path.exists():
             raise InputError(f"Run {run_id} was pruned a moment ago, so it cannot be pinned.")

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farout.cli import Commands
-from farout.cli.records import add_command, add_row_choice, emit, open_row, open_run, positive, recorded
+from farout.cli.arguments import add_record_command, add_row_choice, positive
+from farout.cli.records import open_row, open_run, required_record
+from farout.cli.terminal import emit
 from farout.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ ORDER = 50
 
 
 def add(commands: Commands) -> None:
-    parser = add_command(
+    parser = add_record_command(
         commands, "review", "record a decision on a cell, or list the decisions", _handle, "run"
     )
     add_row_choice(parser, required=False)
@@ -57,27 +59,27 @@ def _handle(arguments: argparse.Namespace) -> int:
     in_force = standing(found, folder.manifest["table"]) if found else []
     if arguments.export:
         flags = export_sheet(folder, in_force, arguments.export, arguments.limit)
-        told = f"Wrote {count(flags, 'flag')} to {arguments.export}. Fill in `decision`, then --import it."
-        emit(arguments, {"path": arguments.export.resolve(), "flags": flags}, lambda _: [told])
+        message = f"Wrote {count(flags, 'flag')} to {arguments.export}. Fill in `decision`, then --import it."
+        emit(arguments, {"path": arguments.export.resolve(), "flags": flags}, lambda _: [message])
         return 0
-    record = recorded(found, folder)
+    record = required_record(found, folder)
     if arguments.sheet:
-        verdicts = read_sheet(folder, in_force, arguments.sheet, arguments.reviewer, arguments.reason)
+        decisions = read_sheet(folder, in_force, arguments.sheet, arguments.reviewer, arguments.reason)
     elif decision:
         if arguments.row is not None and arguments.run == folder.manifest["table"]:
             check_row_number(record, folder, row)
         column = arguments.column or _only_column(folder, row)
-        verdicts = [
+        decisions = [
             CellDecision(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)
         ]
-        verdicts = on_whole_finding(folder, verdicts[0], in_force) if arguments.finding else verdicts
+        decisions = on_whole_finding(folder, decisions[0], in_force) if arguments.finding else decisions
     else:
         emit(arguments, {"reviews": in_force}, rows.reviews)
         return 0
-    reviews, head = record_reviews(record, folder, verdicts), record.head()
-    told = f"Recorded {count(len(reviews), 'review')}, for the table's next run to apply."
+    reviews, head = record_reviews(record, folder, decisions), record.head()
+    message = f"Recorded {count(len(reviews), 'review')}, for the table's next run to apply."
     cell = [_describe(reviews[0], folder.manifest["run_id"])] if decision else []
-    emit(arguments, {"reviews": reviews, "head": head}, lambda _: [told, *cell, f"Record head: {head}"])
+    emit(arguments, {"reviews": reviews, "head": head}, lambda _: [message, *cell, f"Record head: {head}"])
     return 0
 
 

@@ -7,28 +7,22 @@ import json
 from pathlib import Path
 
 from farout.cli import Commands
+from farout.cli.arguments import add_table_command, job_of
 
 ORDER = 75
 
 
 def add(commands: Commands) -> None:
-    parser = commands.add_parser("rollback", help="publish a table's previous good run again")
-    parser.add_argument("table", metavar="TABLE", help="a table's name in the config")
-    parser.add_argument("--config", default="farout.yaml", metavar="FILE", help="default: farout.yaml")
-    parser.add_argument("--output", type=Path, metavar="DIR", help="the folder of runs, if not the config's")
+    parser = add_table_command(commands, "rollback", "publish a table's previous good run again", _handle)
     parser.add_argument("--to", metavar="RUN", help="go further back, to this published run")
-    parser.add_argument("--json", action="store_true", help="print the record's new entry as JSON")
-    parser.set_defaults(handle=_handle)
 
 
 def _handle(arguments: argparse.Namespace) -> int:
     from farout.pipeline.index import write_index
-    from farout.pipeline.request import RunRequest
     from farout.publish.publisher import roll_back
     from farout.store.record import Record
 
-    output = arguments.output and str(arguments.output)
-    (job,) = RunRequest(arguments.config, [arguments.table], output=output).jobs()
+    job = job_of(arguments)
     entry = roll_back(job, arguments.to and Path(arguments.to).name)
     assert job.output
     write_index(Record(job.output))

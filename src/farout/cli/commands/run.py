@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from farout.cli import Commands, reading
+from farout.cli import Commands, source_options
+from farout.cli.arguments import CONFIG, add_command, memory_size
 from farout.cli.terminal import stop_if_interrupted
 from farout.errors import InputError
 from farout.locations import output_folder
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from farout.pipeline.outcome import Outcome
 
 ORDER = 20
-_FILE_KEYS = {"by": "group_by", "column": "columns", "method": "method", "model": "models", "key": "key"}
+_TABLE_KEYS = {"by": "group_by", "column": "columns", "method": "method", "model": "models", "key": "key"}
 
 
 def add(commands: Commands) -> None:
-    parser = commands.add_parser("run", help="clean the tables of a config, or one data file")
+    parser = add_command(commands, "run", "clean the tables of a config, or one data file", _handle)
     parser.add_argument(
-        "target", nargs="?", default="farout.yaml", metavar="CONFIG|FILE", help="default: farout.yaml"
+        "target", nargs="?", default=str(CONFIG), metavar="CONFIG|FILE", help=f"default: {CONFIG}"
     )
     parser.add_argument(
         "--table", action="append", default=[], metavar="NAME", help="only this table; may repeat"
@@ -37,7 +37,7 @@ def add(commands: Commands) -> None:
     parser.add_argument("--force", action="store_true", help="run even if nothing has changed")
     parser.add_argument("--partition", metavar="VALUE|FROM..TO", help="only this partition, or this range")
     parser.add_argument(
-        "--memory-limit", type=parse_size, default=0, metavar="SIZE", help="such as 2GB; spills past it"
+        "--memory-limit", type=memory_size, default=0, metavar="SIZE", help="such as 2GB; spills past it"
     )
     parser.add_argument("--dask", metavar="ADDRESS", help="run the pieces on this Dask scheduler")
     add_common(parser)
@@ -54,8 +54,7 @@ def add(commands: Commands) -> None:
         help="such as extreme=suggestion, or extreme=suggestion,blank to try both in turn",
     )
     one.add_argument("--model", action="append", metavar="F", help='a formula, such as "y ~ x"; may repeat')
-    reading.add_options(parser, "how to read that file, where it is needed", reading.FILE_KEYS)
-    parser.set_defaults(handle=_handle)
+    source_options.add_options(parser, "how to read that file, where it is needed", source_options.FILE_KEYS)
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -63,24 +62,16 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
 
 
-def parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([MGT])(I?)B?", text.strip().upper())
-    size = int(float(match[1]) * (1024 if match[3] else 1000) ** ("MGT".index(match[2]) + 2)) if match else 0
-    if size < 500_000_000:
-        raise argparse.ArgumentTypeError(f"{text!r}: give a size of at least 500MB, such as 2GB")
-    return size
-
-
 def _handle(arguments: argparse.Namespace) -> int:
     if arguments.direct and arguments.dask:
         raise InputError("--dask runs the pieces as Prefect tasks, so it cannot go with --direct. Drop one.")
-    keys: dict[str, Any] = {key: getattr(arguments, flag) for flag, key in _FILE_KEYS.items()}
+    keys: dict[str, Any] = {key: getattr(arguments, flag) for flag, key in _TABLE_KEYS.items()}
     keys = {key: value for key, value in (keys | {"order_by": arguments.order_by}).items() if value}
     for choice in arguments.treat or []:
         level, _, names = choice.rpartition("=")
         for chosen in [level] if level else ["outlier", "extreme"]:
             keys.setdefault("treat", {})[chosen] = [name.strip() for name in names.split(",")]
-    if how := reading.given(arguments, reading.FILE_KEYS):
+    if how := source_options.given(arguments, source_options.FILE_KEYS):
         keys["source"] = {"path": arguments.target} | how
     request: dict[str, Any] = {
         "tables": arguments.table,
@@ -129,7 +120,9 @@ def execute(
     stop_if_interrupted()
     if "source" in keys:
         outcomes = [
-            replace(each, error=each.error and reading.as_options(each.error, reading.FILE_KEYS))
+            replace(
+                each, error=each.error and source_options.as_options(each.error, source_options.FILE_KEYS)
+            )
             for each in outcomes
         ]
     _print(outcomes, arguments.json)
@@ -150,10 +143,12 @@ def _print(outcomes: list[Outcome], as_json: bool) -> None:
         elif outcome.path and not as_json:
             manifest = read_manifest(outcome.path)
             # A run that cleaned nothing has an earlier run's folder, whose holds may have ended since.
-            is_told = manifest["status"] == outcome.status and not (outcome.repeated and outcome.published)
-            print(summary(outcome.path) if is_told else f"{outcome.table}: {outcome.status}")
+            has_summary = manifest["status"] == outcome.status and not (
+                outcome.repeated and outcome.published
+            )
+            print(summary(outcome.path) if has_summary else f"{outcome.table}: {outcome.status}")
             for notice in outcome.notices:
-                if not (is_told and notice in manifest["notices"]):
+                if not (has_summary and notice in manifest["notices"]):
                     print(notice)
             if outcome.url:
                 print(f"Stored at {outcome.url}.")

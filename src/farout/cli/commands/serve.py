@@ -7,14 +7,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from farout.cli import Commands
-from farout.cli.commands.run import parse_size as size
+from farout.cli.arguments import CONFIG, add_command, memory_size
 from farout.errors import InputError
 
 ORDER = 70
 
 
 def add(commands: Commands) -> None:
-    serve = commands.add_parser("serve", help="run tables on schedules and events, with Prefect's UI")
+    serve = add_command(commands, "serve", "run tables on schedules and events, with Prefect's UI", _serve)
     _add_shared(serve)
     serve.add_argument(
         "--port", type=int, default=4280, help="on 127.0.0.1; default: 4280; 0 takes a free one"
@@ -24,19 +24,17 @@ def add(commands: Commands) -> None:
         "--ui-port", type=int, metavar="PORT", help="the review app's; default: as `farout ui`"
     )
     serve.add_argument("--no-ui", action="store_true", help="do not start the review app")
-    serve.set_defaults(handle=_serve)
-    deploy = commands.add_parser("deploy", help="register the tables with a Prefect work pool")
+    deploy = add_command(commands, "deploy", "register the tables with a Prefect work pool", _deploy)
     _add_shared(deploy)
     deploy.add_argument("--work-pool", required=True, metavar="NAME", help="on the server in PREFECT_API_URL")
     deploy.add_argument("--watch", action="store_true", help="then stay up, to watch sources and reviews")
-    deploy.set_defaults(handle=_deploy)
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "config", nargs="?", type=Path, default="farout.yaml", metavar="CONFIG", help="default: farout.yaml"
+        "config", nargs="?", type=Path, default=CONFIG, metavar="CONFIG", help=f"default: {CONFIG}"
     )
-    parser.add_argument("--memory-limit", type=size, default=0, metavar="SIZE", help="such as 2GB")
+    parser.add_argument("--memory-limit", type=memory_size, default=0, metavar="SIZE", help="such as 2GB")
     parser.add_argument("--take-over", action="store_true", help="replace another config's deployments")
 
 
@@ -56,7 +54,7 @@ def _serve(arguments: argparse.Namespace) -> int:
 
 @contextmanager
 def _review_app(config: Path, port: int | None) -> Iterator[None]:
-    """A service's output goes to a log, so the token is not printed. It stays the same across restarts."""
+    """Serve the review app. Its token is kept in a file, and not printed into a service's log."""
     from farout.flows.directory import state_folder
     from farout.flows.server.embedded import private_folder
     from farout.pipeline.request import RunRequest

@@ -6,21 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from farout.cli import Commands
-from farout.cli.records import CONFIG, record_of
+from farout.cli.arguments import CONFIG, add_command, add_output_choice
+from farout.cli.records import record_of
 
 ORDER = 30
 
 
 def add(commands: Commands) -> None:
-    purpose = "review flags and held loads in a browser"
-    parser = commands.add_parser("ui", help=purpose, description=f"{purpose.capitalize()}.")
+    parser = add_command(commands, "ui", "review flags and held loads in a browser", _handle)
     parser.add_argument(
         "folder", nargs="?", type=Path, metavar="FOLDER", help="one with a farout.yaml, or with runs"
     )
-    parser.add_argument(
-        "--output", type=Path, metavar="DIR", help="the folder of runs; default: the config's"
-    )
-    parser.add_argument("--config", type=Path, metavar="FILE", help=f"default: {CONFIG}")
+    add_output_choice(parser)
     parser.add_argument(
         "--port", type=int, help="on 127.0.0.1; default: 4281, or a free one if that is in use"
     )
@@ -29,7 +26,6 @@ def add(commands: Commands) -> None:
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument("--direct", action="store_true", help="run tables without Prefect")
-    parser.set_defaults(handle=_handle)
 
 
 def _handle(arguments: argparse.Namespace) -> int:

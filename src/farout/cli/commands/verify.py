@@ -11,26 +11,28 @@ from typing import TYPE_CHECKING, Any
 
 from farout.buckets import is_remote
 from farout.cli import Commands
-from farout.cli.records import CONFIG, add_command, emit, locate, open_run, record_of
+from farout.cli.arguments import CONFIG, add_record_command
+from farout.cli.records import locate, open_run, record_of
+from farout.cli.terminal import emit
 from farout.errors import FaroutError, InputError
+from farout.locations import output_folder
 
 if TYPE_CHECKING:
     from farout.audit.verify import Verification
     from farout.store.record import Record
-from farout.locations import output_folder
 
 ORDER = 45
 
 
 def add(commands: Commands) -> None:
-    verify = add_command(
+    verify = add_record_command(
         commands, "verify", "find edited, missing or added files and runs, and targets that differ", _verify
     )
     verify.add_argument("target", nargs="?", metavar="OUTPUT|RUN", help="default: every run of the config")
     verify.add_argument("--head", type=_hash, metavar="HASH", help="a head hash that the record must hold")
-    restore = add_command(commands, "restore", "rebuild a run's source as Parquet", _restore, "run")
+    restore = add_record_command(commands, "restore", "rebuild a run's source as Parquet", _restore, "run")
     restore.add_argument("file", type=Path, metavar="FILE", help="a new .parquet file")
-    add_command(commands, "replay", "recompute a run from its folder, and compare", _replay, "run")
+    add_record_command(commands, "replay", "recompute a run from its folder, and compare", _replay, "run")
 
 
 def _hash(text: str) -> str:
@@ -41,29 +43,9 @@ def _hash(text: str) -> str:
 
 def _verify(arguments: argparse.Namespace) -> int:
     from farout.audit.verify import Verification, verify
-    from farout.store.files import MANIFEST, RECORD
-    from farout.store.history import RUN_ID, find_folder
-    from farout.store.record import Record
     from farout.store.staging import check_folder
 
-    path = Path(arguments.target or "").resolve()
-    record: Record | None
-    if not arguments.target:
-        record, folder = record_of(arguments), None
-    elif is_remote(arguments.target) and not RUN_ID.fullmatch(path.name):
-        record, folder = Record(output_folder(arguments.target, Path())), None
-    elif (path.parent / RECORD).exists():  # one table's folder
-        record, folder = Record(path.parent), None
-    elif path.is_dir() and not ((path / MANIFEST).exists() or (path / "treated.parquet").exists()):
-        record, folder = Record(path), None
-    elif (path.parent.parent / RECORD).exists() and path.is_dir():
-        record, folder = Record(path.parent.parent), path
-    elif path.is_dir():
-        record, folder = None, path
-    else:
-        record, folder = locate(arguments, arguments.target)
-        assert record
-        folder = folder or find_folder(record, arguments.target)
+    record, folder = _what_to_verify(arguments)
     if record:
         result = verify(record, arguments.head, folder)
         if not (result.entries or result.problems):
@@ -71,11 +53,36 @@ def _verify(arguments: argparse.Namespace) -> int:
         if folder is None:
             _verify_targets(arguments.config or CONFIG, record, result)
     elif arguments.head:
-        raise InputError(f"{path} lies in no output folder, so it has no record to hold a head. Drop --head.")
+        raise InputError(
+            f"{folder} lies in no output folder, so it has no record to hold a head. Drop --head."
+        )
     else:
-        result = Verification(check_folder(path), runs=1)
-    emit(arguments, {"ok": not result.problems} | asdict(result), _verification)
+        assert folder
+        result = Verification(check_folder(folder), runs=1)
+    emit(arguments, {"ok": not result.problems} | asdict(result), _verification_lines)
     return int(bool(result.problems))
+
+
+def _what_to_verify(arguments: argparse.Namespace) -> tuple[Record | None, Path | None]:
+    """Return the record that OUTPUT|RUN belongs to, if any, and the run's folder if it names one run."""
+    from farout.store.files import MANIFEST, RECORD
+    from farout.store.history import RUN_ID, find_folder
+    from farout.store.record import Record
+
+    if not arguments.target:
+        return record_of(arguments), None
+    path = Path(arguments.target).resolve()
+    if is_remote(arguments.target) and not RUN_ID.fullmatch(path.name):
+        return Record(output_folder(arguments.target, Path())), None
+    if (path.parent / RECORD).exists():  # one table's folder
+        return Record(path.parent), None
+    if not path.is_dir():  # a run's id or address, or a table's name
+        record, folder = locate(arguments, arguments.target)
+        assert record
+        return record, folder or find_folder(record, arguments.target)
+    if not ((path / MANIFEST).exists() or (path / "treated.parquet").exists()):  # an output folder
+        return Record(path), None
+    return Record(path.parent.parent) if (path.parent.parent / RECORD).exists() else None, path
 
 
 def _verify_targets(config: Path, record: Record, result: Verification) -> None:
@@ -97,7 +104,7 @@ def _verify_targets(config: Path, record: Record, result: Verification) -> None:
             result.notes.append(f"{job.name}: the target was not checked. {error}")
 
 
-def _verification(result: dict[str, Any]) -> Iterator[str]:
+def _verification_lines(result: dict[str, Any]) -> Iterator[str]:
     from farout.reports.words import count
 
     yield from (*result["problems"], *result["notes"])
@@ -131,6 +138,6 @@ def _replay(arguments: argparse.Namespace) -> int:
     result = Replay(differences=problems) if problems else replay(folder)
     same = f"The replay gives the same {', '.join(result.compared)}."
     same = same if result.compared else "Nothing could be compared. The run's files match their hashes."
-    told = [*result.notes, *(result.differences or [same])]
-    emit(arguments, {"ok": not result.differences} | asdict(result), lambda _: told)
+    lines = [*result.notes, *(result.differences or [same])]
+    emit(arguments, {"ok": not result.differences} | asdict(result), lambda _: lines)
     return int(bool(result.differences))
