@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy.mistakes import Case
 from farout.methods.auto import fitting
 from farout.methods.auto.decision.blame import find_doubts
-from farout.methods.auto.decision.features import Evidence, features
+from farout.methods.auto.decision.evidence import find_evidence
+from farout.methods.auto.decision.features import features
 from training import corpus
 from training.errors import log_uniform, spoiled
 from training.frame_data import FrameData
@@ -64,12 +65,11 @@ def examples(seed):
     dirty, wrong = spoiled(case, rng, clean=rng.random() < CLEAN_SHARE)
     data = FrameData(dirty, case.columns, case.group_by, case.order_by)
     model, _ = fitting.fit(data, case.columns)
-    doubts, parts = find_doubts(model, model.rows(data.batch)), []
-    for j, column in enumerate(model.columns[: model.assessed]):
-        if len(doubts.cells[j]) and len((evidence := Evidence.of(column, doubts)).values):
-            parts.append(
-                pd.DataFrame(features(evidence, doubts)).assign(wrong=wrong[evidence.rows.position, j])
-            )
+    doubts = find_doubts(model, model.rows(data.batch))
+    parts = [
+        pd.DataFrame(features(each, doubts)).assign(wrong=wrong[each.cells.rows.position, each.cells.column])
+        for each in find_evidence(doubts)
+    ]
     if not parts:
         return None
     cells = pd.concat(parts, ignore_index=True).fillna(0).astype(np.float32)

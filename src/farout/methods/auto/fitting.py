@@ -13,7 +13,8 @@ from farout.methods.auto.column.categories import Pairs, category_columns, paire
 from farout.methods.auto.column.scale import LINEAR, Scale
 from farout.methods.auto.column.traits import traits_of
 from farout.methods.auto.decision import errors
-from farout.methods.auto.decision.blame import find_doubts, likelihoods
+from farout.methods.auto.decision.blame import find_doubts
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.decision.forecast import Forecast
 from farout.methods.auto.fences import fences_of
 from farout.methods.auto.helper_columns import helper_columns, numeric_columns
@@ -148,11 +149,10 @@ def _usual_scatter(predictor: Predictor, rows: Rows) -> float:
     return float(logs[np.isfinite(logs)].mean()) if np.isfinite(logs).any() else -np.inf
 
 
-def _strictest(column: ColumnModel, rows: Rows) -> Forecast:
+def _strictest(cells: Cells) -> Forecast:
     """The sharpest forecast, or that of a broken series: a wrong row may well agree with itself."""
-    sharpest = Forecast.of(column.predictors, rows)
-    series = Forecast.of(column.predictors, rows, lambda predictor: isinstance(predictor, Neighbours))
-    return series.where(sharpest.exact & series.is_unusual(rows.value(column.group.column)), sharpest)
+    sharpest, series = Forecast.of(cells), Forecast.of_signal(cells, Neighbours.signal)
+    return series.where(sharpest.exact & series.is_unusual(cells.values), sharpest)
 
 
 def _calibrated(model: Model, batch: Batch) -> Model:
@@ -161,15 +161,12 @@ def _calibrated(model: Model, batch: Batch) -> Model:
     for j in model.used:
         others = tuple(each.calibrated(doubts.rows) if each.inputs else each for each in columns[j].others)
         columns[j] = replace(columns[j], others=others)
-    doubted = {j: doubts.of(j).take(~columns[j].group.vouches(doubts.of(j))) for j in model.used}
-    found = {j: likelihoods(columns[j], rows, _strictest(columns[j], rows)) for j, rows in doubted.items()}
-    cells = {j: int(np.count_nonzero(~np.isnan(doubts.rows.value(j)))) for j in model.used}
-    for _ in range(3):
-        counts = {j: errors.counts_by_kind(each) for j, each in found.items()}
-        rate = sum(each.sum() for each in counts.values()) / max(sum(cells.values()), 1)
-        found = {
-            j: replace(found[j], rates=errors.rates_from(counts[j], rate * cells[j], cells[j])) for j in found
-        }
-    for j, each in found.items():
-        columns[j] = replace(columns[j], rates=each.rates)
-    return replace(model, columns=tuple(columns))
+    model = replace(model, columns=tuple(columns))
+    vouched = doubts.cells.by_column(lambda column, rows: column.group.vouches(rows))
+    doubted = replace(doubts.cells, model=model).take(vouched == 0)
+    found = [
+        (cells.column, errors.Likelihoods.under(cells, _strictest(cells))) for _, cells in doubted.chunks()
+    ]
+    counts = np.array([np.count_nonzero(~np.isnan(values)) for values in doubts.rows.all_values], float)
+    rates = errors.learnt_rates(model, found, counts).T
+    return replace(model, columns=tuple(replace(c, rates=r) for c, r in zip(columns, rates, strict=True)))

@@ -9,16 +9,17 @@ import numpy as np
 
 from farout.methods.auto.classifier import Classifier
 from farout.methods.auto.column.levels import ValueCounts
-from farout.methods.auto.column.traits import Traits
+from farout.methods.auto.column.traits import TraitArrays, Traits
 from farout.methods.auto.predictors.base import Predictor
 from farout.methods.auto.predictors.group import Group
+from farout.methods.auto.predictors.table import PredictorTable
 from farout.methods.auto.rows import Rows
 from farout.methods.auto.shared.base import SharedError
 from farout.methods.auto.storage import pack, stored, unpack
 from farout.methods.base import Fit
 from farout.methods.batch import Batch
 from farout.methods.group_fences import Fences
-from farout.stats.arrays import Floats
+from farout.stats.arrays import Floats, Ints
 
 _RECENT: dict[int, tuple[object, Model]] = {}
 _MOST_RECENT = 4
@@ -59,6 +60,26 @@ class Model:
     def used(self) -> list[int]:
         """The assessed columns, and those that they are predicted from."""
         return sorted(set(range(self.assessed)).union(*(c.inputs for c in self.columns[: self.assessed])))
+
+    @cached_property
+    def predictors(self) -> PredictorTable:
+        return PredictorTable([column.predictors for column in self.columns])
+
+    @cached_property
+    def traits(self) -> TraitArrays:
+        return TraitArrays.of([column.traits for column in self.columns])
+
+    @cached_property
+    def rates(self) -> Floats:
+        """By kind of error and column."""
+        return np.array([column.rates for column in self.columns]).T
+
+    @cached_property
+    def links(self) -> Ints:
+        """The ascending pairs of used columns of which one predicts the other, each pair once."""
+        used = set(self.used)
+        pairs = {(min(j, k), max(j, k)) for j in used for k in self.columns[j].inputs & used}
+        return np.array(sorted(pairs), np.intp).reshape(-1, 2).T
 
     @classmethod
     def from_fit(cls, fit: Fit) -> Model:

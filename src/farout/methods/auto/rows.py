@@ -70,7 +70,7 @@ class Rows:
         """Each row's number in the source."""
         return self.batch.rows[self.at]
 
-    def take(self, chosen: Ints | Bools) -> Rows:
+    def take(self, chosen: Ints | Bools | slice) -> Rows:
         without = None if self.without is None else self.without[chosen]
         return replace(self, at=self.position[chosen], without=without)
 

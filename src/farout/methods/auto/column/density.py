@@ -14,13 +14,13 @@ import numpy as np
 from farout.methods.auto.storage import stored
 from farout.stats.arrays import Bools, Floats, Ints
 
-_BIN, _SIDE = 1 / 16, 160
+BIN, SIDE = 1 / 16, 160
 """Residuals are binned by their asinh, in this width and this many bins on each side of zero."""
-_U = np.arange(-_SIDE, _SIDE + 1) * _BIN
-_Z, _WIDTH = np.sinh(_U), np.cosh(_U) * _BIN
-_OUTER_EDGE = np.sinh(_U[_SIDE:] + _BIN / 2)
-_NORMAL = np.exp(-(_Z**2) / 2) * _WIDTH / np.sqrt(2 * np.pi)
-_ANY_SHAPE = 0.3676 / (1 + _Z**2 / 3) ** 2 * _WIDTH
+_U = np.arange(-SIDE, SIDE + 1) * BIN
+_Z, WIDTH = np.sinh(_U), np.cosh(_U) * BIN
+_OUTER_EDGE = np.sinh(_U[SIDE:] + BIN / 2)
+_NORMAL = np.exp(-(_Z**2) / 2) * WIDTH / np.sqrt(2 * np.pi)
+_ANY_SHAPE = 0.3676 / (1 + _Z**2 / 3) ** 2 * WIDTH
 """Student's t(3). About one value of a sample is given to it, for what no model foresees."""
 
 _TAIL_SHARE, _FEWEST_IN_TAIL, _FIRST_TAIL_BIN = 0.12, 3, 8
@@ -32,7 +32,7 @@ _SHAPE_PRIOR = np.log(np.repeat([1, 4, 4, 3, 2, 1, 1], 12)) - np.log(_DECAY[:, 0
 _ERROR_SHARE, _ERROR_PRIOR = np.array([0.003, 0.03, 0.15, 0.4, 0.7]), np.log([4, 3, 2, 1, 0.5])
 """Of the tail."""
 _ERROR_REACH, _CLUSTERED = 2.5, 3.5
-_NEAR = np.ones(9)
+NEAR = np.ones(9)
 _POPULATION = 0.06
 """More residuals than this share, close together, are a population of their own."""
 _RARE = 0.0015
@@ -50,14 +50,14 @@ class Density:
     def of(cls, residuals: Floats) -> Density:
         counts = _counted(residuals)
         n = counts.sum()
-        kernel = np.exp(-((np.arange(-12, 13) * _BIN * (n + 1) ** 0.2 / 0.9) ** 2) / 2)
+        kernel = np.exp(-((np.arange(-12, 13) * BIN * (n + 1) ** 0.2 / 0.9) ** 2) / 2)
         smooth = (np.convolve(counts, kernel / kernel.sum(), "same") + 8 * _NORMAL) / (n + 8)
         mass = smooth.copy()
-        for side in (slice(_SIDE, None), slice(_SIDE, None, -1)):
+        for side in (slice(SIDE, None), slice(SIDE, None, -1)):
             first, tail = _tail(counts[side], n)
             mass[side][first:] = tail
-        near = np.convolve(counts, _NEAR, "same")
-        crowded = np.convolve(near - 2 * np.sqrt(near) - 2 > _POPULATION * n, _NEAR, "same") > 0
+        near = np.convolve(counts, NEAR, "same")
+        crowded = np.convolve(near - 2 * np.sqrt(near) - 2 > _POPULATION * n, NEAR, "same") > 0
         mass = np.where(crowded, np.maximum(mass, smooth), mass) + _ANY_SHAPE / (n + 1000)
         return cls(mass / mass.sum(), counts)
 
@@ -70,21 +70,11 @@ class Density:
     def size(self) -> float:
         return float(self.counts.sum())
 
-    def at(self, residuals: Floats) -> Floats:
-        """The density. Past the last bin it falls as the fourth power."""
-        place = np.log(np.abs(residuals) + np.sqrt(residuals * residuals + 1)) / _BIN
-        beyond = np.maximum(place - _SIDE, 0)
-        place = np.nan_to_num(np.copysign(place - beyond, residuals), nan=0) + _SIDE
-        below = place.astype(np.intp)
-        level, rise = self._log_density
-        density: Floats = np.exp(level[below] + (place - below) * rise[below] - 4 * _BIN * beyond)
-        return density
-
     def quantiles(self, share: float) -> tuple[float, float]:
         """The residuals that this share of right values lies below, and above."""
         low, high = (
             float(np.interp(-np.log(share), -np.log(self._further[side][1:]), _OUTER_EDGE[:-1]))
-            for side in (slice(_SIDE, None, -1), slice(_SIDE, None))
+            for side in (slice(SIDE, None, -1), slice(SIDE, None))
         )
         return -low, high
 
@@ -100,61 +90,32 @@ class Density:
         low, high = self.quantiles(min(max(0.003 / (self.size + 1), 1e-5), 1e-4))
         return min(low, self.limits[0]), max(high, self.limits[1])
 
-    def count_between(self, inner: Floats, outer: Floats) -> Floats:
-        """How many of the sample's residuals lie between these, on their side of zero."""
-        further = _outward_sums(self.counts)
-        return further[_bins(inner)] - further[_bins(outer)]
-
-    def evidence(self, residuals: Floats) -> dict[str, Floats]:
-        """How unusual each residual is, by the fitted tails and by the sample's other residuals."""
-        at = _bins(residuals)
-        return {name: table[at] for name, table in self._evidence.items()}
-
-    @cached_property
-    def _log_density(self) -> tuple[Floats, Floats]:
-        level = np.log(self.mass / _WIDTH)
-        return level, np.diff(level, append=level[-1])
-
     @cached_property
     def _further(self) -> Floats:
-        return _outward_sums(self.mass)
-
-    @cached_property
-    def _evidence(self) -> dict[str, Floats]:
-        further = np.maximum(_outward_sums(self.counts), 1)
-        gap = np.empty(len(_U))
-        for side in (slice(_SIDE, None), slice(_SIDE, None, -1)):
-            inner = np.searchsorted(-further[side], -(2 * further[side] + 2), "right") - 1
-            gap[side] = (np.arange(_SIDE + 1) - np.maximum(inner, 0)) * _BIN
-        near = np.maximum(np.convolve(self.counts, _NEAR, "same") - 1, 0)
-        return {
-            "tail_chance": self._further,
-            "share_further": further / (self.size + 1),
-            "count_further": further - 1,
-            "count_near": near,
-            "gap": gap,
-        }
+        return outward_sums(self.mass)
 
 
-def _bins(residuals: Floats) -> Ints:
-    found: Ints = (np.clip(np.rint(np.arcsinh(residuals) / _BIN), -_SIDE, _SIDE) + _SIDE).astype(np.intp)
+def bins_of(residuals: Floats) -> Ints:
+    """The bin of each residual; the first for NaN."""
+    found: Ints = (np.fmin(np.fmax(np.rint(np.arcsinh(residuals) / BIN), -SIDE), SIDE) + SIDE).astype(np.intp)
     return found
 
 
 def _counted(residuals: Floats) -> Floats:
-    return np.bincount(_bins(residuals[~np.isnan(residuals)]), minlength=len(_U)).astype(float)
+    return np.bincount(bins_of(residuals[~np.isnan(residuals)]), minlength=len(_U)).astype(float)
 
 
-def _outward_sums(values: Floats) -> Floats:
-    """Each bin's value plus those of the bins further from zero on its side."""
-    return np.concatenate([np.cumsum(values[:_SIDE]), np.cumsum(values[: _SIDE - 1 : -1])[::-1]])
+def outward_sums(values: Floats) -> Floats:
+    """Each bin's value plus those of the bins further from zero on its side, along the last axis."""
+    below, above = values[..., :SIDE], values[..., : SIDE - 1 : -1]
+    return np.concatenate([below.cumsum(axis=-1), above.cumsum(axis=-1)[..., ::-1]], axis=-1)
 
 
 def _tail(counts: Floats, n: float) -> tuple[int, Floats]:
     """The first bin of one side's tail, and the mass of right values in each bin from there on."""
     further = np.cumsum(counts[::-1])[::-1]
     first = int(np.searchsorted(-further, -max(_TAIL_SHARE * n, _FEWEST_IN_TAIL)))
-    first = int(np.clip(first, _FIRST_TAIL_BIN if further[_FIRST_TAIL_BIN] > 0.1 * n + 5 else 14, _SIDE - 20))
+    first = int(np.clip(first, _FIRST_TAIL_BIN if further[_FIRST_TAIL_BIN] > 0.1 * n + 5 else 14, SIDE - 20))
     counts, edges = counts[first:], _OUTER_EDGE[first - 1 :]
     decay = _DECAY * max(1 / (edges[0] * (edges[0] + 0.7)), 0.35)
 
@@ -182,7 +143,7 @@ def _tail(counts: Floats, n: float) -> tuple[int, Floats]:
 
 def _error_masses(counts: Floats, edges: Floats) -> list[Floats]:
     """How errors may lie in a tail's bins: anywhere, as a shifted copy of the body, or evenly."""
-    broad = -np.diff(np.exp(-np.arange(len(edges)) * _BIN / _ERROR_REACH))
+    broad = -np.diff(np.exp(-np.arange(len(edges)) * BIN / _ERROR_REACH))
     far = np.cumsum(counts * (edges[1:] > edges[0] + _CLUSTERED - 1))
     if far[-1] < 5:
         return [broad]

@@ -62,47 +62,33 @@ class Digits:
         frequent = self.counts >= min(0.05 * self.counts.max(), np.sort(self.counts)[-2])
         return float(np.median(np.diff(self.listed[frequent]))) * self.step
 
-    def if_right(self, values: Floats) -> Floats:
-        """How much likelier the digits are than arbitrary ones, if the values are right."""
-        if not self.step:
-            return np.ones(len(values))
-        right = self._on_list(values) if len(self.listed) else self._ending(values)
-        return np.where(values == 0, 1, right)
+    def odds(self, values: Floats, factors: Floats, as_written: Bools) -> Floats:
+        """How much likelier the values' digits are than arbitrary ones.
 
-    def if_scaled(self, values: Floats, factors: Floats, as_written: Bools) -> Floats:
-        """The same by factor and value, if right values were multiplied by each factor.
-
-        A factor applies to the number `as_written`, or else perhaps to one that had more digits.
+        The first row is for right values, and the others for right values times each factor. A factor applies
+        to the number `as_written`, or else perhaps to one that had more digits.
         """
-        scaled = np.ones((len(factors), len(values)))
+        odds = np.ones((1 + len(factors), len(values)))
         if not self.step:
-            return scaled
-        scaled[as_written] = self._shifted(factors[as_written])[:, _trailing_zeros(values, self.step)]
+            return odds
+        zeros, scaled = _trailing_zeros(values, self.step), odds[1:]
+        right = self._on_list(values) if len(self.listed) else (self.endings / _ANY_ENDING)[zeros]
+        odds[0] = np.where(values == 0, 1, right)
+        scaled[as_written] = self._shifted(factors[as_written])[:, zeros]
         if len(self.listed):
             growing = np.abs(factors) >= 1
             factor = factors[growing, None]
             # Of all the numbers that can be written, a factor reaches only one in so many.
-            room = self.reachable(values, factor) * np.minimum(np.abs(factor), 1000) + _SURPRISE
+            room = reachable(values, factor, self.step) * np.minimum(np.abs(factor), 1000) + _SURPRISE
             scaled[growing] = self._on_list(values / factor) * room
-        return scaled
-
-    def reachable(self, values: Floats, factor: Floats) -> Bools:
-        """Whether some number at the column's precision gives the value, when multiplied and rounded."""
-        if not self.step:
-            return np.ones(np.broadcast_shapes(values.shape, factor.shape), bool)
-        found: Bools = np.abs(np.rint(values / factor / self.step) * factor - values / self.step) <= 0.51
-        return found
+        return odds
 
     def _shifted(self, factors: Floats) -> Floats:
         places = np.rint(np.log10(np.abs(factors)))[:, None, None]
-        moved = np.clip(np.arange(4)[:, None] + places, 0, 3) == np.arange(4)
+        moved = (np.arange(4)[:, None] + places).clip(0, 3) == np.arange(4)
         exact = (moved * self.endings[:, None]).sum(axis=1) / _ANY_ENDING
         loose = np.where(places[:, 0] < 0, 0.5, _SURPRISE)
         weights: Floats = (1 - loose) * exact + loose
-        return weights
-
-    def _ending(self, values: Floats) -> Floats:
-        weights: Floats = (self.endings / _ANY_ENDING)[_trailing_zeros(values, self.step)]
         return weights
 
     def _on_list(self, values: Floats) -> Floats:
@@ -112,11 +98,17 @@ class Digits:
         between = (steps > self.listed[0]) & (steps < self.listed[-1])
         nearby = np.minimum(self.counts[above], self.counts[above - 1]) * between
         room = np.minimum(self.counts[above] / _LISTED_COUNT, min(self.gap / self.step, _STRONGEST))
-        ending = self._ending(values)
+        ending = (self.endings / _ANY_ENDING)[_trailing_zeros(values, self.step)]
         off = (self.unlisted * nearby + 1) / (nearby + 1)
         off = np.where(ending > 1, off * ending, np.minimum(off, ending))
         weights: Floats = np.where(on, np.maximum(room, ending), off)
         return weights
+
+
+def reachable(values: Floats, factor: Floats, step: float | Floats) -> Bools:
+    """Whether some multiple of a `step` above zero gives the value, when multiplied and rounded."""
+    found: Bools = np.abs(np.rint(values / factor / step) * factor - values / step) <= 0.51
+    return found
 
 
 def looks_like_a_price(values: Floats, low: Floats, high: Floats) -> Bools:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from farout.methods.auto.column.digits import Digits
 from farout.methods.auto.column.scale import LARGEST, Scale
 from farout.methods.auto.storage import stored
-from farout.stats.arrays import Bools, Floats
+from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.placeholders import looks_like_placeholder
 
 ERROR_SHARE = 0.06
@@ -113,9 +114,46 @@ class Traits:
         return np.isin(written, self.codes) if self.codes else np.zeros(len(written), bool)
 
     def is_foreign(self, values: Floats) -> Bools:
-        """Whether a value has a sign, or is a zero, which the column does not otherwise have."""
-        found: Bools = ((values < 0) & (not self.signed)) | ((values == 0) & (not self.zero_usual))
-        return found
+        return _is_foreign(values, np.bool_(self.signed), np.bool_(self.zero_usual))
+
+
+class TraitArrays(NamedTuple):
+    """The traits of many columns, or of each cell's column."""
+
+    step: Floats
+    grain: Floats
+    gap: Floats
+    typical: Floats
+    zero_share: Floats
+    signed: Bools
+    zero_usual: Bools
+    listed: Bools
+    angle: Bools
+
+    @classmethod
+    def of(cls, traits: Sequence[Traits]) -> TraitArrays:
+        numbers = np.array([(t.step, t.grain, t.digits.gap, t.typical, t.zero_share) for t in traits], float)
+        flags = np.array(
+            [(t.signed, t.zero_usual, len(t.digits.listed) > 0, t.cut is not None) for t in traits]
+        )
+        return cls._make([*numbers.T, *flags.T])
+
+    def take(self, columns: Ints) -> TraitArrays:
+        return TraitArrays._make([array[columns] for array in self])
+
+    def is_foreign(self, values: Floats) -> Bools:
+        return _is_foreign(values, self.signed, self.zero_usual)
+
+    def rounded(self, values: Floats) -> Floats:
+        """The values at their columns' precision."""
+        steps_in_one = np.rint(1 / self.step)
+        return np.where(self.step > 0, np.rint(values * steps_in_one) / steps_in_one, values)
+
+
+def _is_foreign(values: Floats, signed: Bools | np.bool_, zero_usual: Bools | np.bool_) -> Bools:
+    """Whether a value has a sign, or is a zero, which its column does not otherwise have."""
+    found: Bools = (values < np.where(signed, -np.inf, 0)) | (values == np.where(zero_usual, np.nan, 0))
+    return found
 
 
 def traits_of(

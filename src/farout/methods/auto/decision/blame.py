@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farout.methods.auto.column.traits import Traits
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.decision.errors import Likelihoods
 from farout.methods.auto.decision.forecast import Forecast
-from farout.methods.auto.model import ColumnModel, Model
+from farout.methods.auto.model import Model
 from farout.methods.auto.rows import Rows
-from farout.stats.arrays import Bools, Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints, spans
 from farout.stats.placeholders import looks_like_placeholder
 
 UNCONTESTED = 10.0
@@ -27,49 +27,33 @@ class Doubts:
 
     rows: Rows
     """The whole batch, with the blamed cells hidden."""
-    cells: dict[int, Ints]
-    """Per column, their ascending positions."""
-    lead: dict[int, Floats]
+    cells: Cells
+    lead: Floats
     """For each: the log odds that it is wrong, and not the best other cell whose error would clear it."""
     far: Ints
     """Per row of the batch, how many cells are far out for their group."""
     broken: Ints
     """The same for cells that break their series."""
 
-    def of(self, j: int) -> Rows:
-        return self.rows.take(self.cells[j])
-
 
 def find_doubts(model: Model, rows: Rows) -> Doubts:
-    cells, far, broken = _screened(model, rows)
+    found, far, broken = _screened(model, rows)
     hidden = np.zeros((len(model.columns), len(rows)), bool)
-    doubts = Doubts(
-        replace(rows, hidden=hidden),
-        cells,
-        {j: np.full(len(at), UNCONTESTED) for j, at in cells.items()},
-        far,
-        broken,
+    rows, column = replace(rows, hidden=hidden), np.repeat(list(found), list(map(len, found.values())))
+    position = np.concatenate(list(found.values()))
+    cells = Cells(model, replace(rows, at=position), column)
+    doubts, linked = (
+        Doubts(rows, cells, np.full(len(cells), UNCONTESTED), far, broken),
+        np.isin(column, model.links),
     )
-    related = sorted(
-        {k for j in model.used if model.columns[j].inputs for k in (j, *model.columns[j].inputs)} & set(cells)
-    )
-    for j in related:
-        # Never predict from a placeholder: 9999 in every column would fit the regression.
-        doubted = doubts.of(j)
-        typed = looks_like_placeholder(doubted.written(j)) & model.columns[j].group.screen(doubted)[0]
-        hidden[j, cells[j][typed]] = True
-    undecided = {j: cells[j][~hidden[j, cells[j]]] for j in related}
+    # Never predict from a placeholder: 9999 in every column would fit the regression.
+    for each, _, typed in cells.take(linked & looks_like_placeholder(cells.written)).parts:
+        hidden[each.group.column, typed.position[each.group.screen(typed)[0]]] = True
+    undecided: Ints = np.flatnonzero(linked & ~hidden[column, position])
     for _ in range(_ROUNDS):
-        if undecided := {j: at for j, at in undecided.items() if len(at)}:
-            undecided = _blame(model, doubts, undecided)
+        if len(undecided):
+            undecided = _blame(doubts, undecided)
     return doubts
-
-
-def likelihoods(column: ColumnModel, rows: Rows, forecast: Forecast | None = None) -> Likelihoods:
-    """Of a column's cells in `rows`, by default under the sharpest predictor that does not abstain."""
-    forecast = forecast or Forecast.of(column.predictors, rows)
-    group = Forecast.of(column.predictors, rows, lambda predictor: predictor is column.group)
-    return Likelihoods.of(column.traits, column.rates, rows.value(column.group.column), forecast, group)
 
 
 def _screened(model: Model, rows: Rows) -> tuple[dict[int, Ints], Ints, Ints]:
@@ -97,30 +81,31 @@ def _screened(model: Model, rows: Rows) -> tuple[dict[int, Ints], Ints, Ints]:
     return {j: np.concatenate(parts) for j, parts in found.items()}, counts["group"], counts["series"]
 
 
-def _blame(model: Model, doubts: Doubts, undecided: dict[int, Ints]) -> dict[int, Ints]:
+def _blame(doubts: Doubts, undecided: Ints) -> Ints:
     """Hide each suspect that explains its row better than any other, and return those that lost.
 
     That cell j is wrong and not k has the density error(j | row) * density(k | row without j). Under an
     identity, k's value and the one that it implies for j are the same event, so each gives an estimate.
     """
-    suspects = {j: _suspects(model.columns[j], doubts.rows.take(at)) for j, at in undecided.items()}
-    column = np.concatenate([np.full(len(found[0]), j) for j, found in suspects.items()])
-    position, log_error, implied = (np.concatenate(parts) for parts in zip(*suspects.values(), strict=True))
-    cell, rival, mirror = _rivals(model, column, position)
+    found = np.hstack([_as_error(chunk) for _, chunk in doubts.cells.take(undecided).chunks()])
+    at, (_, log_error, implied) = undecided[found[0] > _SUSPECT], found[:, found[0] > _SUSPECT]
+    suspects = doubts.cells.take(at)
+    column, position = suspects.column, suspects.rows.position
+    cell, rival, mirror = _rivals(suspects)
+    pairs = Cells(
+        suspects.model, replace(doubts.rows, at=position[cell], without=column[rival]), column[cell]
+    )
     (written, corrected, size), cleared = np.zeros((3, len(cell))), np.zeros(len(cell), bool)
-    for j in np.unique(column[cell]).tolist():
-        pair, traits = np.flatnonzero(column[cell] == j), model.columns[j].traits
-        rows = replace(doubts.rows, at=position[cell[pair]], without=column[rival[pair]])
-        forecast, values = Forecast.of(model.columns[j].predictors, rows), rows.value(j)
-        alone = likelihoods(model.columns[j], rows, forecast)
-        written[pair] = _log_density(traits, values, alone.right + alone.error)
-        cleared[pair], size[pair] = ~(alone.log_odds > 0), np.log(np.abs(values) + traits.grain)
-        if not np.isnan(wanted := implied[cell[pair]]).all():
-            other = Forecast.of(model.columns[j].predictors, rows.having(j, wanted))
-            plain = other.density(wanted) * np.where(traits.is_foreign(wanted), _IMPOSSIBLE, 1)
-            corrected[pair] = _log_density(traits, wanted, plain)
-    lead = written[mirror] - written
+    for pair, cells in pairs.chunks():
+        alone = Likelihoods.under(cells, Forecast.of(cells))
+        written[pair] = _log_density(cells, alone.right + alone.error)
+        cleared[pair], size[pair] = ~(alone.log_odds > 0), np.log(np.abs(cells.values) + cells.traits.grain)
     exact = ~np.isnan(implied[cell] + implied[rival])
+    mended = pairs.having(implied[cell]).take(exact)
+    corrected[exact] = _log_density(
+        mended, Forecast.of(mended).density(mended.values) * np.where(mended.foreign, _IMPOSSIBLE, 1)
+    )
+    lead = written[mirror] - written
     # Where nothing else decides, the longest number is the likeliest to be mistyped.
     by_identity = (lead + corrected - corrected[mirror]) / 2 + np.clip(size - size[mirror], -0.7, 0.7)
     lead = np.where(exact, by_identity, lead) + log_error[cell] - log_error[rival]
@@ -130,53 +115,50 @@ def _blame(model: Model, doubts: Doubts, undecided: dict[int, Ints]) -> dict[int
     np.minimum.at(least_cleared, cell[cleared], lead[cleared])
     best = np.full(len(doubts.rows), -np.inf)
     np.maximum.at(best, position[cell], least[cell])
-    blamed = (least >= 0) | (least == best[position])
+    blamed: Bools = (least >= 0) | (least == best[position])
     assert doubts.rows.hidden is not None
     doubts.rows.hidden[column[blamed], position[blamed]] = True
-    for j in suspects:
-        won = blamed & (column == j)
-        doubts.lead[j][np.searchsorted(doubts.cells[j], position[won])] = least_cleared[won]
-    return {j: position[~blamed & (column == j)] for j in suspects}
+    doubts.lead[at[blamed]] = least_cleared[blamed]
+    lost: Ints = at[~blamed]
+    return lost
 
 
-def _suspects(column: ColumnModel, rows: Rows) -> tuple[Ints, Floats, Floats]:
-    """The cells that look wrong to the sharpest predictor or to their row.
+def _as_error(cells: Cells) -> Floats:
+    """Three rows: each cell's log odds and log density as an error, and the value that an identity implies.
 
-    Each comes with its log density as an error, and with the value that an identity implies, or NaN.
+    The odds are the higher of those by the sharpest predictor and by the cell's row.
     """
-    sharpest = Forecast.of(column.predictors, rows)
-    found = likelihoods(column, rows, sharpest)
+    sharpest = Forecast.of(cells)
+    found = Likelihoods.under(cells, sharpest)
     odds, error = found.log_odds, found.error
-    if column.inputs and not all(predictor.inputs for predictor, _ in sharpest.parts()):
-        by_row = likelihoods(column, rows, Forecast.of(column.predictors, rows, lambda p: bool(p.inputs)))
-        odds, error = np.fmax(odds, by_row.log_odds), np.where(by_row.log_odds > odds, by_row.error, error)
-    suspect: Bools = odds > _SUSPECT
-    implied = np.where(sharpest.exact, sharpest.expected, np.nan)
-    return rows.position[suspect], np.log(error[suspect]), implied[suspect]
+    at = np.flatnonzero(~sharpest.reads_row)
+    row = Forecast.of(cells.take(at), lambda predictor: bool(predictor.inputs))
+    if len(at := at[row.known]):
+        by_row = Likelihoods.under(cells.take(at), row.take(row.known))
+        error[at] = np.where(by_row.log_odds > odds[at], by_row.error, error[at])
+        odds[at] = np.fmax(odds[at], by_row.log_odds)
+    return np.array([odds, np.log(error), np.where(sharpest.exact, sharpest.expected, np.nan)])
 
 
-def _log_density(traits: Traits, values: Floats, density: Floats) -> Floats:
+def _log_density(cells: Cells, density: Floats) -> Floats:
     """The log of a forecast's `density`, filled in for a zero that is a state, and for a tiny group."""
-    zero = np.abs(values) < traits.grain / 2
-    if traits.zero_state:
-        density = np.where(zero, traits.zero_share / traits.grain, density * (1.01 - traits.zero_share))
-    unknown = 0.3 / (np.abs(values) + traits.typical)
+    traits, size = cells.traits, np.abs(cells.values)
+    with_zeros = np.where(
+        size < traits.grain / 2, traits.zero_share / traits.grain, density * (1.01 - traits.zero_share)
+    )
+    density, unknown = np.where(traits.zero_share > 0, with_zeros, density), 0.3 / (size + traits.typical)
     return np.log(np.where(np.isnan(density), unknown, density) + _IMPOSSIBLE**2 * unknown)
 
 
-def _rivals(model: Model, column: Ints, position: Ints) -> tuple[Ints, Ints, Ints]:
+def _rivals(suspects: Cells) -> tuple[Ints, Ints, Ints]:
     """Each ordered pair of suspects in one row of which one predicts the other, and its mirror's number."""
-    count = len(model.columns)
-    key = position * count + column
-    order = np.argsort(key)
-    cells, rivals = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-    for j in np.unique(column).tolist():
-        mine = np.flatnonzero(column == j)
-        for k in model.columns[j].inputs:
-            if k > j or j not in model.columns[k].inputs:
-                wanted = position[mine] * count + k
-                at = order.take(np.searchsorted(key, wanted, sorter=order), mode="clip")
-                cells.append(mine[key[at] == wanted])
-                rivals.append(at[key[at] == wanted])
-    first, second = np.concatenate(cells), np.concatenate(rivals)
-    return np.append(first, second), np.append(second, first), np.roll(np.arange(2 * len(first)), len(first))
+    (left, right), rows = suspects.model.links, len(suspects.rows.batch)
+    column, position = suspects.column, suspects.rows.position
+    start, stop = (np.searchsorted(left, column, side) for side in ("left", "right"))
+    first = np.repeat(np.arange(len(column)), stop - start)
+    key, wanted = column * rows + position, right[spans(start, stop - start)] * rows + position[first]
+    second = np.searchsorted(key, wanted)
+    found = key.take(second, mode="clip") == wanted
+    cell, rival = np.append(first[found], second[found]), np.append(second[found], first[found])
+    order = np.argsort(cell, kind="stable")
+    return cell[order], rival[order], np.roll(np.argsort(order), found.sum())[order]

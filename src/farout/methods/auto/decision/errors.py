@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from farout.methods.auto.column.traits import Traits
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.decision.forecast import Forecast
+from farout.methods.auto.model import Model
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.placeholders import looks_like_placeholder
 
@@ -44,6 +46,7 @@ SIGN = len(_SCALED) - 1
 ZERO, CODE, STRAY, SHIFT, OTHER_ROW = range(len(_SCALED), len(KINDS))
 FACTORS = np.array([kind.factor for kind in _SCALED])
 SHARES = np.array([kind.share for kind in KINDS]) / sum(kind.share for kind in KINDS)
+_DIVIDED = np.flatnonzero(np.abs(FACTORS) < 1)
 _AS_WRITTEN = np.array([kind.as_written for kind in _SCALED])
 
 _PRIOR_CELLS = 300
@@ -55,6 +58,22 @@ _FOREIGN = 0.03
 _TINY = 1e-300
 
 
+class DigitOdds(NamedTuple):
+    """How much likelier each cell's digits are than arbitrary ones: if right, and by factor if scaled."""
+
+    if_right: Floats
+    if_scaled: Floats
+
+    @classmethod
+    def of(cls, cells: Cells) -> DigitOdds:
+        odds = cells.by_column(
+            lambda column, rows: column.traits.digits.odds(
+                rows.value(column.group.column), FACTORS, _AS_WRITTEN
+            )
+        ).reshape(1 + len(FACTORS), -1)
+        return cls(odds[0], odds[1:])
+
+
 @dataclass(frozen=True)
 class Likelihoods:
     """The density of each cell's value if it is right, and by kind and cell if it is that error."""
@@ -62,23 +81,21 @@ class Likelihoods:
     right: Floats
     wrong: Floats
     rates: Floats
+    """By kind and cell."""
 
     @classmethod
-    def of(
-        cls, traits: Traits, rates: Floats, values: Floats, forecast: Forecast, group: Forecast
-    ) -> Likelihoods:
+    def of(cls, cells: Cells, forecast: Forecast, group: Forecast, digits: DigitOdds) -> Likelihoods:
         """`group` is the forecast of the cells' groups."""
-        expected, scatter, digits = forecast.expected, forecast.scatter, traits.digits
-        originals = values / FACTORS[:, None]
+        traits, values, expected, scatter = cells.traits, cells.values, forecast.expected, forecast.scatter
+        originals, blur = np.vstack([values / FACTORS[:, None], values]), np.ones((ZERO, len(values)))
         # Rounding after a division leaves a range of originals, which may be wider than the forecast.
-        slack = traits.step / 2 / np.abs(FACTORS[:, None]) * (np.abs(FACTORS[:, None]) < 1)
-        originals += np.clip(expected - originals, -slack, slack) * (slack > scatter)
-        blur = np.minimum(1, 1.25 * scatter / np.maximum(slack, _TINY))
-        densities = forecast.density(np.vstack([originals, values]))
-        as_right = digits.if_right(values)
+        slack = traits.step / 2 / FACTORS[_DIVIDED, None]
+        originals[_DIVIDED] += np.clip(expected - originals[_DIVIDED], -slack, slack) * (slack > scatter)
+        blur[_DIVIDED] = np.minimum(1, 1.25 * scatter / np.maximum(slack, _TINY))
+        densities, as_right = forecast.density(originals), digits.if_right
 
         wrong = np.empty((len(KINDS), len(values)))
-        wrong[:ZERO] = densities[:-1] * digits.if_scaled(values, FACTORS, _AS_WRITTEN) * blur
+        wrong[:ZERO] = densities[:-1] * digits.if_scaled * blur
         wrong[:ZERO] *= (values != 0) / np.abs(FACTORS[:, None])
         wrong[ZERO] = (values == 0) / traits.grain
         wrong[CODE] = (looks_like_placeholder(values) & (values != 0)) / traits.grain / _CODES_IN_USE
@@ -94,13 +111,19 @@ class Likelihoods:
         wrong[SHIFT] /= 2 * _SHIFT_DECADES * np.log(10) * (1 + distance / reach)
         related = forecast.which != group.which
         wrong[OTHER_ROW] = np.nan_to_num(group.density(values)) * as_right * related if related.any() else 0
-        right = densities[-1] * np.where(traits.is_foreign(values), _FOREIGN, 1)
-        return cls(right + _TINY, np.nan_to_num(wrong / as_right) + _TINY, rates)
+        right = densities[-1] * np.where(cells.foreign, _FOREIGN, 1)
+        wrong /= as_right
+        return cls(right + _TINY, np.fmax(wrong, 0, out=wrong) + _TINY, cells.model.rates[:, cells.column])
+
+    @classmethod
+    def under(cls, cells: Cells, forecast: Forecast) -> Likelihoods:
+        return cls.of(cells, forecast, Forecast.of_signal(cells, "group"), DigitOdds.of(cells))
 
     @cached_property
     def error(self) -> Floats:
         """The density of each value as any error, times the rate of errors."""
-        return self.rates @ self.wrong
+        error: Floats = np.einsum("kc,kc->c", self.rates, self.wrong)
+        return error
 
     @cached_property
     def log_odds(self) -> Floats:
@@ -110,25 +133,27 @@ class Likelihoods:
     @property
     def kinds(self) -> Floats:
         """By kind and cell: the probability of the kind, if the value is wrong."""
-        return self.rates[:, None] * self.wrong / self.error
+        return self.rates * self.wrong / self.error
 
     def take(self, chosen: Ints | Bools) -> Likelihoods:
-        return Likelihoods(self.right[chosen], self.wrong[:, chosen], self.rates)
+        return Likelihoods(self.right[chosen], self.wrong[:, chosen], self.rates[:, chosen])
 
 
-def counts_by_kind(likelihoods: Likelihoods) -> Floats:
-    """The expected number of errors of each kind among these cells."""
-    counts: Floats = np.nansum(likelihoods.kinds / (1 + np.exp(-likelihoods.log_odds)), axis=1)
-    return counts
+def learnt_rates(model: Model, doubted: Sequence[tuple[Ints, Likelihoods]], cells: Floats) -> Floats:
+    """By kind and column: the rate of errors, from the column's own and from those of the whole table.
 
-
-def rates_from(counts: Floats, usual_count: float, cells: int) -> Floats:
-    """Each kind's rate in a column of so many `cells`, from its own counts and those of the table's columns.
-
-    One case of a kind does not count, or it would vouch for itself.
+    The `doubted` cells come with their columns. The sample has so many `cells` in each column.
     """
-    found: Floats = (np.maximum(counts - 1, 0) + (1 + usual_count / 2) * SHARES) / (cells + _PRIOR_CELLS)
-    return found
+    rates = model.rates
+    for _ in range(3):
+        counts = np.zeros(rates.shape)
+        for column, found in doubted:
+            found = replace(found, rates=rates[:, column])
+            np.add.at(counts.T, column, np.nan_to_num(found.kinds / (1 + np.exp(-found.log_odds))).T)
+        usual = cells * counts.sum() / max(cells.sum(), 1)
+        # One case of a kind does not count, or it would vouch for itself.
+        rates = (np.maximum(counts - 1, 0) + (1 + usual / 2) * SHARES[:, None]) / (cells + _PRIOR_CELLS)
+    return rates
 
 
 def _student(t: Floats, width: float) -> Floats:

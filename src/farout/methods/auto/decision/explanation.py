@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from farout.methods.auto.column.traits import TURN, Traits
+from farout.methods.auto.column.digits import reachable
+from farout.methods.auto.column.traits import TURN
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.decision.errors import FACTORS, KINDS, ZERO
-from farout.methods.auto.decision.features import Evidence
+from farout.methods.auto.decision.evidence import Evidence
 from farout.methods.auto.decision.forecast import Forecast
 from farout.methods.auto.decision.level import CLEAR_LEAD, is_extreme
-from farout.methods.auto.model import ColumnModel
-from farout.methods.auto.rows import Rows
 from farout.methods.auto.shared.base import SharedError
 from farout.methods.flags import CAUSES, Flags
 from farout.stats.arrays import Bools, Floats
@@ -22,127 +22,109 @@ DOUBTFUL = 0.5
 _NAMED, _SUGGESTED = 0.6, 0.8
 """How probable one kind of error must be, to be named and to give a suggestion."""
 _CROWD = 30
+_UNKNOWN = CAUSES.index("unknown")
 _KIND_CAUSES = np.array([CAUSES.index(kind.cause) for kind in KINDS])
 _SAME_FACTOR = (FACTORS[:, None] == FACTORS).astype(float)
 
 
 def error_flags(evidence: Evidence, probability: Floats) -> Flags:
-    """For the cells that are probably wrong."""
-    at = np.flatnonzero(probability > DOUBTFUL)
-    column, rows, values = evidence.column, evidence.rows.take(at), evidence.values[at]
-    forecast, kinds = evidence.explainer.take(at), evidence.likelihoods(evidence.explainer).take(at).kinds
-    suggestion = _suggestion(column.traits, values, forecast, kinds, evidence.lead[at], probability[at])
-    extreme = is_extreme(evidence, at, probability[at], kinds, suggestion)
-    flags = _flags(column, rows, values, forecast, extreme, suggestion)
+    """For cells that are probably wrong."""
+    cells, forecast, kinds = evidence.cells, evidence.explainer, evidence.kinds(evidence.explainer)
+    suggestion = _suggestion(evidence, kinds, probability)
+    extreme = is_extreme(evidence, probability, kinds, suggestion)
+    flags = _flags(cells, cells.values, forecast, forecast.densities.limits, extreme, suggestion)
     by_cause = np.array([kinds[cause == _KIND_CAUSES].sum(axis=0) for cause in range(len(CAUSES))])
-    by_cause[CAUSES.index("unknown")] = _NAMED
-    cause, named = by_cause.argmax(axis=0), by_cause.argmax(axis=0) != CAUSES.index("unknown")
-    texts, finding = np.full(len(at), None), np.zeros(len(at), np.int64)
-    for predictor, mine in forecast.parts():
-        theirs = rows.take(np.arange(len(at))[mine])
-        cause[mine] = np.where(named[mine], cause[mine], list(map(CAUSES.index, predictor.causes(theirs))))
-        texts[mine] = predictor.describe(theirs, theirs.written(predictor.column), flags.expected[mine])
-        finding[mine] = predictor.findings(theirs)
-    cause[(cause == CAUSES.index("unknown")) & column.group.fits_another(values)] = CAUSES.index(
-        "other_group"
-    )
+    by_cause[_UNKNOWN] = _NAMED
+    cause, texts, finding = by_cause.argmax(axis=0), np.full(len(cells), None), np.zeros(len(cells), np.int64)
+    for predictor, at in forecast.parts():
+        rows = cells.rows.take(at)
+        cause[at] = np.where(
+            cause[at] != _UNKNOWN, cause[at], list(map(CAUSES.index, predictor.causes(rows)))
+        )
+        texts[at] = predictor.describe(rows, cells.written[at], flags.expected[at])
+        finding[at] = predictor.findings(rows)
+    unknown = np.flatnonzero(cause == _UNKNOWN)
+    fits = cells.take(unknown).by_column(lambda column, rows: column.group.fits_another(rows))
+    cause[unknown[fits > 0]] = CAUSES.index("other_group")
     return replace(flags, cause=cause, evidence=texts, finding=finding)
 
 
-def natural_flags(evidence: Evidence, probability: Floats) -> Flags:
-    """For the cells that are far out for their group, but probably right."""
-    group, column = evidence.forecasts["group"], evidence.column
-    residual, (low, high) = group.residual(evidence.values), column.group.density.fences
-    tail = column.group.density.evidence(np.nan_to_num(residual))
+def is_far_out(evidence: Evidence) -> Bools:
+    """Which cells are far out for their group."""
+    group, tail = evidence.group, evidence.group.tail(evidence.values)
     # Many values far out draw the fences after them, but are still more than the tail has room for.
     crowd = evidence.unusual["group"] & (tail["count_further"] + tail["count_near"] > 1)
     crowd &= tail["share_further"] > _CROWD * tail["tail_chance"]
-    far = (residual < low) | (residual > high) | crowd
+    far: Bools = group.is_beyond(evidence.values, group.densities.fences) | crowd
     if (series := evidence.forecasts.get("series")) is not None:
         # A trend or a cycle leaves its group's range as a matter of course.
         far &= evidence.unusual["series"] | ~(2 * series.scatter < group.scatter)
-        for predictor, _ in series.parts():
-            far &= ~predictor.vouches(evidence.rows)
-    at = np.flatnonzero((probability <= DOUBTFUL) & far)
-    rows, nothing = evidence.rows.take(at), np.full(len(at), np.nan)
-    flags = _flags(
-        column, rows, evidence.values[at], group.take(at), np.zeros(len(at), bool), nothing, (low, high)
-    )
-    texts = column.group.describe(rows, rows.written(column.group.column), flags.expected)
-    sharpest = evidence.sharpest.take(at)
-    agrees = ~sharpest.is_unusual(evidence.values[at])
-    texts = [
-        f"{text}, but {sharpest.predictors[which].agreement if fits else 'within reach of its tail'}"
-        for text, which, fits in zip(texts, sharpest.which.tolist(), agrees.tolist(), strict=True)
-    ]
-    cause, finding = np.full(len(at), CAUSES.index("natural")), np.zeros(len(at), np.int64)
-    return replace(flags, cause=cause, evidence=np.array(texts, object), finding=finding)
+        for predictor, at in series.parts():
+            far[at] &= ~predictor.vouches(evidence.cells.rows.take(at))
+    return far
 
 
-def shared_flags(column: ColumnModel, error: SharedError, rows: Rows) -> Flags:
-    """For `rows`, which the error covers."""
-    values, forecast = (
-        column.traits.transform(rows.written(error.column)),
-        Forecast.of(column.predictors, rows),
-    )
-    flags = _flags(column, rows, values, forecast, error.is_sure(rows), np.full(len(rows), np.nan))
+def natural_flags(evidence: Evidence) -> Flags:
+    """For cells that are far out for their group, but probably right."""
+    cells, group, sharpest = evidence.cells, evidence.group, evidence.sharpest
+    never, nothing = np.zeros(len(cells), bool), np.full(len(cells), np.nan)
+    flags = _flags(cells, cells.values, group, group.densities.fences, never, nothing)
+    texts, reasons = np.full(len(cells), "", object), np.full(len(cells), "within reach of its tail", object)
+    for column, mine, rows in cells.parts:
+        texts[mine] = column.group.describe(rows, cells.written[mine], flags.expected[mine])
+    agrees = ~sharpest.is_unusual(cells.values)
+    for predictor, at in sharpest.parts():
+        reasons[at[agrees[at]]] = predictor.agreement
+    cause, finding = np.full(len(cells), CAUSES.index("natural")), np.zeros(len(cells), np.int64)
+    return replace(flags, cause=cause, evidence=texts + ", but " + reasons, finding=finding)
+
+
+def shared_flags(cells: Cells, error: SharedError) -> Flags:
+    """For cells that the error covers."""
+    rows, forecast, nothing = cells.rows, Forecast.of(cells), np.full(len(cells), np.nan)
+    values = cells.model.columns[error.column].traits.transform(cells.written)
+    flags = _flags(cells, values, forecast, forecast.densities.limits, error.is_sure(rows), nothing)
     cause, texts = np.full(len(rows), CAUSES.index(error.cause)), np.array(error.describe(rows), object)
     return replace(flags, cause=cause, evidence=texts, finding=error.findings(rows))
 
 
 def _flags(
-    column: ColumnModel,
-    rows: Rows,
-    values: Floats,
-    forecast: Forecast,
-    extreme: Bools,
-    suggestion: Floats,
-    limits: tuple[float, float] | None = None,
+    cells: Cells, values: Floats, forecast: Forecast, limits: Floats, extreme: Bools, suggestion: Floats
 ) -> Flags:
     """With the numbers as they would be written. The bounds leave the value out, unless it is expected."""
-    expected = forecast.expected
-    lower, upper = forecast.bounds(lambda density: limits or density.limits)
-    if not column.traits.signed:
-        lower = np.where(expected > 0, np.maximum(lower, 0), lower)
+    traits, expected, (lower, upper) = cells.traits, forecast.expected, forecast.bounds(limits)
+    lower = np.where(~traits.signed & (expected > 0), np.maximum(lower, 0), lower)
     halfway = values / 2 + expected / 2
     lower = np.where((lower <= values) & (values < expected), halfway, lower)
     upper = np.where((expected < values) & (values <= upper), halfway, upper)
-    if step := column.traits.step:
-        places = round(-np.log10(step))
-        expected = np.where((rounded := np.round(expected, places)) == values, expected, rounded)
-        lower = np.minimum(np.round(np.ceil(lower / step) * step, places), expected)
-        upper = np.maximum(np.round(np.floor(upper / step) * step, places), expected)
-    if column.traits.cut is not None:
-        turn = TURN * (expected >= TURN)
-        lower, upper, expected = lower - turn, upper - turn, expected - turn
-    elif (mirrored := rows.written(column.group.column) == -values).any():
-        sign = np.where(mirrored & (values != 0), -1, 1)
-        (lower, upper), expected = np.sort([sign * lower, sign * upper], axis=0), sign * expected
-        suggestion = sign * suggestion
-    score = np.abs(forecast.residual(values))
-    return Flags.of(
-        rows.position, extreme, score, lower=lower, upper=upper, expected=expected, suggestion=suggestion
-    )
+    expected, step = np.where((rounded := traits.rounded(expected)) == values, expected, rounded), traits.step
+    lower = np.where(step > 0, np.minimum(traits.rounded(np.ceil(lower / step) * step), expected), lower)
+    upper = np.where(step > 0, np.maximum(traits.rounded(np.floor(upper / step) * step), expected), upper)
+    turn = TURN * (traits.angle & (expected >= TURN))
+    sign = np.where(~traits.angle & (cells.written == -values) & (values != 0), -1, 1)
+    lower, upper = np.sort([sign * lower - turn, sign * upper - turn], axis=0)
+    numbers = {
+        "lower": lower,
+        "upper": upper,
+        "expected": sign * expected - turn,
+        "suggestion": sign * suggestion,
+    }
+    return Flags.of(cells.rows.position, extreme, np.abs(forecast.residual(values)), None, **numbers)
 
 
-def _suggestion(
-    traits: Traits, values: Floats, forecast: Forecast, kinds: Floats, lead: Floats, probability: Floats
-) -> Floats:
+def _suggestion(evidence: Evidence, kinds: Floats, probability: Floats) -> Floats:
     """The right value, where an identity gives it or one factor explains the digits that were written."""
-    by_factor = _SAME_FACTOR @ kinds[:ZERO]
+    values, traits, forecast = evidence.values, evidence.cells.traits, evidence.explainer
+    by_factor, step = _SAME_FACTOR @ kinds[:ZERO], traits.step
     factor = FACTORS[by_factor.argmax(axis=0)]
-    digits, original = traits.digits, values / factor
-    low, high = forecast.bounds(lambda density: density.fences)
-    exact = digits.reachable(values, factor)
-    if traits.step:
-        # A point that slipped left has cost digits, unless they were kept or the list has room for one value.
-        kept = ~np.isclose(np.rint(values / traits.step), values / traits.step, rtol=1e-9, atol=0)
-        exact &= (np.abs(factor) >= 1) | kept | (digits.gap > 2 * traits.step / factor)
+    original, (low, high) = values / factor, forecast.bounds(forecast.densities.fences)
+    # A point that slipped left has cost digits, unless they were kept or the list has room for one value.
+    kept = ~np.isclose(np.rint(values / step), values / step, rtol=1e-9, atol=0)
+    whole = (np.abs(factor) >= 1) | kept | (traits.gap > 2 * step / factor)
+    exact = (step == 0) | whole & reachable(values, factor, step)
     likely = (by_factor.max(axis=0) > _SUGGESTED) & exact & (low <= original) & (original <= high)
-    pinned = forecast.exact & (
-        2 * forecast.scatter < np.maximum(0.6 * traits.step, 1e-5 * np.abs(forecast.expected))
-    )
-    pinned &= probability > _SUGGESTED
+    pinned = 2 * forecast.scatter < np.maximum(0.6 * step, 1e-5 * np.abs(forecast.expected))
+    pinned &= forecast.exact & (probability > _SUGGESTED)
     found = np.where(pinned, forecast.expected, np.where(likely, original, np.nan))
-    found[(lead < CLEAR_LEAD) | (traits.cut is not None)] = np.nan
-    return np.asarray(np.round(found, round(-np.log10(traits.step))) + 0.0 if traits.step else found, float)
+    found[(evidence.lead < CLEAR_LEAD) | traits.angle] = np.nan
+    return traits.rounded(found) + 0.0

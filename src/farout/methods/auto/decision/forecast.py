@@ -1,52 +1,80 @@
-"""What a column's predictors expect of some cells."""
+"""What the predictors expect of some cells."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from farout.methods.auto.column.density import Density
+from farout.methods.auto.column.densities import Densities
+from farout.methods.auto.column.scale import Scales
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.predictors.base import Predictor
-from farout.methods.auto.rows import Rows
+from farout.methods.auto.predictors.table import PredictorTable
 from farout.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """One prediction for each cell, each from one of the `predictors`."""
+    """One prediction for each cell, each from one of the `predictors`. Numbers are NaN where all abstain."""
 
-    predictors: Sequence[Predictor]
+    predictors: PredictorTable
     which: Ints
     """-1 where all abstain."""
     centre: Floats
     spread: Floats
 
     @classmethod
-    def of(
-        cls, predictors: Sequence[Predictor], rows: Rows, allowed: Callable[[Predictor], bool] | None = None
-    ) -> Forecast:
-        """By the first allowed predictor that does not abstain."""
-        which, (centre, spread) = np.full(len(rows), -1), np.full((2, len(rows)), np.nan)
-        left = np.arange(len(rows))
-        for number, predictor in enumerate(predictors):
-            if len(left) and (allowed is None or allowed(predictor)):
-                centres, spreads = predictor.predict(rows if len(left) == len(rows) else rows.take(left))
-                known = np.isfinite(centres + spreads) & (spreads > 0)
-                at, left = left[known], left[~known]
-                which[at], centre[at], spread[at] = number, centres[known], spreads[known]
-        return cls(predictors, which, centre, spread)
+    def of(cls, cells: Cells, allowed: Callable[[Predictor], bool] | None = None) -> Forecast:
+        """By the first allowed predictor of each cell's column that does not abstain."""
+        table, index = cells.model.predictors, np.arange(len(cells))
+        which, (centre, spread) = np.full(len(cells), -1), np.full((2, len(cells)), np.nan)
+        for column, mine, rows in cells.parts:
+            left = index[mine]
+            for number, predictor in enumerate(column.predictors, table.first[column.group.column]):
+                if len(left) and (allowed is None or allowed(predictor)):
+                    some = rows if len(left) == len(rows) else rows.take(left - mine.start)
+                    centres, spreads = predictor.predict(some)
+                    known = np.isfinite(centres + spreads) & (spreads > 0)
+                    at, left = left[known], left[~known]
+                    which[at], centre[at], spread[at] = number, centres[known], spreads[known]
+        return cls(table, which, centre, spread)
+
+    @classmethod
+    def of_signal(cls, cells: Cells, signal: str) -> Forecast:
+        return cls.of(cells, lambda predictor: predictor.signal == signal)
 
     @property
     def known(self) -> Bools:
         return self.which >= 0
 
-    @cached_property
+    @property
     def exact(self) -> Bools:
         """Which cells an identity predicts."""
-        return np.array([*(predictor.exact for predictor in self.predictors), False])[self.which]
+        exact: Bools = self.predictors.exact[self.which]
+        return exact
+
+    @property
+    def rule(self) -> Bools:
+        """Which cells a rule predicts, and not a tendency."""
+        rule: Bools = self.predictors.rule[self.which]
+        return rule
+
+    @property
+    def reads_row(self) -> Bools:
+        """Which cells are predicted from other measures of their row."""
+        reads_row: Bools = self.predictors.reads_row[self.which]
+        return reads_row
+
+    @property
+    def densities(self) -> Densities:
+        return self.predictors.densities
+
+    @cached_property
+    def scale(self) -> Scales:
+        return Scales(self.predictors.knee[self.which])
 
     def where(self, chosen: Bools, other: Forecast) -> Forecast:
         centre, spread = np.where(chosen, [self.centre, self.spread], [other.centre, other.spread])
@@ -55,62 +83,43 @@ class Forecast:
     def take(self, chosen: Ints | Bools) -> Forecast:
         return Forecast(self.predictors, self.which[chosen], self.centre[chosen], self.spread[chosen])
 
-    def parts(self) -> Iterator[tuple[Predictor, Ints | slice]]:
+    def parts(self) -> Iterator[tuple[Predictor, Ints]]:
         """Each predictor that speaks for any cell, with those cells."""
-        return iter(self._parts)
+        order = np.argsort(self.which, kind="stable")
+        numbers, starts = np.unique(self.which[order], return_index=True)
+        for number, at in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
+            if number >= 0:
+                yield self.predictors.all[number], at
 
-    def each(
-        self, compute: Callable[[Predictor, Ints | slice], Floats | float], shape: Sequence[int] = ()
-    ) -> Floats:
-        """One array from what each predictor gives for its cells; NaN where all abstain."""
-        result = np.full(shape or len(self.which), np.nan)
-        for predictor, at in self._parts:
-            result[..., at] = compute(predictor, at)
-        return result
-
-    def bounds(self, residuals: Callable[[Density], tuple[float, float]]) -> Floats:
-        """The lower and the upper values that have the residuals which each predictor's density gives."""
-
-        def values(predictor: Predictor, at: Ints | slice) -> Floats:
-            offsets = np.outer(residuals(predictor.density), self.spread[at])
-            return predictor.scale.inverse(self.centre[at] + offsets)
-
-        return self.each(values, (2, len(self.which)))
+    def bounds(self, residuals: Floats) -> Floats:
+        """The values at each predictor's lower and upper residual, such as `densities.limits`."""
+        return self.scale.inverse(self.centre + residuals[:, self.which] * self.spread)
 
     @cached_property
     def expected(self) -> Floats:
-        return self.each(lambda predictor, at: predictor.scale.inverse(self.centre[at]))
+        return self.scale.inverse(self.centre)
 
     @cached_property
     def scatter(self) -> Floats:
         """The spread in the column's units."""
-        return self.each(lambda p, at: self.spread[at] / p.scale.slope(self.expected[at]))
+        return self.spread / self.scale.slope(self.expected)
 
     def residual(self, values: Floats) -> Floats:
-        return self.each(lambda p, at: (p.scale.forward(values[at]) - self.centre[at]) / self.spread[at])
+        return (self.scale.forward(values) - self.centre) / self.spread
+
+    def is_beyond(self, values: Floats, residuals: Floats) -> Bools:
+        """Whether each value lies outside its predictor's lower and upper residual."""
+        residual, (low, high) = self.residual(values), residuals[:, self.which]
+        beyond: Bools = (residual < low) | (residual > high)
+        return beyond
 
     def is_unusual(self, values: Floats) -> Bools:
-        residual = self.residual(values)
-        low, high = np.array([*(each.density.limits for each in self.predictors), (0, 0)])[self.which].T
-        unusual: Bools = (residual < low) | (residual > high)
-        return unusual
+        return self.is_beyond(values, self.densities.limits)
+
+    def tail(self, values: Floats) -> dict[str, Floats]:
+        """Where each value lies in its predictor's tail, by several measures."""
+        return self.densities.evidence(self.which, self.residual(values))
 
     def density(self, values: Floats) -> Floats:
         """The density of right values. The last axis of `values` goes by cell."""
-
-        def density(predictor: Predictor, at: Ints | slice) -> Floats:
-            residual = (predictor.scale.forward(values[..., at]) - self.centre[at]) / self.spread[at]
-            return predictor.density.at(residual) * predictor.scale.slope(values[..., at]) / self.spread[at]
-
-        return self.each(density, values.shape)
-
-    @cached_property
-    def _parts(self) -> list[tuple[Predictor, Ints | slice]]:
-        counts = np.bincount(self.which + 1, minlength=len(self.predictors) + 1)[1:]
-        return [
-            (
-                self.predictors[i],
-                slice(None) if counts[i] == len(self.which) else np.flatnonzero(self.which == i),
-            )
-            for i in np.flatnonzero(counts).tolist()
-        ]
+        return self.densities.at(self.which, self.residual(values)) * self.scale.slope(values) / self.spread

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from farout.methods.auto.decision.errors import CODE, SIGN, ZERO
-from farout.methods.auto.decision.features import Evidence
+from farout.methods.auto.decision.evidence import Evidence
 from farout.methods.auto.decision.forecast import Forecast
-from farout.methods.auto.predictors.base import Predictor
-from farout.stats.arrays import Bools, Floats, Ints
+from farout.stats.arrays import Bools, Floats
 
 CLEAR_LEAD = 2
 """The log odds by which a cell must beat the others of its row, to be corrected."""
@@ -26,45 +25,30 @@ _CLEAR_OF_ZERO, _TIGHT, _RELATED = 0.15, 0.06, 0.25
 _GROSS_RATIO, _SLIPPED = 5, 0.8
 
 
-def is_extreme(evidence: Evidence, at: Ints, probability: Floats, kinds: Floats, suggestion: Floats) -> Bools:
+def is_extreme(evidence: Evidence, probability: Floats, kinds: Floats, suggestion: Floats) -> Bools:
     """A likely error is extreme only on evidence beyond its size: a code, an identity, or a gross break."""
-    forecast = evidence.explainer.take(at)
-    unproven = (forecast.each(lambda predictor, _: predictor.needs_digits) == 1) & (
-        kinds[:ZERO].sum(0) < _SLIPPED
-    )
-    identity = (evidence.lead[at] > CLEAR_LEAD) & ~unproven
-    broken = _is_a_clear_break(evidence, at, kinds, ~np.isnan(suggestion)) & ~_is_accepted(evidence)[at]
-    sure = probability > np.where(_is_vast(evidence.values[at], forecast), _SURE_IF_VAST, _SURE)
+    forecast = evidence.explainer
+    unproven = forecast.predictors.needs_digits[forecast.which] & (kinds[:ZERO].sum(0) < _SLIPPED)
+    identity = (evidence.lead > CLEAR_LEAD) & ~unproven
+    broken = _is_a_clear_break(evidence, kinds, ~np.isnan(suggestion)) & ~_is_accepted(evidence)
+    sure = probability > np.where(_is_vast(evidence.values, forecast), _SURE_IF_VAST, _SURE)
     extreme: Bools = sure & ((kinds[CODE] > 0.5) | np.where(forecast.exact, identity, broken))
     return extreme
 
 
-def _is_a_clear_break(evidence: Evidence, at: Ints, kinds: Floats, explained: Bools) -> Bools:
-    values, forecast, traits = evidence.values[at], evidence.explainer.take(at), evidence.column.traits
-    relation, size = (
-        forecast.each(lambda predictor, _: bool(predictor.inputs)) == 1,
-        np.abs(forecast.expected),
-    )
+def _is_a_clear_break(evidence: Evidence, kinds: Floats, explained: Bools) -> Bools:
+    values, forecast, traits = evidence.values, evidence.explainer, evidence.cells.traits
+    relation, size = forecast.reads_row, np.abs(forecast.expected)
     ordinary = (values == 0) & traits.zero_usual | traits.signed & ~relation & (kinds[SIGN] > 0.5)
     ordinary |= _has_a_plausible_sign(values, forecast)
     # In a long tail, items and series have large values of their own. A forecast must then be very close,
     # or explain the digits.
-    fits = explained & (
-        (forecast.scatter < np.where(relation, _RELATED, _TIGHT) * size) | relation & traits.signed
-    )
-    close = np.ptp(forecast.bounds(lambda density: density.quantiles(_RARE)), axis=0) < size / 2
-    short = ~has_long_tail(values, evidence.forecasts["group"].take(at)) | fits | close
-    clear: Bools = (
-        _is_gross(
-            values,
-            forecast,
-            explained | (kinds[:ZERO].sum(0) > _SLIPPED) & (not traits.signed),
-            traits.signed,
-        )
-        & short
-        & ~has_long_tail(values, forecast)
-        & ~ordinary
-    )
+    tight = forecast.scatter < np.where(relation, _RELATED, _TIGHT) * size
+    fits = explained & (tight | relation & traits.signed)
+    close = np.ptp(forecast.bounds(forecast.densities.quantiles(_RARE)), axis=0) < size / 2
+    short = (~has_long_tail(values, evidence.group) | fits | close) & ~has_long_tail(values, forecast)
+    slipped = explained | (kinds[:ZERO].sum(0) > _SLIPPED) & ~traits.signed
+    clear: Bools = _is_gross(values, forecast, slipped, traits.signed) & short & ~ordinary
     return clear
 
 
@@ -75,7 +59,7 @@ def _is_accepted(evidence: Evidence) -> Bools:
     return accepted & ~(sharpest.exact & evidence.unusual.get("series", False))
 
 
-def _is_gross(values: Floats, forecast: Forecast, slipped: Bools, signed: bool) -> Bools:
+def _is_gross(values: Floats, forecast: Forecast, slipped: Bools, signed: Bools) -> Bools:
     """Whether a value is several times off.
 
     Unless a slip explains it, that means too large or of the wrong sign: a short season or a part load is
@@ -83,10 +67,8 @@ def _is_gross(values: Floats, forecast: Forecast, slipped: Bools, signed: bool) 
     """
     expected = forecast.expected
     large = np.abs(values) > _GROSS_RATIO * np.abs(expected)
-    if signed:
-        return large & (slipped | _is_vast(values, forecast))
-    gross: Bools = large | (values <= 0) | slipped & (values < expected / _GROSS_RATIO)
-    return gross
+    gross = large | (values <= 0) | slipped & (values < expected / _GROSS_RATIO)
+    return np.where(signed, large & (slipped | _is_vast(values, forecast)), gross)
 
 
 def _is_vast(values: Floats, forecast: Forecast) -> Bools:
@@ -95,7 +77,7 @@ def _is_vast(values: Floats, forecast: Forecast) -> Bools:
 
 def _has_a_plausible_sign(values: Floats, forecast: Forecast) -> Bools:
     """A loss among profits, or a zero, is wrong only where right values keep clear of zero."""
-    expected, (low, high) = forecast.expected, forecast.bounds(lambda density: density.quantiles(_RARE))
+    expected, (low, high) = forecast.expected, forecast.bounds(forecast.densities.quantiles(_RARE))
     near_zero = np.where(expected > 0, low, -high) < _CLEAR_OF_ZERO * np.abs(expected)
     ordinary = np.abs(values) < 3 * np.maximum(np.abs(low), np.abs(high))
     plausible: Bools = (values * expected <= 0) & near_zero & ordinary
@@ -104,11 +86,11 @@ def _has_a_plausible_sign(values: Floats, forecast: Forecast) -> Bools:
 
 def has_long_tail(values: Floats, forecast: Forecast) -> Bools:
     """A small sample does not show its rare values. There the tail is long if the body is wide."""
-    expected = forecast.expected
-    rare = forecast.bounds(lambda density: density.quantiles(min(max(_RARE, 0.5 / (density.size + 1)), 0.02)))
-    common = np.abs(forecast.bounds(lambda density: density.quantiles(_ONE_SD)) - expected)
+    expected, densities = forecast.expected, forecast.densities
+    rare = forecast.bounds(densities.quantiles(_RARE, in_small_samples=0.02))
+    common = np.abs(forecast.bounds(densities.quantiles(_ONE_SD)) - expected)
     far = np.abs(rare - expected) > _LONG_REACH * np.maximum(common, forecast.scatter)
-    small = forecast.each(lambda p, _: bool(p.scale.knee) and p.density.size < 0.5 / _RARE) == 1
+    small = (forecast.scale.knee > 0) & (densities.size[forecast.which] < 0.5 / _RARE)
     long: Bools = np.any(far & (np.abs(rare) > _LONG_RATIO * np.abs(expected)), axis=0)
     long |= small & (forecast.spread > _WIDE) | _leads_up_to(values, forecast)
     return long
@@ -116,24 +98,17 @@ def has_long_tail(values: Floats, forecast: Forecast) -> Bools:
 
 def _leads_up_to(values: Floats, forecast: Forecast) -> Bools:
     """Whether the sample has a shoulder of large values, and no gap before these. Slips leave a gap."""
-    expected, residual = forecast.expected, forecast.residual(values)
-    side = np.sign(residual)
-
-    def shoulder(predictor: Predictor, at: Ints | slice) -> Floats:
-        centre, spread, scale = forecast.centre[at], forecast.spread[at], predictor.scale
-        by_ratio = (scale.forward(_SHOULDER_RATIO * expected[at]) - centre) / spread
-        start = side[at] * np.fmax(side[at] * by_ratio, _SHOULDER_DISTANCE)
-        stop = (scale.forward(2 * scale.inverse(centre + start * spread)) - centre) / spread
-        stop = side[at] * np.fmax(side[at] * stop, np.abs(start))
-        inside, count = (
-            predictor.density.count_between(*ends) for ends in ((0.6 * start, start), (start, stop))
-        )
-        return np.minimum(inside, count) - _SHOULDER_SHARE * predictor.density.size
-
-    gap, further = (
-        forecast.each(lambda p, at, name=name: p.density.evidence(residual[at])[name])  # type: ignore[misc]
-        for name in ("gap", "share_further")
+    expected, residual, tail = forecast.expected, forecast.residual(values), forecast.tail(values)
+    side, densities = np.sign(residual), forecast.densities
+    start = side * np.fmax(side * forecast.residual(_SHOULDER_RATIO * expected), _SHOULDER_DISTANCE)
+    stop = forecast.residual(2 * forecast.scale.inverse(forecast.centre + start * forecast.spread))
+    stop = side * np.fmax(side * stop, np.abs(start))
+    inside, count = (
+        densities.count_between(forecast.which, *ends) for ends in ((0.6 * start, start), (start, stop))
     )
-    last_of_a_tail = (np.abs(residual) < _TAIL_END) & (further < _SHOULDER_SHARE)
-    found: Bools = (np.abs(values) > np.abs(expected)) & (gap < _ISOLATED)
-    return found & ((forecast.each(shoulder) > 2) | last_of_a_tail)
+    shoulder = np.minimum(inside, count) > 2 + _SHOULDER_SHARE * densities.size[forecast.which]
+    last_of_a_tail = (np.abs(residual) < _TAIL_END) & (tail["share_further"] < _SHOULDER_SHARE)
+    found: Bools = (
+        (np.abs(values) > np.abs(expected)) & (tail["gap"] < _ISOLATED) & (shoulder | last_of_a_tail)
+    )
+    return found

@@ -7,55 +7,51 @@ from dataclasses import replace
 import numpy as np
 
 from farout.methods.auto import wording
+from farout.methods.auto.column.scale import Scales
 from farout.methods.auto.decision.blame import Doubts
-from farout.methods.auto.decision.forecast import Forecast
-from farout.methods.auto.model import Model
+from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.rows import Rows
 from farout.methods.flags import CAUSES, Flags
 from farout.stats.arrays import Floats, Ints
-
-Swaps = dict[int, tuple[Ints, Ints]]
-"""Per column: the ascending positions of its swapped cells, and the column that each changed places with."""
 
 _FITS, _FAR = 3, 4.5
 """In spreads of its group: each value fits the other's column, and is far out in its own."""
 _MOST_COLUMNS = 30
 
 
-def find_swaps(model: Model, doubts: Doubts) -> Swaps:
-    columns = range(model.assessed)
-    if not 1 < len(columns) <= _MOST_COLUMNS or not len(rows := doubts.rows.take(doubts.far == 2)):
-        return {}
-    values, index = np.array([rows.value(j) for j in columns]), np.arange(len(rows))
-    groups = [Forecast.of([model.columns[j].group], rows) for j in columns]
+def swap_partners(cells: Cells, doubts: Doubts) -> Ints:
+    """For each cell, the column that it has changed places with, or -1."""
+    partner, groups = np.full(len(cells), -1), [c.group for c in cells.model.columns[: cells.model.assessed]]
+    if not 1 < len(groups) <= _MOST_COLUMNS or not len(
+        at := np.flatnonzero(doubts.far[cells.rows.position] == 2)
+    ):
+        return partner
+    rows, index = cells.rows.take(at), np.arange(len(at))
+    values = np.array([rows.value(group.column) for group in groups])
+    centre, spread = np.array([group.predict(rows) for group in groups]).transpose(1, 0, 2)
+    scales = Scales(np.array([[group.scale.knee] for group in groups]))
 
     def distances(each: Floats) -> Floats:
-        return np.abs(
-            [
-                group.residual(row)
-                for group, row in zip(groups, np.broadcast_to(each, values.shape), strict=True)
-            ]
-        )
+        found: Floats = np.abs(scales.forward(np.broadcast_to(each, values.shape)) - centre) / spread
+        return found
 
     written = np.nan_to_num(distances(values))
     first, second = np.argsort(-written, axis=0)[:2]
-    swapped = written[second, index] > _FAR
+    swapped = (written[second, index] > _FAR) & ((cells.column[at] == first) | (cells.column[at] == second))
     swapped &= distances(values[first, index])[second, index] < _FITS
     swapped &= distances(values[second, index])[first, index] < _FITS
-    cells = {j: swapped & ((first == j) | (second == j)) for j in columns}
-    return {j: (rows.position[at], (first + second - j)[at]) for j, at in cells.items() if at.any()}
+    partner[at[swapped]] = (first + second - cells.column[at])[swapped]
+    return partner
 
 
-def named_as_swapped(flags: Flags, rows: Rows, position: Ints, partner: Ints) -> Flags:
-    """The flags, of which those at a `position` have the value of their `partner` as the suggestion."""
-    _, at, pair = np.intersect1d(flags.position, position, return_indices=True)
-    theirs = [
-        rows.all_written[k][i] for i, k in zip(position[pair].tolist(), partner[pair].tolist(), strict=True)
-    ]
+def named_as_swapped(flags: Flags, rows: Rows, partner: Ints) -> Flags:
+    """The flags, of which those with a `partner` have its value as the suggestion."""
+    at = np.flatnonzero(partner >= 0)
+    theirs = [rows.all_written[k][i] for i, k in zip(flags.position[at], partner[at], strict=True)]
     cause, suggestion, evidence = flags.cause.copy(), flags.suggestion.copy(), np.array(flags.evidence)
     cause[at], suggestion[at] = CAUSES.index("swapped"), theirs
     evidence[at] = [
         f"it fits {rows.names[k]}, whose {wording.number(value)} fits here"
-        for k, value in zip(partner[pair].tolist(), theirs, strict=True)
+        for k, value in zip(partner[at].tolist(), theirs, strict=True)
     ]
     return replace(flags, cause=cause, suggestion=suggestion, evidence=evidence)

@@ -18,7 +18,7 @@ from farout.methods.auto.predictors.base import UNCALIBRATED, Predictor
 from farout.methods.auto.rows import Rows
 from farout.methods.auto.storage import stored
 from farout.methods.base import FitData
-from farout.stats.arrays import Bools, Floats, spans
+from farout.stats.arrays import Bools, Floats, Ints, spans
 from farout.stats.slices import Slices
 
 FEWEST = 3
@@ -74,9 +74,9 @@ class Group(Predictor):
         usual = f"the {'group' if len(self.median) > 1 else 'column'}'s median of {{}}"
         return [wording.against(*pair, usual) for pair in zip(value.tolist(), expected.tolist(), strict=True)]
 
-    def fits_another(self, values: Floats) -> Bools:
+    def fits_another(self, rows: Rows) -> Bools:
         """Whether each value is ordinary in the group whose median is next above it, or next below."""
-        order, scaled = np.argsort(self.centre), self.scale.forward(values)
+        order, scaled = self._by_centre, rows.value(self.column, self.scale)
         above = np.searchsorted(self.centre, scaled, sorter=order)
         near = order.take([above - 1, above], mode="clip")
         return np.asarray(np.any(np.abs(scaled - self.centre[near]) < 2 * self.spread[near], axis=0))
@@ -85,6 +85,10 @@ class Group(Predictor):
         """The values of each group that have these residuals."""
         lower, upper = (self.scale.inverse(self.centre + z * self.spread) for z in (low, high))
         return lower, upper
+
+    @cached_property
+    def _by_centre(self) -> Ints:
+        return np.argsort(self.centre)
 
     @cached_property
     def _ordinary(self) -> tuple[Floats, Floats]:
