@@ -114,7 +114,9 @@ class Rows:
         if self.hidden is None and self.without is None:
             return self.value(j, scale)
         hidden = False if self.hidden is None else self.hidden[j][self.at]
-        return np.where(hidden | (self.without == j), np.nan, self.value(j, scale))
+        if self.without is not None:
+            hidden = hidden | (self.without == j)
+        return np.where(hidden, np.nan, self.value(j, scale))
 
     def blank(self, j: int) -> Bools:
         """Which cells are NULL in the source."""

@@ -7,7 +7,7 @@ in a mixture with a broad density of errors, so that errors do not pass for a lo
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -117,28 +117,29 @@ def _tail(counts: Floats, n: float) -> tuple[int, Floats]:
     first = int(np.searchsorted(-further, -max(_TAIL_SHARE * n, _FEWEST_IN_TAIL)))
     first = int(np.clip(first, _FIRST_TAIL_BIN if further[_FIRST_TAIL_BIN] > 0.1 * n + 5 else 14, SIDE - 20))
     counts, edges = counts[first:], _OUTER_EDGE[first - 1 :]
-    decay = _DECAY * max(1 / (edges[0] * (edges[0] + 0.7)), 0.35)
-
-    def masses(shapes: Ints | slice, bins: Ints) -> Floats:
-        ratio = edges[np.array([bins, bins + 1])][:, None] / edges[0]
-        start, end = np.exp(-np.minimum((ratio ** _POWER[shapes] - 1) / (_POWER * decay)[shapes], 500))
-        found: Floats = start - end
-        return found
-
+    masses = _tail_masses(first)
     seen, share = np.flatnonzero(counts), _ERROR_SHARE[:, None, None]
-    right = (1 - share) * masses(slice(None), seen)
+    right = (1 - share) * masses[:, seen]
     fits = [
         (_ERROR_PRIOR[:, None] + _SHAPE_PRIOR + np.log(right + share * errors[seen]) @ counts[seen], errors)
         for errors in _error_masses(counts, edges)
     ]
     posterior, errors = max(fits, key=lambda fit: fit[0].max())
     weights = np.exp(posterior - posterior.max())
-    likely, bins = np.flatnonzero(weights.max(axis=0) > 2e-3), np.arange(len(counts))
-    right = (1 - share) * masses(likely, bins)
+    likely = np.flatnonzero(weights.max(axis=0) > 2e-3)
+    right = (1 - share) * masses[likely]
     # Each bin is judged with one of its values left out, or a far value would choose a tail that reaches it.
     weights = weights[:, likely, None] / (right + share * errors)
     total = (further[first] + 1) / (n + 1 / _TAIL_SHARE)
     return first, total * (weights * right).sum(axis=(0, 1)) / weights.sum(axis=(0, 1))
+
+
+@cache
+def _tail_masses(first: int) -> Floats:
+    """By shape and bin: the bin's share of a tail that starts at the `first`."""
+    edges = _OUTER_EDGE[first - 1 :]
+    decay = _DECAY * max(1 / (edges[0] * (edges[0] + 0.7)), 0.35)
+    return -np.diff(np.exp(-np.minimum(((edges / edges[0]) ** _POWER - 1) / (_POWER * decay), 500)))
 
 
 def _error_masses(counts: Floats, edges: Floats) -> list[Floats]:

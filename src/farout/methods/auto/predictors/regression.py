@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import ClassVar
 
@@ -25,7 +25,7 @@ from farout.methods.auto.predictors.robust_fit import (
 from farout.methods.auto.predictors.sample import Sample
 from farout.methods.auto.rows import Rows
 from farout.methods.auto.storage import stored
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.slices import Slices
 
 _BROKEN = 4
@@ -70,7 +70,7 @@ class Regression(Predictor):
         return tuple(dict.fromkeys(term.column for term in self.terms))
 
     def linear(self, rows: Rows) -> Floats:
-        total = self.offset[rows.group]
+        total = self.offset.take(rows.group, mode="wrap")
         for term in self.terms:
             values = rows.input(term.column, term.scale)
             total += term.slope * (np.clip(values, -term.limit, term.limit) if term.limit else values)
@@ -84,6 +84,24 @@ class Regression(Predictor):
         if self.zero_state:
             spread[rows.value(self.column) == 0] = np.nan
         return linear + profile.real, spread
+
+    def screen(self, rows: Rows) -> tuple[Bools, Bools]:
+        """Most cells are ordinary even for the narrowest band, and need no prediction."""
+        residual, (lower, upper) = rows.value(self.column, self.scale) - self.linear(rows), self._ordinary
+        if len(lower) > 1:
+            lower, upper = lower.take(rows.group, mode="wrap"), upper.take(rows.group, mode="wrap")
+        unusual, abstained = np.zeros(len(rows), bool), np.isnan(residual)
+        if self.zero_state:
+            abstained |= rows.value(self.column) == 0
+        at = np.flatnonzero((residual < lower) | (residual > upper))
+        unusual[at] = super().screen(rows.take(at))[0]
+        return unusual, abstained
+
+    @cached_property
+    def _ordinary(self) -> tuple[Floats, Floats]:
+        """Per group, the residuals from the linear prediction that are ordinary at every knot."""
+        (low, high), bend, width = self.density.limits, self.bend[:, None], self.width[:, None] * self.factor
+        return (bend + low * width).max(axis=0), (bend + high * width).min(axis=0)
 
     def describe(self, rows: Rows, value: Floats, expected: Floats) -> list[str]:
         usual = f"the {{}} expected from this row's {wording.listed([rows.names[k] for k in self.inputs])}"

@@ -20,7 +20,8 @@ FEWEST_ROWS = 15
 ONE_SD = 0.68
 """The share of a normal sample within one standard deviation."""
 VALUES_PER_BAND = 60
-_SEARCH_ROWS = 2500
+_SEARCH_ROWS, _SEARCH_CELLS, _FEWEST_SEARCHED = 2500, 100_000, 500
+"""A wide table has its terms chosen on fewer rows. They are then fitted on the whole sample."""
 _POOL, _MOST_TERMS = 7, 5
 _LEAST_GAIN = 0.06
 """The least fall in the log variance of the residuals for which a term is kept."""
@@ -99,7 +100,9 @@ def plans(sample: Sample) -> list[Plan]:
             if k != j and (complete & trusted[k]).sum() >= max(FEWEST_ROWS, count // 5):
                 pool.append(k)
                 complete = complete & trusted[k]
-        return _search(sample, thin[complete], j, pool) if pool else None
+        at = thin[complete]
+        step = len(at) // max(_SEARCH_CELLS // len(columns), _FEWEST_SEARCHED)
+        return _search(sample, at[:: max(step, 1)], j, pool) if pool else None
 
     least = np.maximum(_WEAKEST, 3 / np.sqrt(responses.sum(axis=1) + 1))
     strong = np.flatnonzero(strengths.max(axis=1) > least).tolist()
