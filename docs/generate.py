@@ -5,7 +5,8 @@ python docs/generate.py
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from farout.treatments.registry import TREATMENTS
 
 DOCS = Path(__file__).parent
 MARK = "<!-- docs/generate.py writes what follows. -->\n"
+SHARED_BY = 5
 BLOCKS: dict[str, type[BaseModel]] = {
     "The top level": Config,
     "A table": Table,
@@ -64,7 +66,7 @@ class WithShorthands(GenerateJsonSchema):
         return {"anyOf": [full, {"type": ["string", "number", "boolean", *short]}]}
 
 
-def table(header: tuple[str, ...], rows: Iterator[tuple[str, ...]]) -> str:
+def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     lines = [header, ("---",) * len(header), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
@@ -94,14 +96,20 @@ def config_reference() -> str:
     return "".join(parts)
 
 
-def commands(root: argparse.ArgumentParser) -> Iterator[str]:
-    for group in (action for action in root._actions if isinstance(action, argparse._SubParsersAction)):
-        for choice in group._choices_actions:
-            command = group.choices[choice.dest]
-            own = [a for a in command._actions[1:] if not isinstance(a, argparse._SubParsersAction)]
-            text = f"\n## `{command.prog}`\n\n{choice.help[0].upper()}{choice.help[1:]}.\n"
-            yield text + ("\n" + table(("Argument", "Meaning"), map(argument, own)) if own else "")
-            yield from commands(command)
+def command_reference() -> str:
+    """A section for each command. Arguments that more than `SHARED_BY` commands take are listed once."""
+    (group,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
+    rows = {command: list(map(argument, command._actions[1:])) for command in group.choices.values()}
+    counts = Counter(row for own in rows.values() for row in own)
+    shared = [row for row, count in counts.items() if count > SHARED_BY]
+    header = ("Argument", "Meaning")
+    parts = [f"\n## Shared arguments\n\n{table(header, shared)}"]
+    for command, own in rows.items():
+        names = ", ".join(row[0].split()[0].rstrip("`") + "`" for row in own if row in shared)
+        parts.append(f"\n## `{command.prog}`\n\n{command.description}{names and f' It takes {names}.'}\n")
+        if rest := [row for row in own if row not in shared]:
+            parts.append(f"\n{table(header, rest)}")
+    return "".join(parts)
 
 
 def argument(action: argparse.Action) -> tuple[str, str]:
@@ -111,7 +119,7 @@ def argument(action: argparse.Action) -> tuple[str, str]:
 
 def pages() -> dict[Path, str]:
     """Each generated file, as it should be. A page keeps what stands above its mark."""
-    generated = {"config.md": config_reference(), "commands.md": "".join(commands(parser()))}
+    generated = {"config.md": config_reference(), "commands.md": command_reference()}
     found = {
         DOCS / n: (DOCS / n).read_text().partition(MARK)[0] + MARK + text for n, text in generated.items()
     }
