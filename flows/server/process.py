@@ -18,7 +18,20 @@ _ONE_COMMAND = {
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    # The command waits for these records, and by default each state of each task is a transaction.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.1",
 }
+_RUN_ROUTES = (
+    "/admin",
+    "/csrf-token",
+    "/flows",
+    "/flow_runs",
+    "/events",
+    "/artifacts",
+    "/logs",
+    "/task_runs",
+)
 _LASTING = {
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(Path.cwd() / "ui"),
@@ -52,10 +65,12 @@ def _end_with_parent() -> None:
 async def _serve(listener: socket.socket, lasting: bool) -> None:
     gc.disable()  # collecting while Prefect is imported finds nothing, and takes a third of the time
     import uvicorn
-    from prefect.server.api.server import create_app
+    from prefect.server.api import server as api
 
     await _prepare_database()
-    app = create_app(ephemeral=not lasting)
+    # FastAPI prepares each router when a request first passes it, so those that a run needs go first.
+    api.API_ROUTERS = tuple(sorted(api.API_ROUTERS, key=lambda router: router.prefix not in _RUN_ROUTES))
+    app = api.create_app(ephemeral=not lasting)
     gc.freeze()
     gc.enable()
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
