@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from farout.reports.content import Json
 from farout.reports.document import page
-from farout.reports.loads import load_history
+from farout.reports.sections.loads import load_history
 from farout.reports.words import chart_label, clipped, listing, when
 
 _MOST_CHARTS = 12

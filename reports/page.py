@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from farout.reports import listings
 from farout.reports.brief import HEADINGS, Brief
-from farout.reports.columns import VERSIONS, section
 from farout.reports.content import Content, Json
 from farout.reports.document import page
-from farout.reports.loads import load_history
-from farout.reports.models import comparisons
-from farout.reports.sensitivity import sensitivity_tables
+from farout.reports.sections import listings
+from farout.reports.sections.columns import VERSIONS, section
+from farout.reports.sections.loads import load_history
+from farout.reports.sections.models import comparisons
+from farout.reports.sections.sensitivity import sensitivity_tables
 from farout.reports.words import chart_label, clipped, listing, percent, when
 
 MAX_BYTES = 3_000_000

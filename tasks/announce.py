@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
 from farout.pipeline.outcome import Outcome
-from farout.reports.markdown import findings
+from farout.reports.text.markdown import findings
 from farout.tasks import live
 
 

@@ -1,1 +1,1 @@
-"""What the commands that read runs print, as lines of text."""
+"""What farout prints, and the Markdown that Prefect keeps."""

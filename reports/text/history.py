@@ -41,7 +41,7 @@ def show(run: dict[str, Any]) -> Iterator[str]:
     for event in run["events"]:
         yield f"{'Then:':10}{event['kind']}, {when(event['time'])} by {event['by']['user']}"
     if run["path"]:
-        from farout.reports.terminal import summary
+        from farout.reports.text.terminal import summary
 
         yield ""
         yield from summary(Path(run["path"])).splitlines()

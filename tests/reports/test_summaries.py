@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 import farout
 from farout.reports import words
-from farout.reports.markdown import findings
-from farout.reports.terminal import progress_bars, summary
+from farout.reports.text.markdown import findings
+from farout.reports.text.terminal import progress_bars, summary
 
 
 def test_the_summary_says_what_a_reader_must_know(sales, sales_keys, tmp_path):

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 
 import farout
 from farout.errors import InputError
+from farout.sources.parsing.cells import Cells
+from farout.sources.parsing.dates import DateParser
+from farout.sources.parsing.numbers import NumberParser
 from farout.sources.request import MAX_COLUMNS, MAX_LINE_BYTES
-from farout.sources.text.cells import Cells
-from farout.sources.text.dates import DateParser
-from farout.sources.text.numbers import NumberParser
 
 CLEAN = "site,x,n\nNA,1200.5,3\nZoë,-7.25,1200\nb,3400.0,5\n"
 TABLE = {"site": ["NA", "Zoë", "b"], "x": [1200.5, -7.25, 3400.0], "n": [3, 1200, 5]}

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from farout import sql
 from farout.engine.snapshot import Snapshot, decoded
+from farout.sources.parsing.cells import MISSING, WITHHELD, Cells
+from farout.sources.parsing.numbers import NUMBER
 from farout.sources.roles import names_a_coordinate, names_a_postcode, names_an_identifier, words
 from farout.sources.storable import TYPE_KEY
-from farout.sources.text.cells import MISSING, WITHHELD, Cells
-from farout.sources.text.numbers import NUMBER
 from farout.stats.floats import as_floats
 from farout.stats.types import is_numeric, is_text
 

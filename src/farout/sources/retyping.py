@@ -8,10 +8,10 @@ import pyarrow as pa
 from farout.engine.names import folded, match_column
 from farout.engine.snapshot import Snapshot, decoded
 from farout.errors import InputError
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.conversion import convert
+from farout.sources.parsing.inference import Hints
 from farout.sources.request import Request
-from farout.sources.text.batches import TextBatch
-from farout.sources.text.conversion import convert
-from farout.sources.text.inference import Hints
 from farout.stats.types import is_numeric, is_text
 
 _HAS_TYPE = {"text": is_text, "number": is_numeric, "date": pa.types.is_temporal}

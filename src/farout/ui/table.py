@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from farout.errors import InputError
 from farout.reports.content import Json
-from farout.reports.loads import LoadHistory, load_history
+from farout.reports.sections.loads import LoadHistory, load_history
 from farout.stats.arrays import Bools, Ints
 from farout.store import history
 from farout.store.folder import RunFolder

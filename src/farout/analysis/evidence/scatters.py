@@ -20,7 +20,7 @@ from farout.formulas.columns import as_quantity
 from farout.methods.batch import Batch
 from farout.plain import plain
 from farout.reports.content import Json
-from farout.reports.models import featured
+from farout.reports.sections.models import featured
 from farout.stats.arrays import Bools, Ints
 from farout.stats.sampling import spread_rows, uniform
 

@@ -99,7 +99,7 @@ def execute(
 
     `prepare` is called before the config is read, while a server starts.
     """
-    from farout.reports.terminal import progress_bars
+    from farout.reports.text.terminal import progress_bars
 
     with progress_bars() as bars:
 
@@ -130,7 +130,7 @@ def execute(
 
 
 def _print(outcomes: list[Outcome], as_json: bool) -> None:
-    from farout.reports.terminal import summary
+    from farout.reports.text.terminal import summary
     from farout.store.history import read_manifest
 
     for outcome in outcomes:

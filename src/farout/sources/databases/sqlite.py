@@ -15,10 +15,10 @@ from farout.errors import InputError
 from farout.sources.connection import Database
 from farout.sources.databases.adbc import rows as rows
 from farout.sources.databases.rows import sorted_snapshot, spool, statement
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.conversion import convert
+from farout.sources.parsing.inference import Hints
 from farout.sources.request import Request, batch_rows, check_names
-from farout.sources.text.batches import TextBatch
-from farout.sources.text.conversion import convert
-from farout.sources.text.inference import Hints
 
 _EXAMPLES = {"integer": "0", "real": "0.5", "text": "''", "blob": "x'00'"}
 _EXACT_IN_A_FLOAT = 2**53

@@ -11,14 +11,14 @@ from itertools import islice
 
 from farout.engine.snapshot import Snapshot
 from farout.schemas.sections.source import Source
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.inference import Hints
+from farout.sources.parsing.numbers import is_number
 from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows
 from farout.sources.text import streams
-from farout.sources.text.batches import FileTable, TextBatch
 from farout.sources.text.body import data_rows
-from farout.sources.text.files import read_files
+from farout.sources.text.files import FileTable, read_files
 from farout.sources.text.header import filled_width, find_header, sample_size, usual_length
-from farout.sources.text.inference import Hints
-from farout.sources.text.numbers import is_number
 from farout.sources.text.splitting import Dialect, Splitter
 
 # On a tie the first wins: a comma is the likeliest to turn up inside a field.

@@ -17,16 +17,16 @@ from farout.engine.snapshot import Snapshot
 from farout.errors import InputError, did_you_mean
 from farout.sources.extras import require
 from farout.sources.formats.sheet_xml import unsaved_formulas
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.cells import empty_as_null
+from farout.sources.parsing.counts import STRAY_SHARE
+from farout.sources.parsing.inference import Hints
+from farout.sources.parsing.numbers import is_number
 from farout.sources.request import DataFile, Request, batch_rows
 from farout.sources.roles import names_an_identifier
-from farout.sources.text.batches import FileTable, TextBatch
 from farout.sources.text.body import data_rows
-from farout.sources.text.cells import empty_as_null
-from farout.sources.text.counts import STRAY_SHARE
-from farout.sources.text.files import read_files
+from farout.sources.text.files import FileTable, read_files
 from farout.sources.text.header import YEAR, Header, find_header, sample_size
-from farout.sources.text.inference import Hints
-from farout.sources.text.numbers import is_number
 
 MAX_UNPACKED_BYTES = 2 << 30
 

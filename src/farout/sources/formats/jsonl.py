@@ -15,12 +15,12 @@ from farout import sql
 from farout.engine.names import folded
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.inference import Hints
 from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows, check_width
 from farout.sources.roles import names_a_postcode, names_an_identifier
 from farout.sources.text import streams
-from farout.sources.text.batches import FileTable, TextBatch
-from farout.sources.text.files import read_files
-from farout.sources.text.inference import Hints
+from farout.sources.text.files import FileTable, read_files
 
 _LONG_NUMBER = r'([^\\]"\s*:\s*)(-?[1-9][0-9.]{18,}|-?0\.0*[1-9][0-9]{17,})(\s*[,}])'
 """A key's value with more digits than a float is written with."""

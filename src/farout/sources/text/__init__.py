@@ -1,1 +1,1 @@
-"""From cells of text, as people save them, to typed columns."""
+"""Find the table in a text file or a sheet: its header, its rows, and the totals among them."""

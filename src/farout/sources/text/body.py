@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from farout.sources.text.batches import TextBatch
-from farout.sources.text.cells import as_mask
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.cells import as_mask
 from farout.sources.text.header import Header, is_value, row_text
 from farout.stats.arrays import Bools
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 
 from farout.engine.names import folded
 from farout.engine.snapshot import TOTAL, Snapshot
 from farout.sources.column_union import ColumnUnion
-from farout.sources.request import Request, check_width
-from farout.sources.text.batches import BadRow, FileTable, TextBatch
-from farout.sources.text.conversion import convert
-from farout.sources.text.inference import Hints
+from farout.sources.parsing.batches import BadRow, TextBatch
+from farout.sources.parsing.conversion import convert
+from farout.sources.parsing.inference import Hints
+from farout.sources.request import DataFile, Request, check_width
 from farout.sources.text.totals import find_totals
 
 _SKIPPED = {
@@ -28,6 +29,20 @@ _COUNTED = {
     "merged_left_empty": "Cells that stay empty although they are merged with the cell above",
     "unsaved_formulas": "Formulas with no saved value, read as text (open the workbook in Excel and save it)",
 }
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """The table in one file."""
+
+    file: DataFile
+    names: Sequence[str]
+    batches: Callable[[], Iterator[TextBatch]]
+    """Reads the file from its start, and may be called several times."""
+    details: dict[str, Any]
+    """How the file was read. It is complete once `batches` has been read to its end."""
+    unnamed: Collection[str] = ()
+    """Columns that had no name. They are left out if they are empty as well."""
 
 
 def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, totals: bool) -> Snapshot:

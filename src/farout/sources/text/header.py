@@ -11,11 +11,11 @@ from statistics import median
 from typing import Any
 
 from farout.errors import InputError
+from farout.sources.parsing.cells import MISSING, WITHHELD
+from farout.sources.parsing.dates import DATE
+from farout.sources.parsing.numbers import is_number
+from farout.sources.parsing.units import is_unit
 from farout.sources.request import check_width
-from farout.sources.text.cells import MISSING, WITHHELD
-from farout.sources.text.dates import DATE
-from farout.sources.text.numbers import is_number
-from farout.sources.text.units import is_unit
 
 Row = Sequence[str]
 HeaderSetting = bool | int | list[int]

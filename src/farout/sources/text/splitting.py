@@ -19,11 +19,11 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from farout.errors import InputError
+from farout.sources.parsing.batches import BadRow, TextBatch
+from farout.sources.parsing.cells import empty_as_null
+from farout.sources.parsing.read_ahead import map_ahead
 from farout.sources.request import DataFile
-from farout.sources.text.batches import BadRow, TextBatch
-from farout.sources.text.cells import empty_as_null
 from farout.sources.text.header import Header, Row, filled_width, is_value
-from farout.sources.text.read_ahead import map_ahead
 from farout.sources.text.streams import split_lines
 from farout.stats.arrays import Bools
 

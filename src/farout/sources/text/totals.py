@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.engine.snapshot import Snapshot
-from farout.sources.text.cells import as_mask
+from farout.sources.parsing.cells import as_mask
 from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.types import is_numeric, is_text

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from farout.plain import plain
 from farout.reports.content import Entry, Json, Listing
-from farout.reports.listings import figure
+from farout.reports.sections.listings import figure
 from farout.reports.words import chart_label, clipped, count, spoken, visible
 
 _LOADS, _CHARTS, _INCIDENTS = 400, 9, 100

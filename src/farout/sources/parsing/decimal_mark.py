@@ -9,8 +9,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from farout.errors import InputError
-from farout.sources.text.counts import STRAY_SHARE, CellCounts, reads_two_ways
-from farout.sources.text.numbers import spelling
+from farout.sources.parsing.counts import STRAY_SHARE, CellCounts, reads_two_ways
+from farout.sources.parsing.numbers import spelling
 
 _USUAL = {",": ".", ";": ","}
 """The decimal mark that goes with a delimiter."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from farout.reports.brief import by_model
 from farout.reports.content import Content, Entry, Json, Listing
-from farout.reports.listings import figure
+from farout.reports.sections.listings import figure
 from farout.reports.words import (
     NOTHING,
     chart_label,

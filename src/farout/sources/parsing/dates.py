@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from farout.schemas.sections.source import FIRST_YEAR
-from farout.sources.text.cells import Cells, text_bytes
+from farout.sources.parsing.cells import Cells, text_bytes
 from farout.stats.arrays import Bools, Ints
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

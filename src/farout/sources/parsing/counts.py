@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text import dates, numbers
-from farout.sources.text.cells import MISSING, WITHHELD, Cells
+from farout.sources.parsing import dates, numbers
+from farout.sources.parsing.cells import MISSING, WITHHELD, Cells
 from farout.stats.arrays import Bools
 
 STRAY_SHARE = 0.1

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.sources.text.cells import Cells, as_mask, text_bytes, with_bytes
-from farout.sources.text.units import CURRENCY, SPACES, SUFFIX
+from farout.sources.parsing.cells import Cells, as_mask, text_bytes, with_bytes
+from farout.sources.parsing.units import CURRENCY, SPACES, SUFFIX
 from farout.stats.arrays import Bools, Ints
 
 FLOAT_DIGITS = 15

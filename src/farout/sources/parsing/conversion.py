@@ -25,12 +25,19 @@ import pyarrow.compute as pc
 from farout.engine.names import folded, match_column
 from farout.engine.snapshot import REJECTS, Snapshot
 from farout.sources import roles
+from farout.sources.parsing.batches import TextBatch
+from farout.sources.parsing.cells import MISSING, WITHHELD, Cells, as_mask
+from farout.sources.parsing.counts import CellCounts, Role
+from farout.sources.parsing.inference import (
+    Hints,
+    Parser,
+    TextParser,
+    assumptions,
+    choose_parsers,
+    writes_back,
+)
+from farout.sources.parsing.read_ahead import read_ahead
 from farout.sources.request import Request
-from farout.sources.text.batches import TextBatch
-from farout.sources.text.cells import MISSING, WITHHELD, Cells, as_mask
-from farout.sources.text.counts import CellCounts, Role
-from farout.sources.text.inference import Hints, Parser, TextParser, assumptions, choose_parsers, writes_back
-from farout.sources.text.read_ahead import read_ahead
 
 T = TypeVar("T")
 _Examined = tuple[TextBatch, dict[str, Cells]]

@@ -1,15 +1,14 @@
-"""What a reader of text hands over: batches of cells, and the table in each file."""
+"""A batch of cells, as a reader of text hands it over."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from farout.sources.request import DataFile
 from farout.stats.arrays import Bools
 
 
@@ -50,17 +49,3 @@ class TextBatch:
         moved = np.cumsum(kept) - 1
         bad_rows = {int(moved[old]): row for old, row in self.bad_rows.items() if kept[old]}
         return TextBatch(self.cells.filter(kept), bad_rows)
-
-
-@dataclass(frozen=True)
-class FileTable:
-    """The table in one file."""
-
-    file: DataFile
-    names: Sequence[str]
-    batches: Callable[[], Iterator[TextBatch]]
-    """Reads the file from its start, and may be called several times."""
-    details: dict[str, Any]
-    """How the file was read. It is complete once `batches` has been read to its end."""
-    unnamed: Collection[str] = ()
-    """Columns that had no name. They are left out if they are empty as well."""

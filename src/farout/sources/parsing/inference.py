@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from farout.errors import InputError
 from farout.schemas.sections.source import Source
-from farout.sources.text.cells import Cells
-from farout.sources.text.counts import BOOLEAN, STRAY_SHARE, CellCounts
-from farout.sources.text.dates import DateParser
-from farout.sources.text.decimal_mark import ambiguous, decimal_mark, evidence
-from farout.sources.text.numbers import DECIMAL_DIGITS, NumberParser, Spelling, spelling
-from farout.sources.text.units import is_unit
+from farout.sources.parsing.cells import Cells
+from farout.sources.parsing.counts import BOOLEAN, STRAY_SHARE, CellCounts
+from farout.sources.parsing.dates import DateParser
+from farout.sources.parsing.decimal_mark import ambiguous, decimal_mark, evidence
+from farout.sources.parsing.numbers import DECIMAL_DIGITS, NumberParser, Spelling, spelling
+from farout.sources.parsing.units import is_unit
 
 _CODES_ARE_MEANT = 3
 
