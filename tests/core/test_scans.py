@@ -29,9 +29,8 @@ def test_a_run_shares_its_passes(cli, monkeypatch):
         "validate": ["os", "store", "revenue", "minutes", "latency"],
         "fit": scripts.MEASURES,
         "apply": ["id", "ts", *scripts.KEYS, *scripts.MEASURES],
-        "residuals": [scripts.RESPONSE, *scripts.REGRESSORS],
+        "residuals and the sensitivity sample": scripts.MEASURES,
         "profile": scripts.MEASURES,
-        "sensitivity": scripts.MEASURES,
         "report, for the few pieces with the worst flags": ["id", "ts", *scripts.MEASURES],
     }
     assert decodes == Counter(column for columns in passes.values() for column in columns)

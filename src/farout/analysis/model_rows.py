@@ -76,9 +76,8 @@ class ModelRows:
     def exogenous_split(self) -> bool:
         return self.model.exogenous_split
 
-    def batches(self, piece: Piece, batch: Batch | None = None) -> Iterator[ModelBatch]:
+    def batches(self, piece: Piece, batch: Batch) -> Iterator[ModelBatch]:
         formula, numbers = self.design.formula, self.model.numbers
-        batch = self.data.batch(piece, formula.variables, grouped=False) if batch is None else batch
         table, counted = batch.table.select(formula.variables), counted_rows(batch, formula.variables)
         group = numbers[piece.index] if numbers and self.groups > 1 else None
         kind, touched = self._picked(piece), self._touched(piece)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,14 +18,15 @@ from farout.engine.expressions import Expressions
 from farout.engine.groups import number_groups
 from farout.engine.keys import KeyCodes
 from farout.engine.names import match_column
+from farout.engine.scans import Consumer, scan
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError
-from farout.formulas.design import MAX_TERMS, Design
+from farout.formulas.design import MAX_TERMS
 from farout.formulas.formula import Formula
 from farout.methods.fences.fence_method import FenceMethod
 from farout.methods.formulas import design_of
 from farout.plain import plain
-from farout.regression.comparison import Comparison
+from farout.regression.comparison import ResidualPass
 from farout.regression.entries import entries, unassessed
 from farout.schemas.regression import Regression
 from farout.schemas.sections.model import Model
@@ -80,31 +82,34 @@ def prepare_model(bound: BoundModel, data: Dataset, plan: Plan) -> PreparedModel
 
 @dataclass(frozen=True)
 class Regressions:
-    models: Sequence[BoundModel]
+    models: Sequence[PreparedModel]
     entries: list[Regression]
     """The content of `regression.json`."""
-    designs: dict[str, Design]
-    """By formula."""
 
 
-def regress(cleaned: Cleaned, models: Sequence[PreparedModel]) -> Regressions:
-    """Fit each model with the flagged rows, without them, and treated."""
-    data, found = cleaned.data, []
-    valid = int(data.group_sizes.sum())
-    for model, factors in zip(models, cleaned.factors, strict=True):
+def regress(
+    cleaned: Cleaned, models: Sequence[PreparedModel], others: Sequence[Consumer[Any]] = ()
+) -> Regressions:
+    """Fit each model with the flagged rows, without them, and treated. They and `others` share one pass."""
+    data, passes = cleaned.data, dict[int, ResidualPass]()
+    for number, (model, factors) in enumerate(zip(models, cleaned.factors, strict=True)):
         if model.keys:
             rows = ModelRows(model, data, cleaned.findings, cleaned.edits, cleaned.reviewed)
-            comparison = Comparison.of(rows, factors, data.work, data.snapshot.pieces)
-            found += entries(model.bound.model, comparison, model.keys, data.snapshot.rows - valid)
+            passes[number] = ResidualPass(rows, factors, data.work, data.snapshot.pieces)
+    scan(data, [*passes.values(), *others])
+    valid = int(data.group_sizes.sum())
+    found, quarantined = [], data.snapshot.rows - valid
+    for number, model in enumerate(models):
+        if number in passes:
+            found += entries(model.bound.model, passes.pop(number).comparison(), model.keys, quarantined)
         else:
-            found.append(unassessed(model.bound.model, data.snapshot.rows - valid, valid))
-    designs = {model.bound.formula.text: model.design for model in models}
-    return Regressions([model.bound for model in models], found, designs)
+            found.append(unassessed(model.bound.model, quarantined, valid))
+    return Regressions(models, found)
 
 
 def not_fitted(models: Sequence[Model]) -> Regressions:
     """Return the results for a table with no rows."""
-    return Regressions((), [unassessed(model, 0) for model in models], {})
+    return Regressions((), [unassessed(model, 0) for model in models])
 
 
 def _is_exogenous(data: Dataset, plan: Plan, formula: Formula, column: str) -> bool:

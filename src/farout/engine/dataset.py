@@ -26,7 +26,7 @@ from farout.stats.series import Series
 from farout.stats.slices import Slices
 
 T = TypeVar("T")
-_Over = Callable[[gather.Grouped, Callable[..., Any], bool, gather.Task], list[Any]]
+_Over = Callable[[gather.Grouped, Callable[..., Any], int, gather.Task], list[Any]]
 _BUNDLES = 32
 """Opening a piece takes time in proportion to its width, so a wide table is read in this many bundles."""
 
@@ -181,38 +181,40 @@ class Dataset:
     ) -> dict[str, list[Any]]:
         """Call `over` on each column and range of groups, as many at once as memory allows."""
         offsets, room = self.groups.offsets, self.work.worker_bytes
-        # A task that runs alone has every worker's thread and memory. So a long column needs only one array.
-        shared = not self.work.mapper and offsets[-1] > 2 * self.work.threads * gather.BLOCK_ROWS
+        threads, rows = self.work.threads, int(offsets[-1])
+        is_long = not self.work.mapper and rows > 2 * threads * gather.BLOCK_ROWS
         size = min(
             len(self.snapshot.schema) // _BUNDLES, room // (4 * row_bytes * max(self.snapshot.rows, 1))
         )
-        if size > 1 and not shared:
+        if size > 1 and not is_long:
             bundles = [columns[first : first + size] for first in range(0, len(columns), size)]
             found = self.work.map(partial(self._map_bundle, over, work), bundles)
             return dict(zip(columns, chain.from_iterable(found), strict=True))
-        ranges = list(
-            gather.ranges(offsets, max(room * (self.work.threads if shared else 1) // row_bytes, 1))
-        )
+        ranges = list(gather.ranges(offsets, max(room * (threads if is_long else 1) // row_bytes, 1)))
         tasks = [(column, first, last) for column in columns for first, last in ranges]
-        results: dict[str, list[Any]] = {column: [] for column in columns}
-        alone = [task for task in tasks if shared or (offsets[task[2]] - offsets[task[1]]) * row_bytes > room]
-        rounds = [[task for task in tasks if task not in alone], *([task] for task in alone)]
+        if is_long:
+            # Each needs a large array, so they share the threads. Two at once fill each other's idle time.
+            at_once = 2 if rows * row_bytes <= room * (threads // 2) else 1
+            rounds = [tasks[first : first + at_once] for first in range(0, len(tasks), at_once)]
+        else:
+            large = [task for task in tasks if (offsets[task[2]] - offsets[task[1]]) * row_bytes > room]
+            rounds = [[task for task in tasks if task not in large], *([task] for task in large)]
         done: dict[gather.Task, list[Any]] = {}
         for together in filter(None, rounds):
-            done |= zip(
-                together, self.work.map(partial(over, self, work, len(together) == 1), together), strict=True
-            )
+            each = partial(over, self, work, max(threads // len(together), 1))
+            done |= zip(together, self.work.map(each, together), strict=True)
             if self.work.progress:
                 self.work.progress(len(done), len(tasks))
-        for task in tasks:
-            results[task[0]] += done[task]
-        return results
+        return {
+            column: [block for first, last in ranges for block in done[column, first, last]]
+            for column in columns
+        }
 
     def _map_bundle(self, over: _Over, work: Callable[..., Any], columns: Sequence[str]) -> list[list[Any]]:
         data = replace(
             self, snapshot=self.snapshot.holding(self.snapshot.pieces, {*columns, self.order_by or ""})
         )
-        return [over(data, work, False, (column, 0, len(self.groups))) for column in columns]
+        return [over(data, work, 1, (column, 0, len(self.groups))) for column in columns]
 
     def _on_batch(self, columns: Sequence[str], work: Callable[[Batch], T], piece: Piece) -> T:
         return work(self.batch(piece, columns))

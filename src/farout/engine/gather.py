@@ -64,11 +64,10 @@ def ranges(offsets: Ints, rows: int) -> Iterator[tuple[int, int]]:
         first = last
 
 
-def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, task: Task) -> list[T]:
-    """Sort each group of a task, and call `work` on each block. `alone`, it may use all workers' memory."""
+def over_slices(data: Grouped, work: Callable[[str, Slices], T], threads: int, task: Task) -> list[T]:
+    """Sort each group of a task, and call `work` on each block, within the memory of `threads` workers."""
     column, first, last = task
     offsets = data.groups.offsets[first : last + 1]
-    threads = data.work.threads if alone else 1
     room = data.work.worker_bytes * threads
     if (offsets[-1] - offsets[0]) * 8 > room:
 
@@ -94,12 +93,12 @@ def over_slices(data: Grouped, work: Callable[[str, Slices], T], alone: bool, ta
 
 
 def over_series(
-    data: Grouped, work: Callable[[str, Series], T], alone: bool, task: Task, beside: Sequence[str]
+    data: Grouped, work: Callable[[str, Series], T], threads: int, task: Task, beside: Sequence[str]
 ) -> list[T]:
     column, first, last = task
     assert data.order_by is not None
     order_by, offsets = data.order_by, data.groups.offsets[first : last + 1]
-    each = partial(side_by_side, threads=data.work.threads if alone else 1)
+    each = partial(side_by_side, threads=threads)
 
     def fields(batch: Batch) -> list[Floats]:
         rows = batch.rows + _RANK * data.tie_break[1](batch.table) if data.tie_break else batch.rows

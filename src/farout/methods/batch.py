@@ -88,6 +88,10 @@ class Batch:
         single = pa.types.is_float32(self.table.schema.field(column).type)
         return float(np.finfo(np.float32 if single else np.float64).eps)
 
+    def select(self, columns: Sequence[str]) -> Batch:
+        hidden = {column: cells for column, cells in self.hidden.items() if column in columns}
+        return Batch(self.table.select(columns), self.extent, self.group, self.valid, hidden)
+
     def window(self, rows: slice) -> Batch:
         """Select consecutive rows, without copying."""
         hidden = {column: cells[rows] for column, cells in self.hidden.items()}

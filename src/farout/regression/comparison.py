@@ -1,7 +1,7 @@
 """Compare a model's three fits.
 
-The first pass, `factorise`, needs no result of another piece, so it rides on the pass that treats the table.
-The second reads the model's columns again, and sets the flagged rows aside for the adjusted test.
+The first pass, `factorise`, needs no result of another piece, so it is part of the pass that treats the
+table. The second, `ResidualPass`, needs the solved fits. It keeps the flagged rows for the adjusted test.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from farout.engine.scans import Reader
 from farout.engine.snapshot import Piece
 from farout.engine.workspace import PerPiece, Workspace
 from farout.formulas.design import Design
@@ -42,8 +43,8 @@ class ModelSource(Protocol):
     def exogenous_split(self) -> bool:
         """Whether the rows are picked by a `split` that does not depend on the response."""
 
-    def batches(self, piece: Piece, batch: Batch | None = None) -> Iterator[ModelBatch]:
-        """Yield a piece's rows. `batch` is the piece, where it has been read already."""
+    def batches(self, piece: Piece, batch: Batch) -> Iterator[ModelBatch]:
+        """Yield a piece's rows. `batch` holds the model's variables."""
 
 
 @dataclass(frozen=True)
@@ -58,26 +59,45 @@ class Comparison:
     chow: Chow
     p_adjusted: Floats
 
-    @classmethod
+
+class ResidualPass:
+    """Solves a model from what `factorise` stored, and collects its residuals as a `Consumer` of a scan."""
+
     @np.errstate(all="ignore")  # what overflows or cannot be estimated comes out as NaN, and is reported
-    def of(
-        cls, source: ModelSource, factorised: PerPiece[Factors], work: Workspace, pieces: Sequence[Piece]
-    ) -> Comparison:
-        """Finish the comparison, from what `factorise` stored for each piece."""
-        result_bytes = 8 * KINDS * source.groups * (len(source.design.terms) + 1) ** 2
-        at_once = max(work.worker_bytes // result_bytes, work.threads)
-        factors = work.run_on_worker(_merged_factors, factorised, pieces, at_once)
-        fits, flagged = factors.solve(), PerPiece[list[FlaggedRows]](work)
-        second_pass = partial(_influence, source, fits, factors, flagged)
-        influence = _merged(_in_waves(work, second_pass, pieces, at_once), Influence.merged, at_once)
+    def __init__(
+        self, source: ModelSource, factorised: PerPiece[Factors], work: Workspace, pieces: Sequence[Piece]
+    ) -> None:
+        summary_bytes = 8 * KINDS * source.groups * (len(source.design.terms) + 1) ** 2
+        self.columns = source.design.formula.variables
+        self.most_pieces = max(work.worker_bytes // summary_bytes, work.threads)
+        self._source, self._work, self._pieces = source, work, pieces
+        self._factors = work.run_on_worker(_merged_factors, factorised, pieces, self.most_pieces)
+        self._fits = self._factors.solve()
+        self._flagged = PerPiece[FlaggedRows](work)
+        self._found: list[Influence] = []
+
+    def reader(self) -> Reader[Influence]:
+        return partial(_influence, self._source, self._fits, self._factors, self._flagged)
+
+    @np.errstate(all="ignore")
+    def add(self, summaries: list[Influence]) -> None:
+        self._found += summaries
+        if len(self._found) > self.most_pieces:
+            self._found = [Influence.merged(self._found)]
+
+    @np.errstate(all="ignore")
+    def comparison(self) -> Comparison:
+        """Finish the comparison, once the scan has ended."""
+        source, fits, at_once = self._source, self._fits, self.most_pieces
+        influence = _merged(self._found, Influence.merged, at_once)
         se_hc3 = {name: influence.sandwiches[name].se(fits[name]) for name in FITS}
         chow = Chow.of(fits["with"], fits["without"], fits["flagged"])
         adjusted = np.full(source.groups, np.nan)
         if fits["flagged"].n.any():
-            test = AdjustedTest.of(factors, fits, influence, source.exogenous_split)
-            found = _in_waves(work, partial(_evidence, test, flagged), pieces, at_once)
+            test = AdjustedTest.of(self._factors, fits, influence, source.exogenous_split)
+            found = _in_rounds(self._work, partial(_evidence, test, self._flagged), self._pieces, at_once)
             adjusted = test.p(_merged(found, Evidence.merged, at_once))
-        return cls(source.design, factors, fits, influence, se_hc3, chow, adjusted)
+        return Comparison(source.design, self._factors, fits, influence, se_hc3, chow, adjusted)
 
 
 @np.errstate(all="ignore")
@@ -99,28 +119,30 @@ def _influence(
     source: ModelSource,
     fits: Mapping[str, Solution],
     factors: Factors,
-    flagged: PerPiece[list[FlaggedRows]],
+    flagged: PerPiece[FlaggedRows],
     piece: Piece,
+    batch: Batch,
 ) -> Influence:
     np.setbufsize(256)  # or NumPy copies a stack's short rows together first; `errstate` undoes this
     kept: list[FlaggedRows] = []
 
-    def summarise(batch: ModelBatch) -> Influence:
-        ends, rows = Ends.of(factors, batch)
-        kept.append(rows)
-        return Influence.of(fits, batch, ends)
+    def summarise(rows: ModelBatch) -> Influence:
+        ends, flagged_rows = Ends.of(factors, rows)
+        kept.append(flagged_rows)
+        return Influence.of(fits, rows, ends)
 
-    influence = _merged(map(summarise, source.batches(piece)), Influence.merged)
-    flagged.put(piece.index, kept, sum(rows.nbytes for rows in kept))
+    influence = _merged(map(summarise, source.batches(piece, batch)), Influence.merged)
+    joined = FlaggedRows.concat(kept)
+    flagged.put(piece.index, joined, joined.nbytes)
     return influence
 
 
 @np.errstate(all="ignore")
-def _evidence(test: AdjustedTest, flagged: PerPiece[list[FlaggedRows]], piece: Piece) -> Evidence:
-    return _merged(map(test.evidence, flagged[piece.index]), Evidence.merged)
+def _evidence(test: AdjustedTest, flagged: PerPiece[FlaggedRows], piece: Piece) -> Evidence:
+    return test.evidence(flagged.pop(piece.index))
 
 
-def _in_waves(
+def _in_rounds(
     work: Workspace, function: Callable[[Piece], T], pieces: Sequence[Piece], size: int
 ) -> Iterator[T]:
     """Map `function` over the pieces, `size` at a time."""

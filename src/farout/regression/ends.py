@@ -23,6 +23,14 @@ class FlaggedRows:
     tested: Bools
     """The exogenous rows or, in a group that has none, the rows beyond the unflagged rows' range."""
 
+    @classmethod
+    def concat(cls, parts: Sequence[FlaggedRows]) -> FlaggedRows:
+        return cls(
+            np.hstack([part.matrix for part in parts]),
+            np.concatenate([part.group for part in parts]),
+            np.concatenate([part.tested for part in parts]),
+        )
+
     @property
     def nbytes(self) -> int:
         return self.matrix.nbytes + self.group.nbytes + self.tested.nbytes

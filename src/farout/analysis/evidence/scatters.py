@@ -60,7 +60,7 @@ def model_scatters(
         return {}
     size = min(_MODEL_POINTS // sum(len(entry["plots"]) for entry in entries.values()), _SAMPLE)
     scatters: dict[int, list[Json]] = {}
-    for bound in regressions.models:
+    for bound in (model.bound for model in regressions.models):
         identity = bound.model.formula, bound.model.split, bound.by
         of_model = {
             n: e

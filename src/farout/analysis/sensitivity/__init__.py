@@ -1,5 +1,5 @@
 """Totals and coefficients under other fences and treatments."""
 
-from farout.analysis.sensitivity.analysis import Sensitivity, sensitivity
+from farout.analysis.sensitivity.analysis import Sensitivity, plan_sample, sensitivity
 
-__all__ = ["Sensitivity", "sensitivity"]
+__all__ = ["Sensitivity", "plan_sample", "sensitivity"]

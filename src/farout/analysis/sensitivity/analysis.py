@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from farout.analysis.model_rows import PreparedModel
 from farout.analysis.models import Regressions
 from farout.analysis.profile import Profile
 from farout.analysis.sensitivity.coefficients import coefficients
-from farout.analysis.sensitivity.sample import Sample, draw
+from farout.analysis.sensitivity.sample import Sample, Sampler
 from farout.analysis.sensitivity.scenarios import TREATMENTS, Scenario, scenarios
 from farout.cleaning.cleaned import Cleaned
 from farout.formulas.design import Design
@@ -34,24 +35,33 @@ class Sensitivity:
     """The rows that it rests on, which the report draws."""
 
 
-@np.errstate(all="ignore")
-def sensitivity(cleaned: Cleaned, profile: Profile, regressions: Regressions) -> Sensitivity:
-    """Estimate the totals and coefficients under other fences and treatments."""
-    models = _models(regressions)
-    variables = list(dict.fromkeys(name for design, _ in models for name in design.formula.variables))
+def plan_sample(cleaned: Cleaned, profile: Profile, models: Sequence[PreparedModel]) -> Sampler | None:
+    """Choose the columns and the size of the sample. None if no measure has a value."""
+    designs = [model.design for model in models if _is_covered(model)]
+    variables = [name for design in designs for name in design.formula.variables]
     scales = {}
     for column in _columns_covered(profile, variables):
         unflagged = profile[column]["without"]
         scales[column] = unflagged["mean"] or 0.0, unflagged["sd"] or 0.0
     if not scales:
+        return None
+    rows = min(SAMPLE_ROWS, _SAMPLE_CELLS // max((len(design.terms) for design in designs), default=1))
+    sampled = cleaned.data.group_sizes.sum() > 4 * rows
+    return Sampler(cleaned, list(dict.fromkeys([*scales, *variables])), scales, rows if sampled else None)
+
+
+@np.errstate(all="ignore")
+def sensitivity(
+    cleaned: Cleaned, profile: Profile, regressions: Regressions, sampler: Sampler | None
+) -> Sensitivity:
+    """Estimate the totals and coefficients under other fences and treatments. `sampler` has had its scan."""
+    if sampler is None:
         return Sensitivity({"sampled": False, "rows": 0, "note": None, "columns": [], "models": []}, None)
-    rows = min(SAMPLE_ROWS, _SAMPLE_CELLS // max((len(design.terms) for design, _ in models), default=1))
-    valid = int(cleaned.data.group_sizes.sum())
-    sampled = valid > 4 * rows
-    sample, weight = draw(cleaned, [*scales, *variables], scales, rows if sampled else None)
-    batch = sample.batch
+    (sample, weight), sampled = sampler.result(), sampler.rows is not None
+    batch, valid = sample.batch, int(cleaned.data.group_sizes.sum())
     found = {
-        column: scenarios(cleaned, profile, column, batch, sample.flags[column], sampled) for column in scales
+        column: scenarios(cleaned, profile, column, batch, sample.flags[column], sampled)
+        for column in sampler.scales
     }
     note = f"Estimated from {len(batch):,} of {valid:,} rows, sampled so as to keep the largest values."
     summary = {
@@ -64,15 +74,22 @@ def sensitivity(cleaned: Cleaned, profile: Profile, regressions: Regressions) ->
             )
             for column, by_fences in found.items()
         ],
-        "models": [coefficients(design, entry, batch, weight, found) for design, entry in models],
+        "models": [
+            coefficients(design, entry, batch, weight, found) for design, entry in _models(regressions)
+        ],
     }
     return Sensitivity(plain(summary), sample)
 
 
+def _is_covered(model: PreparedModel) -> bool:
+    return bool(model.keys) and not (model.bound.by or model.bound.split)
+
+
 def _models(regressions: Regressions) -> list[tuple[Design, Regression]]:
     """List the models without `by` or `split`, each with its entry."""
+    designs = {model.bound.formula.text: model.design for model in regressions.models if _is_covered(model)}
     pooled = [e for e in regressions.entries if not (e["group"] or e["split"]) and e["fits"]["without"]["n"]]
-    return [(regressions.designs[entry["formula"]], entry) for entry in pooled]
+    return [(designs[entry["formula"]], entry) for entry in pooled]
 
 
 def _columns_covered(profile: Profile, variables: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ import numpy as np
 from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.flag import Findings
 from farout.engine.dataset import Dataset
+from farout.engine.scans import Reader
 from farout.engine.snapshot import Piece, decoded
 from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
@@ -25,6 +26,8 @@ from farout.stats.sampling import spread_rows, uniform
 
 _FAR = 3
 """In standard deviations of the unflagged values."""
+_GROWTH = 4
+"""The pieces in the first round. A later round has this many for each piece that came before it."""
 
 
 @dataclass(frozen=True)
@@ -66,27 +69,51 @@ class Sample:
         )
 
 
-def draw(
-    cleaned: Cleaned, columns: Sequence[str], scales: Mapping[str, tuple[float, float]], rows: int | None
-) -> tuple[Sample, Floats]:
-    """Draw about `rows` rows in each way, or every row if it is None. Also return each row's weight.
+class Sampler:
+    """Draws about `rows` rows in each way, or every row if that is None, as a `Consumer` of a scan.
 
     `scales` has the mean and the standard deviation of the unflagged values in the columns to watch.
     """
-    data = cleaned.data
-    stride = 1.0 if rows is None else int(data.group_sizes.sum()) / rows
-    pieces, wave = data.snapshot.pieces, max(4 * data.work.threads, len(data.snapshot.pieces) // 16)
-    held: list[Sample] = []
-    threshold = 0.0
-    for first in range(0, len(pieces), wave):  # each wave raises the threshold for the next
-        sample_piece = partial(_sample_piece, data, cleaned.findings, columns, scales, stride, threshold)
-        sample = Sample.concat([*held, *data.work.map(sample_piece, pieces[first : first + wave])])
+
+    def __init__(
+        self,
+        cleaned: Cleaned,
+        columns: Sequence[str],
+        scales: Mapping[str, tuple[float, float]],
+        rows: int | None,
+    ) -> None:
+        self.columns, self.scales, self.rows = columns, scales, rows
+        self.most_pieces = _GROWTH
+        self._data, self._findings = cleaned.data, cleaned.findings
+        self._stride = 1.0 if rows is None else int(cleaned.data.group_sizes.sum()) / rows
+        self._threshold = 0.0
+        self._held: list[Sample] = []
+
+    def reader(self) -> Reader[Sample]:
+        return partial(
+            _sample_piece,
+            self._data,
+            self._findings,
+            self.columns,
+            self.scales,
+            self._stride,
+            self._threshold,
+        )
+
+    def add(self, summaries: list[Sample]) -> None:
+        """Raise the threshold. Later pieces then yield fewer rows, so the next round can be longer."""
+        sample, rows = Sample.concat([*self._held, *summaries]), self.rows
         if rows is not None and len(sample.priority) > rows:
-            threshold = max(threshold, float(np.partition(sample.priority, -rows - 1)[-rows - 1]))
-            sample = sample.above(threshold)
-        held = [sample]
-    second_chance = np.minimum(sample.size / threshold, 1) if threshold else np.sign(sample.size)
-    return sample, 1 / (1 - (1 - 1 / stride) * (1 - second_chance))
+            self._threshold = max(self._threshold, float(np.partition(sample.priority, -rows - 1)[-rows - 1]))
+            sample = sample.above(self._threshold)
+        self._held = [sample]
+        self.most_pieces += _GROWTH * len(summaries)
+
+    def result(self) -> tuple[Sample, Floats]:
+        """Return the sample, and each row's weight."""
+        sample, threshold = self._held[0], self._threshold
+        second_chance = np.minimum(sample.size / threshold, 1) if threshold else np.sign(sample.size)
+        return sample, 1 / (1 - (1 - 1 / self._stride) * (1 - second_chance))
 
 
 @np.errstate(all="ignore")
@@ -98,8 +125,9 @@ def _sample_piece(
     stride: float,
     threshold: float,
     piece: Piece,
+    batch: Batch,
 ) -> Sample:
-    batch, found = data.batch(piece, columns), findings[piece.index].found
+    batch, found = batch.select(columns), findings[piece.index].found
     values = {column: as_floats(batch.table[column]) for column in scales}
     far = np.zeros(piece.rows, bool)
     for column, (mean, sd) in scales.items():

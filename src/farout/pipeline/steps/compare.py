@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from farout.analysis.models import Regressions, not_fitted, regress
 from farout.analysis.profile import Profile, profile
-from farout.analysis.sensitivity import Sensitivity, sensitivity
+from farout.analysis.sensitivity import Sensitivity, plan_sample, sensitivity
 from farout.cleaning.cleaned import Cleaned
 from farout.context import RunContext, step
+from farout.engine.scans import scan
 from farout.pipeline.steps.validate import Validated
 
 
@@ -19,15 +20,19 @@ class Compared:
 
     cleaned: Cleaned
     regressions: Regressions
-    ready_profile: Profile | None = None
+    ready: tuple[Profile, Sensitivity] | None = None
 
     @cached_property
     def profile(self) -> Profile:
-        return profile(self.cleaned) if self.ready_profile is None else self.ready_profile
+        return self.ready[0] if self.ready else profile(self.cleaned)
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
-        return sensitivity(self.cleaned, self.profile, self.regressions)
+        if self.ready:
+            return self.ready[1]
+        if sampler := plan_sample(self.cleaned, self.profile, self.regressions.models):
+            scan(self.cleaned.data, [sampler])
+        return sensitivity(self.cleaned, self.profile, self.regressions, sampler)
 
 
 @step
@@ -35,9 +40,12 @@ def compare(run: RunContext, validated: Validated, cleaned: Cleaned) -> Compared
     """Measure what the flagged rows and their treatment do to the statistics and the models."""
     if not cleaned.rows["source"]:
         compared = Compared(cleaned, not_fitted(run.job.table.models))
-    elif run.folder and 8 * cleaned.rows["source"] < run.work.worker_bytes:  # the profile's sort leaves room
-        both = run.work.together(partial(regress, cleaned, validated.models), partial(profile, cleaned))
-        compared = Compared(cleaned, *both)
+    elif run.folder:
+        described = profile(cleaned)
+        sampler = plan_sample(cleaned, described, validated.models)
+        regressions = regress(cleaned, validated.models, [sampler] if sampler else [])
+        ready = described, sensitivity(cleaned, described, regressions, sampler)
+        compared = Compared(cleaned, regressions, ready)
     else:
         compared = Compared(cleaned, regress(cleaned, validated.models))
     if run.folder:
