@@ -59,7 +59,8 @@ def _handle(arguments: argparse.Namespace) -> int:
     in_force = standing(found, folder.manifest["table"]) if found else []
     if arguments.export:
         flags = export_sheet(folder, in_force, arguments.export, arguments.limit)
-        message = f"Wrote {count(flags, 'flag')} to {arguments.export}. Fill in `decision`, then --import it."
+        message = f"Wrote {count(flags, 'flag')} to {arguments.export}. "
+        message += "Fill in `decision`, then --import it." if flags else "None awaits a decision."
         emit(arguments, {"path": arguments.export.resolve(), "flags": flags}, lambda _: [message])
         return 0
     record = required_record(found, folder)

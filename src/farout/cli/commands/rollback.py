@@ -29,9 +29,10 @@ def _handle(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json.dumps(entry))
         return 0
-    print(
-        f"{job.name}: {entry['target']} holds run {entry['run_id']} again, in place of {entry['replaces']}."
-    )
+    state = f"holds run {entry['run_id']} again, in place of {entry['replaces']}"
+    if entry["run_id"] == entry["replaces"]:  # the publish was an approval's, of some of that run's rows
+        state = "is as it was before its last publish"
+    print(f"{job.name}: {entry['target']} {state}.")
     what = "Each partition stays so until it" if entry["partitions"] else "It stays so until the source"
     print(f"{what} or the config changes, or `farout run --force`.")
     print(f"Record head: {entry['hash']}")

@@ -125,11 +125,11 @@ def execute(
             )
             for each in outcomes
         ]
-    _print(outcomes, arguments.json)
+    _print(outcomes, arguments.json, keys.get("partition"))
     return max(outcome.exit_status for outcome in outcomes)
 
 
-def _print(outcomes: list[Outcome], as_json: bool) -> None:
+def _print(outcomes: list[Outcome], as_json: bool, partition: str | None) -> None:
     from farout.reports.text.terminal import summary
     from farout.store.history import read_manifest
 
@@ -138,7 +138,8 @@ def _print(outcomes: list[Outcome], as_json: bool) -> None:
             print(f"farout: {outcome.table}: {outcome.error}", file=sys.stderr)
         elif outcome.status == "skipped" and not as_json:
             folder = outcome.url or outcome.path
-            print(f"{outcome.table}: skipped, nothing has changed since {folder}. --force runs it.")
+            within = f" in {partition}" if partition else ""
+            print(f"{outcome.table}: skipped, nothing has changed{within} since {folder}. --force runs it.")
             print("".join(f"  {notice}\n" for notice in outcome.notices), end="")
         elif outcome.path and not as_json:
             manifest = read_manifest(outcome.path)
