@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from farout.errors import FaroutError, InputError
-from farout.store.remote import lease
+from farout.store.remote import lease, mirror
 from farout.store.remote.objects import Objects
 from farout.store.staging import locked
 
@@ -201,3 +201,23 @@ def test_options_reach_the_bucket_and_hold_no_secret(project, s3, sales, monkeyp
     assert project.run()["run_id"] in project.text("runs")
     files = [path for path in Path("home").rglob("*") if path.is_file()]
     assert not any(s3.secret_key.encode() in path.read_bytes() for path in files)
+
+
+def test_a_long_record_moves_into_parts_that_are_uploaded_once(project, bucket, monkeypatch, cli):
+    monkeypatch.setattr(mirror, "PART_BYTES", 1000)
+    records, url = [project.new_machine() for _ in range(3)], bucket.bucket.url()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda n: records[n % 3].append("pin", "t", run_id=str(n), pinned=True), range(15)))
+    parts = sorted(f"record.parts/{name}" for name in bucket.files("record.parts"))
+    stored = [bucket.read(name).content for name in (*parts, "record.jsonl")]
+    assert (len(parts), max(map(len, stored)) < 1400) == (3, True)
+    for record in (*records, project.new_machine()):
+        assert list(record.lines()) == b"".join(stored).splitlines()
+        assert record.size() == sum(map(len, stored))
+    bucket.download("", bucket.files(""), Path("copy"))
+    assert [json.loads(cli("verify", place, "--json")[1])["entries"] for place in (url, "copy")] == [15, 15]
+    bucket.write(parts[1], stored[1].replace(b"true", b"null", 1))
+    assert "was edited" in cli("verify", url)[1]  # on a machine that has the true part
+    bucket.delete("record.parts", [parts[0].partition("/")[2]])
+    with pytest.raises(FaroutError, match="lost its earlier entries"):
+        project.new_machine().entries()

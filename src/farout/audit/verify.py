@@ -33,6 +33,8 @@ def verify(record: Record, head: str | None = None, only: Path | None = None) ->
     """Check the record and its folders, or `only` one. The chain must pass through `head`, if given."""
     # Listed first: a folder that appears after this has its entry by then.
     present = [only] if only else stored_folders(record)
+    if record.mirror:
+        record.mirror.download_record()
     result = Verification()
     entries = _chain(record, result)
     if head and not any(entry["hash"].startswith(head) for entry in entries):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 RECORD, INDEX, MANIFEST = "record.jsonl", "index.html", "manifest.json"
-REPORT = "report.html"
+RECORD_PARTS, REPORT = "record.parts", "report.html"
 
 
 def sha256(path: Path) -> str:

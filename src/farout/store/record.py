@@ -20,6 +20,7 @@ from typing import IO, Any
 from farout.errors import FaroutError
 from farout.plain import plain
 from farout.store.files import RECORD, file_lock, sync
+from farout.store.record_parts import parts_before, record_lines
 from farout.store.remote.mirror import Mirror, mirror_of
 
 NO_HASH = "0" * 64
@@ -114,9 +115,16 @@ class Record:
         return str(last["hash"]) if last else None
 
     def lines(self) -> Iterator[bytes]:
-        if self.current().exists():
-            with self.path.open("rb") as file:
-                yield from (line.rstrip(b"\r\n") for line in file if not _unfinished(line))
+        self.current()
+        yield from (line.rstrip(b"\r\n") for line in record_lines(self.output) if not _unfinished(line))
+
+    def size(self) -> int:
+        """Return the record's size in bytes. It only grows, so this tells cheaply whether it has changed."""
+        if not self.current().exists():
+            return 0
+        with self.path.open("rb") as newest:
+            parts = parts_before(newest.readline(), self.output)
+            return newest.seek(0, os.SEEK_END) + sum(part.stat().st_size for part in parts)
 
     def lock(self, name: str) -> AbstractContextManager[Any]:
         """Return a lock that waits for its turn. One whose process has ended, in any way, is freed."""

@@ -24,7 +24,7 @@ from farout.errors import InputError
 from farout.plain import to_json
 from farout.schemas.manifest import Manifest
 from farout.schemas.record import RunFields
-from farout.store.files import INDEX, MANIFEST, RECORD, REPORT, hash_folder, sha256, sync
+from farout.store.files import INDEX, MANIFEST, RECORD, RECORD_PARTS, REPORT, hash_folder, sha256, sync
 from farout.store.record import Entry, Record
 from farout.store.remote.mirror import fetch
 
@@ -149,7 +149,7 @@ class Stage:
 @contextmanager
 def locked(output: Path, table: str) -> Iterator[Record]:
     """Lock a table against other runs, rollbacks and pruning, and recover what a dead process left."""
-    if table.casefold() in (RECORD, INDEX):
+    if table.casefold() in (RECORD, RECORD_PARTS, INDEX):
         raise InputError(
             f"{table!r} is the name of a file in the output folder. Give the table another name."
         )

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from farout.store.record import Record
 from farout.ui.lookup import Lookup
 from farout.ui.rerun import Reruns
-from farout.ui.table import Table, record_size
+from farout.ui.table import Table
 
 
 class Site:
@@ -24,7 +24,7 @@ class Site:
     def names(self) -> list[str]:
         """Return the names of the tables that have been run."""
         with self._lock:
-            if (size := record_size(self.record)) < self._record_size:  # the folder was started afresh
+            if (size := self.record.size()) < self._record_size:  # the folder was started afresh
                 self._tables, self._last_entry = {}, 0
             if size != self._record_size:
                 for entry in self.record.stream(None, "run", after=self._last_entry):

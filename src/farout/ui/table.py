@@ -81,7 +81,7 @@ class Table:
     def fresh(self) -> Iterator[Table]:
         """Take in the record's new entries, and keep other threads out until the block ends."""
         with self._lock:
-            if (size := record_size(self.record)) != self._record_size:
+            if (size := self.record.size()) != self._record_size:
                 if entries := self.record.entries(self.name, after=self._last_entry):
                     self._take_in(entries)
                     self._last_entry = entries[-1]["number"]
@@ -151,12 +151,6 @@ class Table:
             reviews = [review for review in reviews if review.get("partition") in run.partitions]
         cells = zip(reviewed_cells(reviews).tolist(), reviews, strict=True)
         return _Contents(flags, {_version(cell, review): review["outcome"] for cell, review in cells})
-
-
-def record_size(record: Record) -> int:
-    """Return the record's size in bytes. It only grows, so this tells cheaply whether it has changed."""
-    path = record.current()
-    return path.stat().st_size if path.exists() else 0
 
 
 def _version(cell: int, review: Review) -> Version:

@@ -83,8 +83,10 @@ def select(found: Iterable[str], pattern: Sequence[str], kind: str | None, locat
     runs = {name.rpartition("/")[0] for name in names if name.endswith("/flagged.parquet")}
     runs &= {name.rpartition("/")[0] for name in names if name.endswith("/manifest.json")}
     inside_a_run = tuple(f"{run}/" for run in runs if "treated.parquet" not in pattern)
-    records = {f"{name.rpartition('/')[0]}/record.jsonl" for name in names if name.endswith("/index.html")}
-    names = [name for name in names if name not in records and not name.startswith(inside_a_run)]
+    outputs = {name.rpartition("/")[0] for name in names if name.endswith("/index.html")}
+    records = (f"{output}/record.{end}" for output in outputs for end in ("jsonl", "parts/"))
+    own = (*inside_a_run, *records)
+    names = [name for name in names if not name.startswith(own)]
     names = [name for name in names if matches(name.split("/"), pattern)]
     matched = names
     if not pattern or pattern[-1].endswith("*"):

@@ -17,14 +17,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from farout.errors import TransientError
+from farout.errors import FaroutError, TransientError
 from farout.locations import REMOTE
-from farout.store.files import MANIFEST, RECORD, file_lock
+from farout.store.files import MANIFEST, RECORD, RECORD_PARTS, file_lock
+from farout.store.record_parts import part_before, parts_before, record_lines
 
 if TYPE_CHECKING:
     from farout.store.remote.lease import Lease
     from farout.store.remote.objects import Version
 
+PART_BYTES = 256 << 10
+"""Each entry uploads `record.jsonl`, so past this size its lines move into a part."""
 _MOST_ATTEMPTS = 50
 
 
@@ -69,6 +72,17 @@ class Mirror:
         with self._record_lock():
             self._pull()
 
+    def download_record(self) -> None:
+        """Read the record's parts from the bucket again, in case one was edited there."""
+        with self._record_lock():
+            if names := self.objects.files(RECORD_PARTS):
+                self._download(self.output / RECORD_PARTS, names)
+            for path in (self.output / RECORD_PARTS).glob("*"):
+                if path.name not in names:
+                    path.unlink()
+            self._version = None
+            self._pull()
+
     def append(self, table: str, add_entry: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
         """Add an entry to the record in the bucket. `add_entry` appends it to a draft of the record.
 
@@ -80,13 +94,14 @@ class Mirror:
             for attempt in range(_MOST_ATTEMPTS):
                 draft.write_bytes(record.read_bytes() if record.exists() else b"")
                 entry = add_entry(draft)
+                content = self._shortened(draft.read_bytes())
                 self.confirm(table)
-                if version := self.objects.swap(RECORD, content := draft.read_bytes(), self._version):
+                if version := self.objects.swap(RECORD, content, self._version):
                     self._keep(content, version)
                     return entry
                 time.sleep(random.uniform(0, min(0.05 * 2**attempt, 2)))
                 self._pull()
-                if record.exists() and entry["hash"].encode() in record.read_bytes():
+                if any(entry["hash"].encode() in line for line in record_lines(self.output)):
                     return entry  # it was written, and only the answer was lost
         raise TransientError(f"Other processes kept changing the record in {self.url}. Run again.")
 
@@ -122,11 +137,7 @@ class Mirror:
                 return
         stored = self.objects.files(self.name(folder))
         names = [n for n in stored if n.startswith((MANIFEST, *starts)) and not (folder / n).exists()]
-        with TemporaryDirectory(prefix=".download-", dir=self.output) as scratch:
-            self.objects.download(self.name(folder), names, Path(scratch))
-            for name in names:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, name).replace(folder / name)
+        self._download(folder, names)
 
     @contextmanager
     def fresh_copy(self, folder: Path) -> Iterator[Path]:
@@ -145,6 +156,32 @@ class Mirror:
         for folder in stored - present:
             folder.mkdir(parents=True, exist_ok=True)
 
+    def _download(self, folder: Path, names: list[str]) -> None:
+        """Download files into a folder, each of which appears whole."""
+        with TemporaryDirectory(prefix=".download-", dir=self.output) as scratch:
+            self.objects.download(self.name(folder), names, Path(scratch))
+            for name in names:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                Path(scratch, name).replace(folder / name)
+
+    def _shortened(self, content: bytes) -> bytes:
+        """Return a draft of the record. If it is long, all but its new line are first uploaded as a part."""
+        start = content.rfind(b"\n", 0, -1) + 1
+        if start < PART_BYTES:
+            return content
+        self.objects.write(f"{RECORD_PARTS}/{part_before(content[start:])}", content[:start])
+        return content[start:]
+
+    def _fetch_parts(self, wanted: Path) -> None:
+        """Download every part of the record that is not here, among which `wanted` must be."""
+        names = self.objects.files(RECORD_PARTS)
+        if wanted.name not in names:
+            raise FaroutError(
+                f"The record in {self.url} has lost its earlier entries, {self.name(wanted)}. Put back a "
+                "copy, and keep any rule that expires objects away from the record."
+            )
+        self._download(wanted.parent, [name for name in names if not (wanted.parent / name).exists()])
+
     def _record_lock(self) -> AbstractContextManager[Any]:
         return file_lock(self.output, ".record")
 
@@ -159,11 +196,14 @@ class Mirror:
         """Store a version of the record, and make or remove the run folders that its new entries name."""
         record = self.output / RECORD
         known = record.read_bytes() if record.exists() else b""
-        if not content.startswith(known):  # it was rewritten, so nothing that came with it can be trusted
+        parts, whole = parts_before(content.partition(b"\n")[0], self.output, self._fetch_parts), content
+        if not (known and content.startswith(known)):
+            whole = b"".join([*(part.read_bytes() for part in parts), content])
+        if known not in whole:  # it was rewritten, so nothing that came with it can be trusted
             known = b""
-            for folder in self.output.glob("[!.]*/"):
+            for folder in {*self.output.glob("[!.]*/")} - {self.output / RECORD_PARTS}:
                 shutil.rmtree(folder, ignore_errors=True)
-        for line in content[len(known) :].splitlines():
+        for line in whole[whole.index(known) + len(known) :].splitlines():
             with suppress(ValueError, KeyError, TypeError):  # `farout verify` reports a damaged line
                 self._follow(json.loads(line))
         if not content:
