@@ -99,6 +99,12 @@ def test_rows_of_another_table_are_never_deleted_in_cascade(project, pg):
         project.source({"id": [1, 2], "x": [1.0, 2.0], "note": note})
         project.passes()
         assert pg.rows("select note from clean.sales join notes using (id)") == [(note[0],)]
+    pg.execute("alter table clean.sales alter note set not null")
+    project.source({"id": [1, 2], "x": [1.0, 2.0], "note": ["c", "d"]})
+    project.passes()
+    assert pg.rows("select note from clean.sales join notes using (id)") == [("c",)]
+    project.source({"id": [1, 2], "x": [1.0, 2.0], "note": [5, 6]})
+    assert "Drop that key, run again" in project.refuses()
 
 
 def test_a_copy_that_comes_out_different_is_not_switched_to(project, pg):

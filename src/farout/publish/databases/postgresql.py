@@ -38,6 +38,14 @@ select attname::text, format_type(atttypid, atttypmod) from pg_attribute
 where attrelid = to_regclass({}) and attnum > 0 and not attisdropped order by attnum
 """
 _NOT_NULL = "select attname::text from pg_attribute where attrelid = to_regclass({}) and attnotnull"
+_CONVERT = "alter {column} type {kind} using {column}::text::{kind}"
+# The driver cannot return to a savepoint, so the server catches the error.
+_IF_POSSIBLE = """
+begin alter table {table} {changes};
+exception when data_exception or integrity_constraint_violation or syntax_error_or_access_rule_violation
+then null; end
+"""
+_DEFERRED_KEYS = "select 1 from pg_constraint where confrelid = to_regclass({}) and condeferrable"
 _COMPUTED = """
 select attname::text, attgenerated <> '' from pg_attribute
 where attrelid = to_regclass({}) and (atthasdef or attidentity <> '') and not attisdropped
@@ -184,10 +192,24 @@ class _Session(Session):
 
     def alter_before_delete(self, table: Name, old: Types, new: Types) -> Types:
         # A delete queues the checks of deferred foreign keys, and no table can be altered while they wait.
-        # Retyping blanks a column, so one that is NOT NULL must still be emptied first.
-        early = new | {name: old[name] for (name,) in self.about(_NOT_NULL, table) if name in new}
+        retyped = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+        required = [name for (name,) in self.about(_NOT_NULL, table) if name in retyped]
+        # Retyping blanks a column. One that is NOT NULL is converted, or else retyped once it is empty.
+        early = new | {name: old[name] for name in required}
         if early != old:
             self.alter(table, old, early)
+        if not required:
+            return early
+        casts = (_CONVERT.format(column=identifier(name), kind=new[name]) for name in required)
+        self.execute(f"do {literal(_IF_POSSIBLE.format(table=table, changes=', '.join(casts)))}")
+        if self.types(table) == new:
+            return new
+        if self.about(_DEFERRED_KEYS, table):
+            raise InputError(
+                f"Cannot publish to {'.'.join(table.parts)}: its NOT NULL column {required[0]!r} is now "
+                f"{new[required[0]]}, which its old values or its constraints do not fit, and a deferrable "
+                "foreign key refers to the table. Drop that key, run again, and create it anew."
+            )
         return early
 
     def alter(self, table: Name, old: Types, new: Types) -> None:
