@@ -26,7 +26,9 @@ from farout.sources.files.selection import split_glob
 from farout.sources.request import Request
 
 _NAME = re.compile(rb"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]+""")
-_READERS = re.compile(r"read_\w+|parquet_\w+|sniff_csv|glob")
+_READERS = re.compile(r"read_\w+|parquet_\w+|(delta|iceberg)_scan|sniff_csv|glob")
+_EXTENSIONS = ("delta_scan", "iceberg_scan", "read_xlsx")
+"""Functions that DuckDB would have to download."""
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,11 @@ def _whole(snapshot: Snapshot, location: str) -> Snapshot:
 
 def _local(mention: Mention, base: Path) -> str:
     location = secrets.expand(mention.location)
+    plainly = f"Write: from {sql.literal(mention.location)}"
+    if mention.function in _EXTENSIONS:
+        raise InputError(f"In `query`, farout reads that itself, without {mention.function}(). {plainly}")
     if "://" in location:
-        advice = (
-            f"Write: from {sql.literal(mention.location)}" if is_remote(location) else "Download it first."
-        )
+        advice = plainly if is_remote(location) else "Download it first."
         raise InputError(f"In `query`, {mention.function}() reads only local files. {advice}")
     path = base / Path(location).expanduser()
     if "parquet" in (mention.function or ""):

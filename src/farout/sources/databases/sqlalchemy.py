@@ -23,14 +23,14 @@ from farout.sources.databases.rows import sorted_snapshot, spool, statement
 from farout.sources.request import Request, batch_rows, check_names
 
 _INSTALL = {
-    "mysql": "'farout[mysql]'",
-    "mssql": "pyodbc",
-    "trino": "trino",
-    "redshift": "sqlalchemy-redshift psycopg2-binary",
-    "databricks": "databricks-sqlalchemy",
-    "oracle": "oracledb",
+    "mysql+pymysql": "'farout[mysql]'",
+    "mssql+pyodbc": "pyodbc",
+    "trino+rest": "trino",
+    "redshift+psycopg2": "sqlalchemy-redshift psycopg2-binary",
+    "databricks+databricks": "databricks-sqlalchemy",
+    "oracle+oracledb": "oracledb",
 }
-"""What to give pip for a dialect's default driver."""
+"""What to give pip for each dialect with its default driver."""
 _DIGITS = 38
 
 
@@ -65,7 +65,8 @@ def connect(database: Database) -> Iterator[sqlalchemy.Connection]:
         try:
             engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         except (NoSuchModuleError, ImportError) as error:
-            package = _INSTALL.get(url.drivername.removesuffix("+pymysql"))
+            known = (own for name, own in _INSTALL.items() if url.drivername in (name, name.split("+")[0]))
+            package = next(known, None)
             advice = (
                 f"Run: pip install {package}" if package else "Install its SQLAlchemy dialect and driver."
             )
