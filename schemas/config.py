@@ -33,6 +33,8 @@ def _folder_safe(name: str) -> str:
 def table_name(path: str) -> str:
     """Derive a table's name from a file, folder or glob."""
     plain = [part for part in Path(mask({"path": path})["path"]).parts if not re.search(r"[*?]|^\.*$", part)]
+    if plain[-2:-1] == ["metadata"] and plain[-1].endswith(".metadata.json"):  # of an Iceberg table
+        del plain[-2:]
     stem = re.sub(r"(\.\w{2,7}?)?(\.gz|\.zst)?$", "", plain[-1]) if plain else ""
     return re.sub(r"[^\w-]+", "_", stem).strip("_-")[:100] or "table"
 

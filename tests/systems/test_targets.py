@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import Field
 
 from tests.systems import adapters
 
@@ -143,3 +145,65 @@ def test_a_later_run_downloads_only_the_new_files_of_a_lake(system, project):
     system.store.delete(old)
     project.passes()
     assert pq.read_metadata(project.folder / "clean.parquet").num_rows == 360
+
+
+def add_note(system, name, key):
+    """Add a column `note`, which has a value where `key` is 3."""
+    if isinstance(system, adapters.MariaDB):
+        add, quote = f"alter table {name} add", '"' if isinstance(system, adapters.Snowflake) else "`"
+        update = f"update {name} set {quote}note{quote} = 'seen' where {quote}{key}{quote} = 3"
+        return system.server.execute(f"{add} {quote}note{quote} text", update)
+    if isinstance(system, adapters.Delta):
+        system.open(name).alter.add_columns(Field("note", "string"))
+        return system.open(name).update({"note": "'seen'"}, predicate=f"{key} = 3")
+    table = system.catalog.load_table(f"shop.{name}")
+    rows = table.scan().to_arrow()
+    rows = rows.append_column("note", [["seen" if n == 3 else None for n in rows[key].to_pylist()]])
+    table.update_schema().union_by_name(rows.schema).commit()
+    return table.overwrite(rows)
+
+
+@pytest.mark.parametrize("system", ["delta-local", "iceberg-catalog", "mariadb", "snowflake"], indirect=True)
+def test_a_column_that_a_user_added_follows_the_key(system, project):
+    def load(ids, **more):
+        project.source({"id": ids, "day": [n // 20 for n in ids], "x": [n % 5 + 0.5 for n in ids]} | more)
+
+    settings = {"partition_by": "day", "monitor": False, "publish": system.target("clean")}
+    project.configure(key="id", **settings)
+    load(list(range(1, 40)))
+    project.passes()
+    add_note(system, "clean", "id")
+    for more in ({}, {"more": ["a"] * 45}):  # partitions are replaced, and then the columns
+        load(list(range(44, -1, -1)), **more)
+        project.passes()
+        rows = system.rows("clean")
+        assert (len(rows), {row["id"]: row["note"] for row in rows if row["note"]}) == (45, {3: "seen"})
+    assert project.cli("verify")[0] == 0
+    project.configure(key=[], **settings)
+    assert "'note', which farout did not add, would be lost" in project.refuses()
+
+
+def test_mysql_fills_added_columns_of_new_rows(project, mariadb):
+    project.configure(key="id", monitor=False, publish={"url": mariadb.url, "table": "clean"})
+    project.source({"id": [1, 2], "x": [1.5, 2.5]})
+    project.passes()
+    mariadb.execute(
+        "alter table clean add state enum('new', 'seen') default 'new', add twice double as (2 * x)",
+        "update clean set state = if(id = 1, 'seen', null)",
+    )
+    for last, more in ((3, {}), (4, {"y": [1] * 3})):
+        project.source({"id": [1, 2, last], "x": [1.5, 2.5, 3.5]} | more)
+        project.passes()
+        rows = mariadb.execute("select state, twice from clean order by id")
+        assert rows == [("seen", 3), (None, 5), ("new", 7)]
+
+
+@pytest.mark.parametrize("system", ["iceberg-local"], indirect=True)
+def test_iceberg_keeps_a_uuid_and_replaces_partitions_of_a_dotted_name(system, project):
+    ids = [UUID(int=n) for n in range(60)]
+    project.configure(key="id", partition_by="Day.Number", publish=system.target("clean") | {"flags": True})
+    for last in (2.5, 3.5):
+        x = [*(n % 5 + 0.5 for n in range(59)), last]
+        project.source({"id": pa.array(ids, pa.uuid()), "Day.Number": [n // 20 for n in range(60)], "x": x})
+        project.passes()
+        assert {row["id"]: row["x"] for row in system.rows("clean")} == dict(zip(ids, x, strict=True))

@@ -102,16 +102,8 @@ class Parquet(Target):
             # Small tables are joined, or each publish would add a row group of its own.
             return Rows(patch.rows.schema, lambda: joined(chain(_untouched(path, patch), patch.rows.read())))
         rows = update.rows()
-        others = [name for name in old.names if name not in rows.schema.names]
-        if (
-            others
-            and (known := update.old_columns(mark))
-            and (added := [n for n in others if n not in known])
-        ):
-            raise InputError(
-                f"{self.label(update.suffix)} has a column {added[0]!r} that farout did not write, and "
-                "would lose it. Move it to a file of its own."
-            )
+        if update.old_columns(mark) and (added := update.added_columns(mark, old.names, rows.schema.names)):
+            raise self.would_lose(update.suffix, added[0], "Move them to a file of their own.")
         return rows
 
     def _stage(self, rows: Rows, mark: Mark, copy: Path, path: Path) -> None:

@@ -10,16 +10,17 @@ import hashlib
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from farout.engine.workspace import Workspace
-from farout.errors import InputError
+from farout.publish.added_values import AddedValues
 from farout.publish.columns import TargetColumn
 from farout.publish.mark import Mark
 from farout.publish.target import Patch, Rows, Target, Update
+from farout.schemas.sections.source import Source
 from farout.sources.extract import extract
 from farout.store.ledger import WHOLE
 from farout.store.partitions import Partitioning
@@ -31,6 +32,8 @@ _LAYOUT = re.compile(r"^Layout: \w+$\n?", re.MULTILINE)
 class Existing:
     comment: str
     columns: Sequence[str]
+    computed: Mapping[str, bool] = field(default_factory=dict)
+    """The columns that the database fills in, each with whether it takes no other value."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Change:
 
     suffix: str
     rows: Rows
-    """In the types that the target's `columns` chose."""
+    """In the types that the target's `columns` chose. Any columns that a user added come last."""
     columns: Sequence[TargetColumn]
     comment: str
     """The table's new comment, with the mark."""
@@ -50,16 +53,18 @@ class Change:
     """The existing table has these columns already."""
     patch: Patch | None
     """If given, the rows replace only these partitions."""
+    added: AddedValues | None
     scratch: Path
 
 
 class SeparateTables(Target):
-    PATCHES = True
-    """Whether it can replace some partitions and leave the others."""
-
     @abstractmethod
     def describe(self, suffix: str) -> Existing | None:
         """Return what a table is now, or None if it is absent. Refuse one that the source reads."""
+
+    @abstractmethod
+    def as_source(self, suffix: str = "") -> Source:
+        """Return the settings that read one of the tables back."""
 
     @abstractmethod
     def columns(self, schema: pa.Schema) -> Sequence[TargetColumn]:
@@ -68,6 +73,14 @@ class SeparateTables(Target):
     @abstractmethod
     def commit(self, change: Change) -> None:
         """Change one table, so that readers see all of its old rows or all of its new ones."""
+
+    def can_patch(self, column: str) -> bool:
+        """Return whether it can replace some partitions of this column and leave the others."""
+        return True
+
+    def replaced_rows(self, suffix: str, patch: Patch | None) -> Source:
+        """Return the settings that read at least the rows which a change replaces."""
+        return self.as_source(suffix)
 
     def inspect(self) -> list[Mark | None]:
         found = {suffix: self.describe(suffix) for suffix in self.suffixes}
@@ -90,30 +103,51 @@ class SeparateTables(Target):
     def _plan(self, update: Update, mark: Mark, scratch: Path) -> Change:
         existing = self.describe(update.suffix)
         old = self.read_mark(update.suffix, existing.comment) if existing else None
-        patch = update.patch(old) if old and self.PATCHES and mark.partitions else None
+        patch = update.patch(old) if old and mark.partitions else None
+        patch = patch if patch and self.can_patch(patch.by.column or "") else None
         rows = patch.rows if patch else update.rows()
         columns, names = self.columns(rows.schema), rows.schema.names
         # Each system spells types in its own way, so the comment keeps a digest of those that were asked for.
         types = ascii([(column.name, str(column.sent), column.declared) for column in columns])
         layout = f"Layout: {hashlib.sha256(types.encode()).hexdigest()[:12]}"
-        same = existing is not None and layout in existing.comment and list(existing.columns) == names
-        if existing and old and not same:
-            self._refuse_added_columns(update, old, [name for name in existing.columns if name not in names])
+        present = list(existing.columns) if existing else []
+        added = update.added_columns(old, present, names) if old else []
+        same = bool(existing and layout in existing.comment) and set(present) == {*names, *added}
         if patch and not same:
             patch, rows = None, update.rows()
+        sent, values = _sent(rows, columns), None
+        if existing and (values := self._added_values(update.suffix, existing, added, sent.schema, patch)):
+            columns = [*columns, *self.columns(values.values.schema)]
+            sent = _sent(_with_added(sent, values), columns)
         kept = _LAYOUT.sub("", existing.comment) if existing else ""
         comment = f"{mark.added_to(kept)}\n{layout}"
         unfinished = f"{replace(mark, state='unfinished').added_to(kept)}\n{layout}"
-        sent = _sent(rows, columns)
-        return Change(update.suffix, sent, columns, comment, unfinished, existing, same, patch, scratch)
+        return Change(
+            update.suffix, sent, columns, comment, unfinished, existing, same, patch, values, scratch
+        )
 
-    def _refuse_added_columns(self, update: Update, old: Mark, others: list[str]) -> None:
-        known = update.old_columns(old) if others else ()
-        if known and (added := [name for name in others if name not in known]):
-            raise InputError(
-                f"{self.label(update.suffix)} has a column {added[0]!r} that farout did not write, and "
-                "would lose it. Move it to a table of its own."
-            )
+    def _added_values(
+        self, suffix: str, existing: Existing, added: list[str], schema: pa.Schema, patch: Patch | None
+    ) -> AddedValues | None:
+        """Read the columns that a user added. Refuse values that have no key to follow."""
+        if not (names := [name for name in added if not existing.computed.get(name)]):
+            return None
+        wanted = {name.casefold() for name in self.job.table.key if not suffix}
+        key = [
+            field for field in schema if field.name.casefold() in wanted and field.name in existing.columns
+        ]
+        key = key if len(key) == len(wanted) else []
+        work = Workspace()  # its scratch folder lasts as long as it does
+        old = extract(self.replaced_rows(suffix, patch), self.job.base, (), work)
+        found = AddedValues.read(old, names, pa.schema(key))
+        for name in (name for name in names if not key and name not in existing.computed):
+            if found.values[name].null_count < old.rows:
+                raise self.would_lose(suffix, name)
+        return found
+
+
+def _with_added(rows: Rows, added: AddedValues) -> Rows:
+    return Rows(pa.schema([*rows.schema, *added.values.schema]), lambda: map(added.beside, rows.read()))
 
 
 def _sent(rows: Rows, columns: Sequence[TargetColumn]) -> Rows:

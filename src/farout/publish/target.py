@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +46,12 @@ class Update:
     """Returns a quicker way to the same rows, if there is one, for a table that has this mark."""
     old_columns: Callable[[Mark], Collection[str]] = lambda _: ()
     """Returns the columns that farout gave a table with this mark. A user added any others."""
+
+    def added_columns(self, mark: Mark, present: Iterable[str], new: Collection[str]) -> list[str]:
+        """Return the columns that a user added to a table with this mark, which is to get `new` ones."""
+        others = [name for name in present if name not in new]
+        own = self.old_columns(mark) if others else ()
+        return [name for name in others if name not in own]
 
 
 class Counts:
@@ -122,6 +128,13 @@ class Target(ABC):
         raise InputError(
             f"{self.label(suffix)} exists and {whose}. "
             "Publish under another name, or set `take_over: true` under `publish` to replace it."
+        )
+
+    def would_lose(self, suffix: str, column: str, advice: str = "") -> InputError:
+        advice = advice or ("Move them elsewhere." if suffix else "Set `key`, or move them elsewhere.")
+        return InputError(
+            f"Cannot publish to {self.label(suffix)}: the values of its column {column!r}, which farout did "
+            f"not add, would be lost. {advice}"
         )
 
     def is_the_source(self, suffix: str) -> InputError:

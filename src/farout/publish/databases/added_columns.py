@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from farout.errors import InputError
@@ -32,24 +32,18 @@ class Saved:
 
 
 def save_added(
-    session: Session, table: Name, staged: Staged, key: Sequence[str] | None, place: str
+    session: Session, table: Name, staged: Staged, key: Sequence[str], would_lose: Callable[[str], InputError]
 ) -> Saved | None:
-    """Copy the added columns of the rows that are about to be replaced, or refuse to lose their values.
-
-    `key` is the config's, and None for a companion table.
-    """
+    """Copy the added columns of the rows that are about to be replaced, or refuse to lose their values."""
     computed = session.computed(table) if staged.added else {}
     if not (columns := [name for name in staged.added if not computed.get(name)]):
         return None
-    rows, wanted = f"{table} where {staged.where}", {name.casefold() for name in key or ()}
+    rows, wanted = f"{table} where {staged.where}", {name.casefold() for name in key}
     found = [name for name in session.types(table) if name in staged.types and name.casefold() in wanted]
     if not wanted or len(found) < len(wanted):
         for name in (name for name in columns if name not in computed):
             if session.query(f"select 1 from {rows} and {identifier(name)} is not null limit 1"):
-                raise InputError(
-                    f"Cannot publish to {place}: the values of its column {name!r}, which farout did not "
-                    f"add, would be lost. {'Move' if key is None else 'Set `key`, or move'} them elsewhere."
-                )
+                raise would_lose(name)
         return None
     saved, texts = (
         Saved(temporary_name("saved"), found, columns),

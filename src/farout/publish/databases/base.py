@@ -11,7 +11,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -81,8 +81,7 @@ class DatabaseTarget(Target):
             return _load(session, update.rows(), place)
         patch, old = update.patch(mark), session.types(table)
         rows = patch.rows if patch else update.rows()
-        others = [name for name in old if name not in rows.schema.names]
-        added = tuple(name for name in others if name not in update.old_columns(mark))
+        added = tuple(update.added_columns(mark, old, rows.schema.names))
         staged = replace(_load(session, rows, place), added=added)
         if patch is None:
             return staged
@@ -111,7 +110,8 @@ class DatabaseTarget(Target):
 
     def _replace_rows(self, session: Session, suffix: str, staged: Staged) -> None:
         table = self.name(suffix)
-        saved = save_added(session, table, staged, None if suffix else self.job.table.key, self.label(suffix))
+        key = () if suffix else self.job.table.key
+        saved = save_added(session, table, staged, key, partial(self.would_lose, suffix))
         old = session.types(table)
         types = self._new_types(session, suffix, staged, old)
         old = session.alter_before_delete(table, old, types)

@@ -13,8 +13,11 @@ from farout.errors import InputError
 from farout.publish.columns import TargetColumn, plain
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import SeparateTables
+from farout.publish.target import Patch
 from farout.schemas.sections.source import Source
 from farout.sources.files.places import Place, label_of, place_of
+from farout.sql import identifier
+from farout.stats.types import is_text
 
 _SIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _SIGNED |= {pa.uint64(): pa.decimal128(20, 0)}
@@ -36,8 +39,14 @@ class LakeTarget(SeparateTables):
     def label(self, suffix: str = "") -> str:
         return label_of(self.place(suffix))
 
-    def as_source(self) -> Source:
-        return Source(path=self.settings.path, format=self.FORMAT, options=self.settings.options)
+    def as_source(self, suffix: str = "") -> Source:
+        place = self.place(suffix)
+        beside = place.url() if isinstance(place, Bucket) else str(place)
+        path = beside if suffix else self.settings.path
+        return Source(path=path, format=self.FORMAT, options=self.settings.options)
+
+    def replaced_rows(self, suffix: str, patch: Patch | None) -> Source:
+        return self.as_source(suffix).model_copy(update={"where": patch and condition(patch)})
 
     def columns(self, schema: pa.Schema) -> list[TargetColumn]:
         return [TargetColumn(field.name, lake_type(field.type)) for field in schema]
@@ -64,6 +73,13 @@ class LakeTarget(SeparateTables):
 
 CLAIM = "_farout"
 """An empty file that tells what a killed first publish left from someone else's files."""
+
+
+def condition(patch: Patch) -> str:
+    """Return SQL for the rows that a patch replaces, which deltalake and DuckDB read alike."""
+    column = patch.by.column or ""
+    textual = is_text(patch.rows.schema.field(column).type)
+    return patch.by.sql_filter(identifier(column), patch.labels, is_text=textual)
 
 
 def lake_type(kind: pa.DataType) -> pa.DataType:

@@ -8,12 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from farout.publish.lakes.base import LakeTarget
+from farout.publish.lakes.base import LakeTarget, condition
 from farout.publish.separate import Change, Existing
 from farout.publish.target import Rows
 from farout.sources.lakes import delta
-from farout.sql import identifier
-from farout.stats.types import is_text
 
 _MARK = "farout"
 
@@ -45,10 +43,8 @@ class Delta(LakeTarget):
         if change.existing is None:
             self.make_folder(change.suffix)
             options = {"description": change.comment}
-        if patch := change.patch:
-            column = patch.by.column or ""
-            textual = is_text(change.rows.schema.field(column).type)
-            options["predicate"] = patch.by.sql_filter(identifier(column), patch.labels, is_text=textual)
+        if change.patch:
+            options["predicate"] = condition(change.patch)
         with _stream_of(change.rows) as stream, delta.explained(place):
             deltalake.write_deltalake(
                 uri,

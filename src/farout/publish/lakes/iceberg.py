@@ -13,7 +13,7 @@ from pyiceberg import expressions
 from pyiceberg.table import Table, Transaction
 
 from farout.publish.columns import TargetColumn
-from farout.publish.lakes.base import LakeTarget
+from farout.publish.lakes.base import LakeTarget, lake_type
 from farout.publish.lakes.iceberg_folder import FolderCatalog
 from farout.publish.places import refuse_overlap
 from farout.publish.separate import Change, Existing
@@ -43,14 +43,16 @@ class Iceberg(LakeTarget):
     def label(self, suffix: str = "") -> str:
         return label_of(self._address(suffix))
 
-    def as_source(self) -> Source:
-        if not (settings := self.settings).catalog:
-            return super().as_source()
-        return Source(catalog=settings.catalog, table=settings.table, options=settings.options)
+    def as_source(self, suffix: str = "") -> Source:
+        if not isinstance(address := self._address(suffix), CatalogTable):
+            return super().as_source(suffix)
+        return Source(catalog=address.catalog, table=address.table, options=address.options)
+
+    def can_patch(self, column: str) -> bool:
+        return "." not in column  # pyiceberg would look for a field of a struct
 
     def columns(self, schema: pa.Schema) -> list[TargetColumn]:
-        small = (pa.int8(), pa.int16())
-        return [TargetColumn(c.name, pa.int32()) if c.sent in small else c for c in super().columns(schema)]
+        return [TargetColumn(field.name, _iceberg_type(field.type)) for field in schema]
 
     def describe(self, suffix: str) -> Existing | None:
         table = iceberg.open_table(address := self._address(suffix))
@@ -93,6 +95,12 @@ class Iceberg(LakeTarget):
             return self.place(suffix)
         *above, last = name_parts(settings.table or "")
         return CatalogTable(settings.catalog, spelt(*above, last + suffix), settings.options)
+
+
+def _iceberg_type(kind: pa.DataType) -> pa.DataType:
+    if kind == pa.uuid():
+        return kind
+    return pa.int32() if (common := lake_type(kind)) in (pa.int8(), pa.int16()) else common
 
 
 def _delete(transaction: Transaction, patch: Patch | None, schema: pa.Schema) -> None:

@@ -25,13 +25,15 @@ _TAIL_BYTES = 8
 
 
 class ParquetObject(SeparateTables):
-    PATCHES = False
-
     def label(self, suffix: str = "") -> str:
         return label_of(self._place(suffix))
 
-    def as_source(self) -> Source:
-        return Source(path=self.settings.path, format="parquet", options=self.settings.options)
+    def as_source(self, suffix: str = "") -> Source:
+        path = self._place(suffix).url() if suffix else self.settings.path
+        return Source(path=path, format="parquet", options=self.settings.options)
+
+    def can_patch(self, column: str) -> bool:
+        return False
 
     def columns(self, schema: pa.Schema) -> Sequence[TargetColumn]:
         return [TargetColumn(field.name, field.type) for field in schema]

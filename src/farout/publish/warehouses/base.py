@@ -55,8 +55,9 @@ class WarehouseTarget(SeparateTables):
     def label(self, suffix: str = "") -> str:
         return f"{self.settings.table}{suffix} in {self.database.label}"
 
-    def as_source(self) -> Source:
-        return Source(url=self.settings.url, table=self.settings.table, options=self.settings.options)
+    def as_source(self, suffix: str = "") -> Source:
+        table = sql_name(self.name(suffix)) if suffix else self.settings.table
+        return Source(url=self.settings.url, table=table, options=self.settings.options)
 
     def count(self, by: Partitioning) -> Mapping[str, int]:
         if not by.column:

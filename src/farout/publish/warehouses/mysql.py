@@ -70,15 +70,17 @@ class MySQL(WarehouseTarget):
             found = run(
                 f"select table_type, engine, table_comment from information_schema.tables {this}"
             ).all()
-            names = run(
-                f"select column_name from information_schema.columns {this} order by ordinal_position"
-            )
-            columns = list(names.scalars())
+            columns = run(
+                "select column_name, generation_expression <> '', "
+                "column_default <> 'NULL' or extra like '%auto_increment%' "
+                f"from information_schema.columns {this} order by ordinal_position"
+            ).all()
         if not found:
             return None
         if tuple(found[0][:2]) != ("BASE TABLE", "InnoDB"):
             raise InputError(f"{self.label(suffix)} is not an InnoDB table. Publish under another name.")
-        return Existing(found[0][2], columns)
+        computed = {name: bool(generated) for name, generated, filled in columns if generated or filled}
+        return Existing(found[0][2], [name for name, *_ in columns], computed)
 
     def columns(self, schema: pa.Schema) -> Sequence[TargetColumn]:
         columns = []
@@ -120,16 +122,18 @@ class MySQL(WarehouseTarget):
         table, new, old = (
             sql_name((name[0], own)) for own in (name[1], f"_farout_new_{digest}", f"_farout_old_{digest}")
         )
-        definitions = {
-            column.name: f"{identifier(column.name)} {column.declared} null" for column in change.columns
-        }
+        added = change.added.values.column_names if change.added else []
+        own = (column for column in change.columns if column.name not in added)
+        definitions = {column.name: f"{identifier(column.name)} {column.declared} null" for column in own}
         if not run(f"select 1 from information_schema.schemata where schema_name = {literal(name[0])}").all():
             run(f"create database {identifier(name[0])} character set utf8mb4")
         run(f"drop table if exists {new}, {old}")
         if change.existing:
             self._refuse_dependents(run, change.suffix, name)
             run(f"create table {new} like {table}")
-            run(f"alter table {new} {', '.join(_alterations(change.existing.columns, definitions))}")
+            generated = [name for name, always in change.existing.computed.items() if always]
+            before = [name for name in change.existing.columns if name not in (*added, *generated)]
+            run(f"alter table {new} {', '.join(_alterations(before, definitions))}")
         else:
             run(f"create table {new} ({', '.join(definitions.values())}) engine InnoDB character set utf8mb4")
         self._insert(run, change, new, "true")
@@ -154,16 +158,18 @@ class MySQL(WarehouseTarget):
             )
 
     def _insert(self, run: Run, change: Change, table: str, where: str) -> None:
-        sent, names = Counts(change.rows.schema), list(map(identifier, change.rows.schema.names))
-        for rows in change.rows.read():
-            for values in _value_lists(sent.add(rows)):
-                run(f"insert into {table} ({', '.join(names)}) values {values}")
+        added = change.added.values.column_names if change.added else []
+        sent = Counts(pa.schema(field for field in change.rows.schema if field.name not in added))
+        for rows in _inserts(change):
+            sent.add(rows.select(sent.names))
+            for values in _value_lists(rows):
+                run(f"insert into {table} ({', '.join(map(identifier, rows.column_names))}) values {values}")
                 # Even in strict mode, rounding a number is only a note.
                 if notes := run("show warnings limit 1").all():
                     raise InputError(
                         f"{self.label(change.suffix)} would change a value: {notes[0][2]}. Widen the column."
                     )
-        counted = ", ".join(f"count({name})" for name in names)
+        counted = ", ".join(f"count({identifier(name)})" for name in sent.names)
         [(found, *filled)] = run(f"select count(*), {counted} from {table} where {where}").all()
         sent.check(self.label(change.suffix), found, filled)
 
@@ -203,6 +209,16 @@ def _alterations(old: Sequence[str], definitions: dict[str, str]) -> Iterator[st
     for name, definition in definitions.items():
         yield f"{'modify' if name in old else 'add'} column {definition} {position}"
         position = f"after {identifier(name)}"
+
+
+def _inserts(change: Change) -> Iterator[pa.Table]:
+    """Yield the rows. New ones come without the columns that a user added, which so get their defaults."""
+    for rows in change.rows.read():
+        if change.added:
+            is_new = change.added.old_rows(rows).is_null()
+            yield rows.filter(is_new).drop_columns(change.added.values.column_names)
+            rows = rows.filter(pc.invert(is_new))
+        yield rows
 
 
 def _value_lists(table: pa.Table) -> Iterator[str]:

@@ -92,6 +92,7 @@ class Snowflake(WarehouseTarget):
             self._refuse_policies(cursor, change, table)
             cursor.execute(f"create or replace table {table} comment = {comment} copy grants as {staged}")
             return
+        into = f"into {table} ({', '.join(identifier(column.name) for column in change.columns)})"
         if patch := change.patch:
             textual = is_text(change.rows.schema.field(patch.by.column).type)
             labels = [label.replace("\\", "\\\\") for label in patch.labels]
@@ -99,9 +100,9 @@ class Snowflake(WarehouseTarget):
             cursor.execute(f"comment on table {table} is {_text(change.unfinished)}")
             with _transaction(cursor):
                 cursor.execute(f"delete from {table} where {where}")
-                cursor.execute(f"insert into {table} {staged}")
+                cursor.execute(f"insert {into} {staged}")
         else:
-            cursor.execute(f"insert overwrite into {table} {staged}")
+            cursor.execute(f"insert overwrite {into} {staged}")
         cursor.execute(f"comment on table {table} is {comment}")
 
     def _stage(self, cursor: Any, change: Change, staging: str) -> str:
