@@ -7,6 +7,12 @@ from pydantic import BeforeValidator, Field
 from farout.settings import Settings
 
 Period = Literal["hour", "day", "week", "month", "year"]
+PERIODS_WITHIN: dict[str, tuple[Period, ...]] = {
+    "day": ("hour", "day"),
+    "month": ("hour", "day", "month"),
+    "year": ("hour", "day", "month", "year"),
+}
+"""By `partition_by.every`, the periods that never straddle two partitions."""
 Policy = Literal["hold", "warn", "ignore"]
 
 
@@ -26,7 +32,7 @@ class Monitor(Settings):
         default=None, description="Hold a load with an `error`. Default: when publishing."
     )
     period: Period | Literal["run"] | None = Field(
-        default=None, description="How much of `order_by` is one load. Default: picked from the data."
+        default=None, description="The period of one load. Default: picked from the data."
     )
     schema_changes: Annotated[SchemaChanges, BeforeValidator(_one_policy)] = Field(
         default=SchemaChanges(),

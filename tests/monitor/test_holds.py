@@ -11,6 +11,7 @@ from tests.monitor.feed import KEYS, changed, day, feed, in_cents
 
 WHO = ("--reviewer", "Ann", "--reason", "New currency")
 BY_DAY = {"partition_by": {"column": "time", "every": "day"}}
+BY_MONTH = {"partition_by": {"column": "time", "every": "month"}}
 
 
 @pytest.fixture
@@ -53,7 +54,21 @@ def test_a_bad_load_holds_an_unpartitioned_table_until_it_is_corrected(night):
     assert night(feed(11))["status"] == "passed"
 
 
-@pytest.mark.parametrize("keys", [{}, BY_DAY], ids=["whole", "partitioned"])
+def test_a_broken_day_holds_its_month_and_no_other(night):
+    night(feed(40), **BY_MONTH)
+    late = {3: lambda rows: pd.concat([rows, rows[:1].assign(id=-1)])}
+    run = night(rows := feed(41, {40: in_cents} | late), **BY_MONTH)
+    assert held(run) == [("2024-02-10", "scale")]
+    assert sorted(pd.read_parquet("clean.parquet")["id"]) == sorted(rows["id"][rows["id"] < 40 * 100_000])
+
+
+@pytest.mark.parametrize("period", ["week", "month", "run"])
+def test_a_period_that_straddles_partitions_is_refused(night, period):
+    with pytest.raises(AssertionError, match="choose from hour and day"):
+        night(feed(2), **BY_DAY, monitor={"period": period})
+
+
+@pytest.mark.parametrize("keys", [{}, BY_DAY, BY_MONTH], ids=["whole", "days", "months"])
 def test_a_lasting_change_is_approved_once(night, cli, keys):
     cents = dict.fromkeys(range(9, 30), in_cents)
     night(feed(9), **keys)

@@ -39,6 +39,20 @@ FAULTS = {
     ),
     "zero": (changed("price", lambda v: 0.0), "constant", "price", None, "is 0"),
     "one store stuck": (changed("price", lambda v: 9.99, "West"), "constant", "price", "store=West", "9.99"),
+    "zero from noon": (
+        changed("price", lambda v: v.where(v.index < 60, 0)),
+        "constant",
+        "price",
+        None,
+        "0 in",
+    ),
+    "one store swapped": (
+        lambda r: r.mask(r.store == "West", r.assign(price=r.weight, weight=r.price)),
+        "swapped_columns",
+        "price",
+        "store=West",
+        "weight",
+    ),
     "null": (changed("price", lambda v: np.nan), "nulls", "price", None, "100%"),
     "one store null": (changed("price", lambda v: np.nan, "West"), "nulls", "price", "store=West", "NULL"),
     "text half null": (
@@ -127,6 +141,19 @@ def test_a_fault_is_caught_and_named(name):
 @pytest.mark.parametrize("name", UNUSUAL)
 def test_an_unusual_day_is_no_error(name):
     assert incidents(feed(LAST + 3, {LAST: UNUSUAL[name]})) == []
+
+
+def test_small_groups_have_days_with_no_rows():
+    rows = feed(60)
+    rows["store"] = np.random.default_rng(0).integers(24, size=len(rows)).astype(str)
+    assert (pd.crosstab(rows["time"].dt.date, rows["store"]) == 0).sum(axis=None) > 5
+    assert incidents(rows) == []
+
+
+def test_a_store_with_one_row_a_day_is_missed():
+    rows = feed(21).groupby([pd.Grouper(key="time", freq="D")]).head(30).copy()
+    rows["store"] = (np.arange(len(rows)) % 30).astype(str)
+    assert [(each["kind"], each["group"]) for each in incidents(rows[:-1])] == [("missing_group", "store=29")]
 
 
 def test_a_trend_is_no_error():

@@ -69,12 +69,16 @@ class Grid:
         held: Floats = np.max(shares, axis=0)
         return held
 
-    def misses(self, values: Floats) -> bool:
-        """Whether the values are off the grid, or on one that is much coarser."""
+    def misses_step(self, values: Floats) -> bool:
+        """Whether the values are not multiples of the step, or are of one that is much coarser."""
         if self.step and len(values) >= 8 and step(values) > 1.5 * self.step:
             return True
-        if self.step and (np.abs(values / self.step - np.rint(values / self.step)) > 0.01).mean() > 0.5:
-            return True
+        return bool(
+            self.step and (np.abs(values / self.step - np.rint(values / self.step)) > 0.01).mean() > 0.5
+        )
+
+    def misses_list(self, values: Floats) -> bool:
+        """Whether few of the values are on the list."""
         span = np.ptp(self.listed) if len(self.listed) else 0
         # Where every multiple of the step is on the list, as with whole minutes, a new value is only larger.
         sparse = len(self.listed) > 1 and (not self.step or np.median(np.diff(self.listed)) > 2 * self.step)

@@ -13,9 +13,11 @@ import pyarrow as pa
 
 from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
-from farout.schemas.sections.monitor import Period
+from farout.schemas.manifest import Every
+from farout.schemas.sections.monitor import PERIODS_WITHIN, Period
 from farout.stats.arrays import Ints
 from farout.store import partitions
+from farout.store.ledger import WHOLE
 
 EPOCH = datetime(1970, 1, 1)
 _FEWEST_ROWS: dict[Period, int] = {"day": 5, "week": 20, "month": 20}
@@ -53,6 +55,14 @@ class Split:
     period: Period | None = None
     """For dates and times. None picks one from the data."""
     partitioned: bool = False
+    every: Every | None = None
+    """The period of a partition, where that is of dates. It is `period`, or a whole number of them."""
+
+    def partition_of(self, label: str) -> str:
+        """Return the partition that a load lies in."""
+        if not self.partitioned:
+            return WHOLE
+        return label[: partitions.LENGTHS[self.every]] if self.every and label != partitions.NULL else label
 
     @property
     def description(self) -> str:
@@ -115,7 +125,7 @@ def lay_out(data: Dataset, split: Split, run_id: str, now: datetime) -> Layout:
     kind = data.schema.field(split.column).type
     if is_dated(kind):
         times = dict(sorted((unit, rows) for unit, rows in totals.items() if isinstance(unit, int)))
-        split = Split(split.column, split.period or _pick_period(times), split.partitioned)
+        split = replace(split, period=split.period or _pick_period(times, split.every))
         # A time without a zone is taken to be this machine's local time.
         clock = (now.astimezone(UTC) if getattr(kind, "tz", None) else now.astimezone()).replace(tzinfo=None)
         load_of = _periods(list(times), split, clock)
@@ -172,10 +182,10 @@ def _spacing(days: list[int]) -> float:
     return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
 
 
-def _pick_period(rows_by_day: dict[int, int]) -> Period:
+def _pick_period(rows_by_day: dict[int, int], every: Every | None) -> Period:
     spacing, rows = _spacing(list(rows_by_day)), np.median([*rows_by_day.values()] or [_FEWEST_ROWS["day"]])
     fitting = (p for p, fewest in _FEWEST_ROWS.items() if _DAYS[p] >= spacing * max(fewest / rows, 1))
-    return next(fitting, "year")
+    return next((p for p in fitting if every is None or p in PERIODS_WITHIN[every]), every or "year")
 
 
 def _periods(units: list[int], split: Split, clock: datetime) -> dict[int | str, Load]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout.monitor.history import WINDOW
@@ -77,40 +77,62 @@ def save(folder: Path, memory: Memory) -> None:
 
 
 def recall_table(table_folder: Path, ledger: Ledger) -> Memory:
-    """The loads of a table with no partitions. Its latest run has them all."""
+    """Return the loads of a table with no partitions. Its latest run has them all."""
     for run_id in reversed(ledger.runs):
-        if (memory := _read(table_folder / run_id, ledger, None)).split:
-            return memory
+        if stored := _read(table_folder / run_id):
+            return replace(stored.about, loads=stored.loads(WHOLE, ledger))
     return Memory()
 
 
 def recall_partitions(table_folder: Path, ledger: Ledger, due: Collection[str]) -> Memory:
-    """The partitions that are due, those before each and the newest, from the runs that cleaned them."""
-    latest, wanted, reach = ledger.latest, defaultdict[str, list[str]](list), 2
+    """Return the loads of the due partitions, those before each and the newest, from their runs' folders."""
+    latest, read = ledger.latest, cache(lambda run_id: _read(table_folder / run_id))
+    by_run, wanted = defaultdict[str, list[Judged]](list), 1
     for label in reversed(in_order({*latest, *due})):
-        reach = REMEMBERED + 1 if label in due else reach - 1
-        if reach > 0 and label in latest:
-            wanted[latest[label].run_id].append(label)
-    parts = [_read(table_folder / run_id, ledger, wanted[run_id]) for run_id in sorted(wanted)]
-    if not (parts := [part for part in parts if part.split]):
+        loads = []
+        if (wanted > 0 or label in due) and label in latest and (stored := read(latest[label].run_id)):
+            loads = stored.loads(label, ledger)
+            by_run[latest[label].run_id][:0] = loads
+        wanted = REMEMBERED if label in due else wanted - max(len({each.label for each in loads}), 1)
+    if not by_run:
         return Memory()
-    return replace(parts[-1], loads=[each for p in parts if p.split == parts[-1].split for each in p.loads])
+    about = {run_id: stored.about for run_id in sorted(by_run) if (stored := read(run_id))}
+    newest = about[max(about)]
+    return replace(
+        newest, loads=[each for r in about if about[r].split == newest.split for each in by_run[r]]
+    )
 
 
-def _read(folder: Path, ledger: Ledger, labels: Sequence[str] | None) -> Memory:
+@dataclass(frozen=True)
+class _Stored:
+    """One run's file, of which only the loads that are asked for are decoded."""
+
+    about: Memory
+    table: pa.Table
+    rows: Mapping[str, list[int]]
+    """By partition."""
+
+    def loads(self, partition: str, ledger: Ledger) -> list[Judged]:
+        columns = dict(zip(self.table.column_names, self.table.columns, strict=True))
+        rows = self.rows.get(partition, ())
+        loads = (_judged({name: column[row] for name, column in columns.items()}) for row in rows)
+        return [
+            e.with_approval() if e.held and (e.run_id, partition) in ledger.approvals else e for e in loads
+        ]
+
+
+def _read(folder: Path) -> _Stored | None:
     if not (path := fetch(folder, FILE) / FILE).exists():
-        return Memory()
+        return None
     with pq.ParquetFile(path) as file:
         about = json.loads(file.schema_arrow.metadata[b"farout"])
         if about["version"] != _VERSION:
-            return Memory()
+            return None
         table = file.read()
-    table = table if labels is None else table.filter(pc.is_in(table["load"], pa.array(labels)))
-    loads = [_judged({name: table[name][row] for name in table.column_names}) for row in range(len(table))]
-    for number, each in enumerate(loads):
-        if each.held and (each.run_id, WHOLE if labels is None else each.label) in ledger.approvals:
-            loads[number] = each.with_approval()
-    return Memory(loads, Split(**about["split"]), tuple(about["group_by"]))
+    split, rows = Split(**about["split"]), defaultdict[str, list[int]](list)
+    for row, label in enumerate(table["load"].to_pylist()):
+        rows[split.partition_of(label)].append(row)
+    return _Stored(Memory([], split, tuple(about["group_by"])), table, rows)
 
 
 def _row(judged: Judged, with_groups: bool) -> dict[str, Any]:

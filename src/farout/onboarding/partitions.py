@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 _LEAST_PERIODS = 4
-_LEAST_PERIOD_ROWS = 100
+_LEAST_PERIOD_ROWS = 20
+"""Low enough for hourly readings: with no partitions, one broken day would hold back all later ones."""
 _MOST_PERIODS = 5_000
 _NOT_THE_EVENT = re.compile(
     r"updat|modif|chang|birth|dob|expir|due|deleted|valid_?to|end(_|$)", re.IGNORECASE

@@ -21,7 +21,8 @@ from farout.store.ledger import WHOLE, By
 NULL = "(null)"
 """The partition of the rows that have no value."""
 
-_LENGTHS = {"day": 10, "month": 7, "year": 4}
+LENGTHS = {"day": 10, "month": 7, "year": 4}
+"""How much of an ISO date labels its partition."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Partitioning:
         # `concat` gives a value's own text: it keeps char(n)'s padding, and tells `a` from `A` in citext.
         text = f"case when {column} is not null then concat({column}) end"
         value = text if is_text else f"cast({column} as date)" if self.every else column
-        label = f"substr(concat(v), 1, {_LENGTHS[self.every]})" if self.every else "concat(v)"
+        label = f"substr(concat(v), 1, {LENGTHS[self.every]})" if self.every else "concat(v)"
         label = f"case when v is null then {literal(NULL)} else {label} end"
         if not self.column:
             value, label = "cast(null as integer)", literal(WHOLE)
@@ -108,7 +109,7 @@ def labels(column: pa.ChunkedArray, every: Every | None) -> pa.DictionaryArray:
         column = column.cast(column.type.value_type)
     coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
     texts = coded.dictionary.cast(pa.string())
-    texts = pc.utf8_slice_codeunits(texts, 0, _LENGTHS[every]) if every else texts
+    texts = pc.utf8_slice_codeunits(texts, 0, LENGTHS[every]) if every else texts
     merged = texts.fill_null(NULL).dictionary_encode()
     return pa.DictionaryArray.from_arrays(merged.indices.take(coded.indices), merged.dictionary)
 
@@ -130,9 +131,9 @@ def _period(label: str) -> tuple[date, date | None]:
     start = date(year, month, day)
     if label == "9999-12-31"[: len(label)]:  # the usual stand-in for "never" has no next period
         return start, None
-    if len(label) == _LENGTHS["day"]:
+    if len(label) == LENGTHS["day"]:
         return start, start + timedelta(days=1)
-    if len(label) == _LENGTHS["month"]:
+    if len(label) == LENGTHS["month"]:
         return start, (start + timedelta(days=31)).replace(day=1)
     return start, start.replace(year=year + 1)
 

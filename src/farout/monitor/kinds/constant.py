@@ -1,4 +1,4 @@
-"""`constant`: a measure that used to vary has one value, in the whole load or in one group."""
+"""`constant`: a measure that used to vary has one value: in the whole load, in one group, or 0 in part."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import numpy as np
 from farout.monitor.history import FEWEST_VALUES, Evidence, quantile
 from farout.monitor.incident import Incident
 from farout.monitor.summary import Stat
-from farout.reports.words import number
+from farout.reports.words import number, percent
 from farout.stats.arrays import Bools, Floats
 
 _CAUSE = "A default was probably written in place of the values."
@@ -17,8 +17,10 @@ def check(evidence: Evidence) -> Iterator[Incident]:
     if evidence.now.load.open:  # the small hours may well be all zero
         return
     in_columns = list(_in_columns(evidence))
+    reported = {each.column for each in in_columns}
     yield from in_columns
-    yield from _in_groups(evidence, {each.column for each in in_columns})
+    yield from _in_groups(evidence, reported)
+    yield from (each for each in _zero_in_part(evidence) if each.column not in reported)
 
 
 def _in_columns(evidence: Evidence) -> Iterator[Incident]:
@@ -27,7 +29,11 @@ def _in_columns(evidence: Evidence) -> Iterator[Incident]:
         past = evidence.past_stats[:, at, Stat.TIES]
         past = past[~evidence.usual_for_weekday(past > 0.98) & np.isfinite(past)]
         name, value, count = now.measures[at], now.stats[at, Stat.MEDIAN], now.stats[at, Stat.COUNT]
-        if len(past) and _surprise(past.max(), count) > 1 and not evidence.explained(name):
+        seen = evidence.stats.lowest[at, Stat.MIN] <= value <= evidence.stats.highest[at, Stat.MAX]
+        # One load of like rows, such as a block booking, excuses only a value that loads have had.
+        if not len(past) or (seen and past.max() > 0.98):
+            continue
+        if _surprise(quantile(past, 0.9), count) > 1 and not evidence.explained(name):
             usual = float(evidence.stats.centre[at, Stat.MEDIAN])
             message = f"{name} is {number(value)} in all {now.rows:,} rows, where it used to vary. {_CAUSE}"
             yield Incident("constant", "error", message, now.rows, float(value), usual, name)
@@ -74,6 +80,23 @@ def _in_groups(evidence: Evidence, reported: set[str | None]) -> Iterator[Incide
             message = f"{column} is {number(value)} in all {rows:,} rows for {label}, where it used to vary."
             usual = float(evidence.stats.centre[measures[at], Stat.MEDIAN])
             yield Incident("constant", "error", f"{message} {_CAUSE}", rows, value, usual, column, label)
+
+
+def _zero_in_part(evidence: Evidence) -> Iterator[Incident]:
+    """Many values of a measure that was seldom 0 are 0. In a real lull the other values are small too."""
+    now, zeros, size = evidence.now, evidence.stats[:, Stat.ZEROS], evidence.stats[:, Stat.SIZE]
+    counts = zeros.observed * now.stats[:, Stat.COUNT]
+    risen = (zeros.highest < 0.1) & (zeros.observed > 0.2 + 3 * zeros.highest) & (counts >= 2 * FEWEST_VALUES)
+    as_usual = size.change > -np.maximum(3 * size.spread, 0.3)
+    for at in np.flatnonzero(risen & as_usual & evidence.enough):
+        if not evidence.explained(name := now.measures[at]):
+            share, usual = float(zeros.observed[at]), float(zeros.centre[at])
+            message = (
+                f"{name} is 0 in {percent(share)} of {now.rows:,} rows, against a usual {percent(usual)}."
+            )
+            yield Incident(
+                "constant", "error", f"{message} {_CAUSE}", round(share * now.rows), share, usual, name
+            )
 
 
 def _is_constant(stats: Floats) -> Bools:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -117,34 +118,56 @@ def _gone(evidence: Evidence, name: str, own: Breakdown, last: Breakdown) -> lis
     # On a quiet day every group has fewer rows.
     thinned = usual * min(own.rows.sum() / max(before.rows.sum() - before.rows[absent].sum(), 1), 1)
     thinned = np.maximum(thinned, usual / 2)
-    surprise = _surprise(thinned, rows, loads)
-    enough = 2.5 + math.log10(len(before.ids)) / 2 + 2 * (not own.configured) + 2 * (not evidence.enough)
+    totals = [
+        each.breakdowns[name].rows.sum() if name in each.breakdowns else np.nan for each in evidence.past
+    ]
+    surprise = _surprise(thinned, _dispersion(rows, np.array(totals)[:, None] - rows, loads))
+    enough = 2.3 + math.log10(len(before.ids)) + 1.5 * (not own.configured) + 2 * (not evidence.enough)
     roster = own.configured and len(evidence.past) >= 14 and _is_roster(evidence, name)
     regular = (loads >= len(rows) / 2) & (usual > 0)
-    certain: Bools = regular & (roster | (surprise > enough)) & (absences <= 0.05 * loads)
+    steady = regular & (absences <= 0.05 * loads)
+    # Small groups that vanish together are no chance, though each alone might be.
+    together = usual[steady].sum() > before.rows.sum() / 3 and surprise[steady].sum() > 3 * enough
+    certain: Bools = steady & (roster | together | ((surprise > enough) & (usual >= FEWEST_VALUES)))
     notable = certain | (regular & (surprise > enough - 1) & (absences <= 0.1 * loads))
     largest = np.flatnonzero(notable)[np.argsort(-usual[notable], kind="stable")]
     return [_Change(before.label(absent[at]), float(usual[at]), bool(certain[at])) for at in largest]
 
 
-def _surprise(expected: Floats, rows: Floats, loads: Floats) -> Floats:
-    """In powers of ten, how unlikely no rows are, by the count distribution with the group's dispersion.
+def _dispersion(rows: Floats, others: Floats, loads: Floats) -> Floats:
+    """The variance of each group's count over its median. `others` counts the rest of each load."""
+    below, above = _semivariances(rows)
+    # Where the whole feed has busy and quiet days, a group's share is steadier than its count.
+    of_share, _ = _semivariances(rows * quantile(others) / np.where(others > 0, others, np.nan))
+    # Small counts often look steadier than they are. Only one that is plainly so is taken for a timetable.
+    timetable = np.maximum(below, above) < 1 - 4 / np.sqrt(loads + 16)
+    # Only the loads below the median say how near to zero the count comes.
+    return np.where(timetable, np.maximum(below, 0.1 + 2 / loads), np.maximum(np.fmin(below, of_share), 1))
+
+
+def _semivariances(rows: Floats) -> tuple[Floats, Floats]:
+    """Below the median and above it, each doubled and divided by the median."""
+    median = quantile(rows)
+    scale = 2 / np.isfinite(rows).sum(axis=0) / median
+    below, above = (np.nansum(side(rows - median, 0) ** 2, axis=0) for side in (np.minimum, np.maximum))
+    return below * scale, above * scale
+
+
+def _surprise(expected: Floats, dispersion: Floats) -> Floats:
+    """In powers of ten, how unlikely no rows are, by the count distribution with that dispersion.
 
     That is the binomial for a timetable, Poisson's for chance events, and the negative binomial for bursts.
     """
-    median = quantile(rows)
-    # Only the loads below the median say how near to zero the count comes.
-    variance = 2 * np.nansum(np.minimum(rows - median, 0) ** 2, axis=0) / loads
-    dispersion = np.maximum(variance / median, 0.1 + 2 / loads) + 1e-9
+    dispersion = dispersion + 1e-9
     surprise: Floats = expected * np.log10(dispersion) / (dispersion - 1)
     return surprise
 
 
 def _is_roster(evidence: Evidence, name: str) -> bool:
-    """Whether every load had the very same groups, as with one row for each store."""
-    return (
-        len({each.breakdowns[name].ids.tobytes() for each in evidence.past if name in each.breakdowns}) == 1
-    )
+    """Whether all loads had the same groups, and most the same counts, as with one row for each store."""
+    past = [each.breakdowns[name] for each in evidence.past if name in each.breakdowns]
+    counts = Counter(each.rows.tobytes() for each in past)
+    return len({each.ids.tobytes() for each in past}) == 1 and max(counts.values()) > 0.8 * len(past)
 
 
 def _whole_load_is_short(evidence: Evidence, own: Breakdown, gone: list[_Change]) -> bool:

@@ -12,7 +12,7 @@ from farout.monitor.history import FEWEST_VALUES, Evidence, Expected, locate
 from farout.monitor.incident import Incident
 from farout.monitor.summary import QUANTILES, Stat
 from farout.reports.words import number
-from farout.stats.arrays import Floats, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 
 _UNITS = {
     2.54: "inches and centimetres",
@@ -78,7 +78,8 @@ def _factor(evidence: Evidence, at: int) -> float | None:
 
     values = now.common[at][np.isfinite(now.common[at])]
     grid = Grid.of(np.array([each.common[at] for each in evidence.past]))
-    if len(values) >= 3 and grid.misses(values):
+    # The list has the commonest values only, so a load that is merely unusual is off it too.
+    if len(values) >= 3 and (grid.misses_step(values) or (size.beyond > spread and grid.misses_list(values))):
         factors = np.append(_FACTORS, step(values) / grid.step if grid.step else [])
         factors = factors[(factors > 0) & (np.abs(factors - 1) > 0.05)]
         # A Sunday in other units may look like a Monday, so each factor is matched with the past anew.
@@ -91,7 +92,7 @@ def _factor(evidence: Evidence, at: int) -> float | None:
             return _nearest(change, spread)
     if abs(change) > math.log(30) and deviations > 4:
         return _nearest(change, spread) if same_shape or size.beyond > math.log(10) else None
-    if not (same_shape and evidence.enough) or now.load.open:
+    if not (same_shape and _same_signs(evidence.stats[at]) and evidence.enough) or now.load.open:
         return None
     if abs(change) > math.log(7) and deviations > 6 and size.beyond > math.log(3):
         return _nearest(change, spread)
@@ -102,6 +103,13 @@ def _factor(evidence: Evidence, at: int) -> float | None:
         factor = _nearest(change, spread)
         return factor if alone or (factor in _CAUSES and spread < 0.05) else None
     return None
+
+
+def _same_signs(stats: Expected) -> Bools:
+    """Whether the share of negatives is as usual. A factor keeps it, and a storm of delays does not."""
+    negatives = stats[..., Stat.NEGATIVES]
+    same: Bools = np.abs(negatives.change) < 0.3 + negatives.spread
+    return same
 
 
 def _sign(evidence: Evidence, at: int) -> float | None:
@@ -201,7 +209,8 @@ def _group_factors(
     large &= same_shape & (counts >= FEWEST_VALUES) | (grain.beyond > 0.3)
     medium = (change > math.log(7)) & (deviations > 8) & (size.beyond > math.log(4))
     small = (change > math.log(1.5)) & (deviations > 12) & (size.beyond > 0.7 * change)
-    steady = same_shape & (counts >= FEWEST_VALUES) & evidence.enough & (not evidence.now.load.open)
+    steady = same_shape & _same_signs(stats) & (counts >= FEWEST_VALUES)
+    steady &= evidence.enough and not evidence.now.load.open
     factors = np.ones(len(counts))
     for at in np.flatnonzero(converted | large | (steady & (medium | small))):
         factor = _nearest(float(size.change[at]), float(spread[at]))

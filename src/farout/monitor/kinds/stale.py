@@ -10,6 +10,7 @@ from farout.monitor.summary import Stat
 from farout.stats.arrays import Bools, Floats
 
 _FINGERPRINT = [Stat.COUNT, Stat.ZEROS, Stat.SIZE, Stat.WIDTH]
+_BEYOND_CHANCE = 9
 _CAUSE = "An old file was probably loaded again, or the source has stopped updating."
 
 
@@ -22,9 +23,11 @@ def check(evidence: Evidence) -> Iterator[Incident]:
     if same.any():
         # A timetable's distances repeat too, so only a measure that has never repeated counts.
         telling = _never_repeated(evidence.past_stats)
+        bits = _bits(now.stats[:, Stat.TIES], now.stats[:, Stat.COUNT])
         if (copies := np.flatnonzero(same[:, telling].any(axis=1))).size:
             copy = copies[np.argmax(same[copies].sum(axis=1))]
-            label, names = evidence.past[copy].load.label, np.array(now.measures)[same[copy] & telling]
+            label = evidence.past[copy].load.label
+            names = np.array(now.measures)[same[copy] & telling & (bits > _BEYOND_CHANCE)]
             if same[copy, telling].all():
                 yield Incident("stale", "error", f"The values are those of {label}. {_CAUSE}", now.rows)
             elif copy == len(same) - 1:
@@ -48,14 +51,18 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
             continue
         _, past = evidence.groups(name, own.ids[copied])
         telling = _never_repeated(past) & varied[copied] & _same(past[-1], own.stats[copied])
-        # A few values from a short price list can repeat by chance.
-        ties = evidence.stats.centre[:, Stat.TIES]
-        bits = (telling * -np.log2(ties) * np.sqrt(own.stats[copied, :, Stat.COUNT])).sum(axis=1)
-        for group in copied[bits > 9]:
+        bits = _bits(evidence.stats.centre[:, Stat.TIES], own.stats[copied, :, Stat.COUNT])
+        for group in copied[(telling * bits).sum(axis=1) > _BEYOND_CHANCE]:
             message = f"The values for {own.label(group)} are those of {last.load.label}. {_CAUSE}"
             yield Incident(
                 "stale", "error", message, evidence.group_rows(name, group), group=own.label(group)
             )
+
+
+def _bits(ties: Floats, counts: Floats) -> Floats:
+    """How unlikely the same values again are. A few from a short price list can repeat by chance."""
+    bits: Floats = -np.log2(ties) * np.sqrt(counts)
+    return bits
 
 
 def _same(first: Floats, second: Floats) -> Bools:

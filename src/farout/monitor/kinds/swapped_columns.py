@@ -1,7 +1,7 @@
-"""`swapped_columns`: two columns each look as the other used to."""
+"""`swapped_columns`: two columns each look as the other used to, in the whole load or in one group."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -15,11 +15,13 @@ _CAUSE = "They were probably swapped, as when a file's columns change order."
 
 
 def check(evidence: Evidence) -> Iterator[Incident]:
-    now = evidence.now
-    for first, second in (*_measures(evidence), *_categories(evidence)):
+    now, swapped = evidence.now, [*_measures(evidence), *_categories(evidence)]
+    for first, second in swapped:
         for column, other in ((first, second), (second, first)):
             message = f"{column} has the values that {other} usually has, and the other way round. {_CAUSE}"
             yield Incident("swapped_columns", "error", message, now.rows, column=column)
+    if not swapped and evidence.enough:
+        yield from _in_groups(evidence)
 
 
 def _measures(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -49,11 +51,44 @@ def _measures(evidence: Evidence) -> Iterator[tuple[str, str]]:
     gain = (np.minimum(misfit, 8) ** 2 - np.minimum(left, 8) ** 2).sum(axis=1)
     fits = (misfit.max(axis=1) > 3.5) & (gain > 40) & ((left**2).sum(axis=1) < gain)
     fits &= (np.sqrt((left**2).mean(axis=1)) < 2.5) & (left.max(axis=1) < 6)
+    # Two series that slowly cross, as a river's temperature and oxygen do, are still like the last load's.
+    from_last = [
+        np.nansum(((each.observed - earlier[-1]) / spread) ** 2, axis=1) for each in (as_is, swapped)
+    ]
+    fits &= from_last[1] < from_last[0]
     taken: set[int] = set()
     for at in np.flatnonzero(fits)[np.argsort((left**2).sum(axis=1)[fits])]:
         if taken.isdisjoint(pair := (first[at], second[at])):
             taken.update(pair)
             yield now.measures[pair[0]], now.measures[pair[1]]
+
+
+def _in_groups(evidence: Evidence) -> Iterator[Incident]:
+    """In one group, two measures of plainly different sizes each have the other's size."""
+    now = evidence.now
+    for name, own in now.breakdowns.items():
+        if not (own.configured and len(own.ids) > 1 and (last := evidence.past[-1].breakdowns.get(name))):
+            continue
+        at, found = locate(own.ids, last.ids)
+        jump = own.stats[..., Stat.SIZE] - last.stats[at, :, Stat.SIZE]
+        jump = np.where((own.stats[..., Stat.COUNT] >= FEWEST_VALUES) & np.isfinite(jump), jump, 0)
+        if not len(groups := np.flatnonzero(found & (jump.max(axis=1) > 0.5) & (jump.min(axis=1) < -0.5))):
+            continue
+        pairs = np.array([jump[groups].argmax(axis=1), jump[groups].argmin(axis=1)]).T
+        past = evidence.groups(name, own.ids[groups])[1][:, np.arange(len(groups))[:, None], pairs]
+        mine = own.stats[groups[:, None], pairs]
+        as_is, swapped = (evidence.expect(each, past) for each in (mine, mine[:, ::-1]))
+        size, noise = as_is[..., Stat.SIZE], as_is.centre[..., Stat.WIDTH] / np.sqrt(mine[..., Stat.COUNT])
+        spread = np.maximum(size.spread, noise) + evidence.doubt
+        misfit, left = np.abs(size.change) / spread, np.abs(swapped.change[..., Stat.SIZE]) / spread
+        fits = ((misfit > 3) & (size.beyond > 0) & (left < 4)).all(axis=1) & (misfit.max(axis=1) > 8)
+        for each in np.flatnonzero(fits & (np.isfinite(past[..., 0, Stat.SIZE]).mean(axis=0) >= 0.5)):
+            label, rows = own.label(groups[each]), evidence.group_rows(name, groups[each])
+            for column, other in permutations(now.measures[measure] for measure in pairs[each]):
+                message = f"For {label}, {column} has the values that {other} usually has. {_CAUSE}"
+                yield Incident("swapped_columns", "error", message, rows, column=column, group=label)
+        if fits.any():
+            return
 
 
 def _mix_has_changed(evidence: Evidence) -> bool:

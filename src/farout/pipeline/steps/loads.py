@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farout.cleaning.flag import Findings
 from farout.context import RunContext
@@ -17,7 +17,8 @@ from farout.monitor.loads import Layout, Split, is_dated, lay_out
 from farout.monitor.sampling import Sample, draw
 from farout.monitor.storage import Memory
 from farout.pipeline.steps.extract import Extracted
-from farout.schemas.sections.monitor import Monitor
+from farout.reports.words import listing
+from farout.schemas.sections.monitor import PERIODS_WITHIN, Monitor
 from farout.store.ledger import Ledger
 from farout.store.partitions import Partitioning
 
@@ -63,15 +64,21 @@ def sample_piece(
 
 
 def _split(by: Partitioning, settings: Monitor, data: Dataset, memory: Memory) -> Split:
-    schema, time = data.schema, data.order_by
-    if column := by.column:
-        return Split(column, (by.every or "day") if is_dated(schema.field(column).type) else None, True)
-    if settings.period == "run":
-        return Split()
-    if not (time and is_dated(schema.field(time).type)):
-        if settings.period:
+    column = by.column or (None if settings.period == "run" else data.order_by)
+    if not (column and is_dated(data.schema.field(column).type)):
+        if by.column and settings.period:
+            raise InputError("`monitor.period` cannot cut partitions that are not dates. Remove it.")
+        if settings.period not in (None, "run"):
             raise InputError("`monitor.period` needs dates or times in `order_by`. Set that, or remove it.")
-        return Split()
+        return Split(by.column, partitioned=bool(by.column))
+    split = Split(column, None, bool(by.column), (by.every or "day") if by.column else None)
+    if split.every and settings.period not in (None, *PERIODS_WITHIN[split.every]):
+        choices = listing(PERIODS_WITHIN[split.every])
+        raise InputError(
+            f"A load must lie within one partition. For `monitor.period`, choose from {choices}."
+        )
+    if settings.period and settings.period != "run":
+        return replace(split, period=settings.period)
     # A period that was picked from the data stays, or a change of volume would discard the history.
-    settled = memory.split and memory.split.column == time and len(memory.loads) >= ENOUGH
-    return Split(time, settings.period or (memory.split.period if memory.split and settled else None))
+    settled = memory.split and replace(memory.split, period=None) == split and len(memory.loads) >= ENOUGH
+    return memory.split if memory.split and settled else split

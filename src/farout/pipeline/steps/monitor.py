@@ -119,7 +119,9 @@ def _gates(findings: Sequence[Finding], split: Split) -> list[Gate]:
         gate: Gate = {"name": "incident", "passed": False, "message": first.text + more, "limit": 0}
         gate["value"] = len(others) + 1
         if split.partitioned and not first.whole_run:
-            gate["partition"], gate["message"] = label, first.incident.message + more
+            gate["partition"] = split.partition_of(label)
+            if gate["partition"] == label:
+                gate["message"] = first.incident.message + more
         gates.append(gate)
     return gates
 
