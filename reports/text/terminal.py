@@ -15,15 +15,19 @@ from farout.reports.words import clipped, visible
 _MOST_COLUMNS, _MOST_LINES = 12, 6
 
 
-def summary(folder: Path) -> str:
-    """Summarise the run in `folder`."""
+def summary(folder: Path, reworded: Callable[[str], str] = str) -> str:
+    """Summarise the run in `folder`. Each sentence is `reworded` before it is wrapped."""
     brief = Brief.read(folder)
     # A log or a pipe gets whole sentences, so that they can be searched.
     width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
 
     def wrapped(text: str, first: str = "", rest: str = "") -> str:
         return textwrap.fill(
-            visible(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+            visible(reworded(text)),
+            width,
+            initial_indent=first,
+            subsequent_indent=rest,
+            break_on_hyphens=False,
         )
 
     blocks = [f"{brief.manifest['table']}: {brief.manifest['status']}\n{wrapped(brief.headline)}"]

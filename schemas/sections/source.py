@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from farout.buckets import CLOUDS
-from farout.settings import Name, Settings, TableName, listed
+from farout.settings import Name, Names, Settings, TableName, listed
 
 FIRST_YEAR = 1940
 
@@ -38,6 +38,7 @@ def _known_encoding(name: str) -> str:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
+Footnote = Annotated[str, Field(pattern=r"^[^\d\s]\D{0,19}$")]
 RowNumber = Annotated[StrictInt, Field(ge=1, le=100_000)]
 Character = Annotated[
     str,
@@ -95,6 +96,12 @@ class Source(Settings):
     )
     null_values: Annotated[list[Text], BeforeValidator(listed)] = Field(
         default=[], description="Text that means a missing value in any column."
+    )
+    footnotes: Annotated[list[Footnote], BeforeValidator(listed)] = Field(
+        default=[], description="Marks that may follow a number without changing it, such as `H` and `L`."
+    )
+    fill_down: Names = Field(
+        default=[], description="Columns in which an empty cell means the same as the cell above."
     )
     types: dict[Name, Literal["text", "number", "date"]] = Field(
         default={}, description="How to read a column whose inferred or stored type is wrong."

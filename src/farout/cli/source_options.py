@@ -12,7 +12,11 @@ FILE_KEYS = {
     "delimiter": "the character between fields",
     "decimal": "'.' or ','",
     "date_order": "dmy, mdy or ymd",
+    "null_values": "text that means a missing value; may repeat",
+    "footnotes": "a mark that may follow a number, such as H; may repeat",
+    "fill_down": "a column whose empty cells mean the cell above; may repeat",
 }
+_LISTS = ("null_values", "footnotes", "fill_down")
 DATABASE_KEYS = {
     "table": "a database's table or view",
     "query": "a SELECT statement",
@@ -23,7 +27,8 @@ DATABASE_KEYS = {
 def add_options(parser: argparse.ArgumentParser, title: str, keys: dict[str, str]) -> None:
     group = parser.add_argument_group(title)
     for key, meaning in keys.items():
-        group.add_argument(_option(key), type=_row if key == "header" else str, help=meaning)
+        action = "append" if key in _LISTS else "store"
+        group.add_argument(_option(key), action=action, type=_row if key == "header" else str, help=meaning)
 
 
 def given(arguments: argparse.Namespace, keys: dict[str, str]) -> dict[str, Any]:
@@ -31,9 +36,9 @@ def given(arguments: argparse.Namespace, keys: dict[str, str]) -> dict[str, Any]
 
 
 def as_options(message: str, keys: dict[str, str]) -> str:
-    """Reword an error's advice on keys of `source` as options, for a command that has no config."""
+    """Reword advice on keys of `source` as options, for a command that has no config."""
     pattern = f"`({'|'.join(keys)})`(?: in `source`)?"
-    return re.sub(pattern, lambda found: _option(found[1]), message)
+    return re.sub(pattern, lambda found: _option(found[1]), message) if keys else message
 
 
 def _option(key: str) -> str:

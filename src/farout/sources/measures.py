@@ -12,6 +12,7 @@ from farout import sql
 from farout.engine.snapshot import Snapshot, decoded
 from farout.sources.parsing.cells import MISSING, WITHHELD, Cells
 from farout.sources.parsing.numbers import NUMBER
+from farout.sources.parsing.units import CURRENCY
 from farout.sources.roles import names_a_coordinate, names_a_postcode, names_an_identifier, words
 from farout.sources.storable import TYPE_KEY
 from farout.stats.floats import as_floats
@@ -185,7 +186,8 @@ def _are_serial_numbers(values: np.ndarray) -> bool:
 def _numbers_as_text(name: str, column: pa.ChunkedArray) -> str | None:
     cells = Cells.of(column.cast(pa.string()).combine_chunks())
     counts, present = cells.counts, ~cells.like(f"{MISSING}|{WITHHELD}")
-    numbers, values = counts[cells.like(NUMBER) & present].sum(), counts[present].sum()
+    worded = cells.like(r" [A-Za-z]{3,}$") & ~cells.like(f"(?:{CURRENCY})$")  # as in 2024 JAN
+    numbers, values = counts[cells.like(NUMBER) & present & ~worded].sum(), counts[present].sum()
     if 2 * counts[cells.like(_CLOCK)].sum() > values:
         return f"a duration or a time of day; {conversion_advice(name, pa.duration('s'))}"
     if 2 * numbers <= values:

@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -118,18 +119,15 @@ def execute(
 
             outcomes = launch(keys, dask, progress, prepare)
     stop_if_interrupted()
-    if "source" in keys:
-        outcomes = [
-            replace(
-                each, error=each.error and source_options.as_options(each.error, source_options.FILE_KEYS)
-            )
-            for each in outcomes
-        ]
-    _print(outcomes, arguments.json, keys.get("partition"))
+    reworded = partial(source_options.as_options, keys=source_options.FILE_KEYS if "source" in keys else {})
+    outcomes = [replace(each, error=each.error and reworded(each.error)) for each in outcomes]
+    _print(outcomes, arguments.json, keys.get("partition"), reworded)
     return max(outcome.exit_status for outcome in outcomes)
 
 
-def _print(outcomes: list[Outcome], as_json: bool, partition: str | None) -> None:
+def _print(
+    outcomes: list[Outcome], as_json: bool, partition: str | None, reworded: Callable[[str], str]
+) -> None:
     from farout.reports.text.terminal import summary
     from farout.store.history import read_manifest
 
@@ -147,7 +145,7 @@ def _print(outcomes: list[Outcome], as_json: bool, partition: str | None) -> Non
             has_summary = manifest["status"] == outcome.status and not (
                 outcome.repeated and outcome.published
             )
-            print(summary(outcome.path) if has_summary else f"{outcome.table}: {outcome.status}")
+            print(summary(outcome.path, reworded) if has_summary else f"{outcome.table}: {outcome.status}")
             for notice in outcome.notices:
                 if not (has_summary and notice in manifest["notices"]):
                     print(notice)

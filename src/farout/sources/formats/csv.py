@@ -38,6 +38,8 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
 
 def _table(file: DataFile, source: Source, threads: int) -> FileTable:
     sample = _sample(file, source)
+    if sample and sample[0].count("\0") > len(sample[0]) // 3:  # which is valid UTF-8
+        raise streams.wrong_encoding(file, source.encoding)
     told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
     dialect = Dialect(",", source.quote, source.escape, padded=True)
     delimiter = source.delimiter or (told[1] if told else _find_delimiter(sample, dialect, file))
@@ -74,8 +76,6 @@ def _sample(file: DataFile, source: Source) -> list[str]:
         sample.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARACTERS:
             break
-    if sample and sample[0].count("\0") > len(sample[0]) // 3:
-        raise streams.wrong_encoding(file, source.encoding)
     return sample
 
 

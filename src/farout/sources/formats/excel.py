@@ -16,7 +16,7 @@ from farout.engine.names import folded
 from farout.engine.snapshot import Snapshot
 from farout.errors import InputError, did_you_mean
 from farout.sources.extras import require
-from farout.sources.formats.sheet_xml import unsaved_formulas
+from farout.sources.formats.sheet_xml import Merge, open_document_merges, unsaved_formulas
 from farout.sources.parsing.batches import TextBatch
 from farout.sources.parsing.cells import empty_as_null
 from farout.sources.parsing.counts import STRAY_SHARE
@@ -31,6 +31,8 @@ from farout.sources.text.header import YEAR, Header, find_header, sample_size
 MAX_UNPACKED_BYTES = 2 << 30
 
 _EXACT_WHOLE = 2.0**53
+_COVER_ROWS = 5
+"""A cover has at most this many rows with a number, and the table has at least as many times more."""
 
 
 def read(files: Sequence[DataFile], request: Request) -> Snapshot:
@@ -43,10 +45,11 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
 def _table(file: DataFile, request: Request, pointed: set[str], keep_open: bool) -> FileTable:
     """Read the sheet as text. Columns whose numbers get a decimal point are added to `pointed`."""
     mark = request.source.decimal or "."
-    sheet = _open_sheet(file, request)
+    sheet, passed_over = _open_sheet(file, request)
     where = f"the sheet {sheet.name!r} of {file.name}"
     header = find_header(_top(sheet, sample_size(request.source.header)), request.source.header, where)
-    details = {"sheet": sheet.name} | header.details
+    details = {"sheet": sheet.name} | header.details | ({"other_sheets": passed_over} if passed_over else {})
+    merges = _merges(file, sheet)
     held = sheet if keep_open else None
     formulas = {
         at: text for at, text in unsaved_formulas(file.path, sheet.name).items() if at[0] >= header.first_row
@@ -56,7 +59,7 @@ def _table(file: DataFile, request: Request, pointed: set[str], keep_open: bool)
         details["unsaved_formulas"] = len(formulas)
 
     def batches() -> Iterator[TextBatch]:
-        rows = _body(held or _open_sheet(file, request), header, formulas, request, details)
+        rows = _body(held or _open_sheet(file, request)[0], header, formulas, merges, request, details)
         while chunk := list(islice(rows, batch_rows(len(header.names)))):
             columns = []
             for name, cells in zip(header.names, zip(*chunk, strict=True), strict=True):
@@ -88,6 +91,7 @@ def _body(
     sheet: Any,
     header: Header,
     formulas: dict[tuple[int, int], str],
+    merged: Sequence[Merge],
     request: Request,
     details: dict[str, Any],
 ) -> Iterator[list[Any]]:
@@ -95,7 +99,7 @@ def _body(
     left, labels = sheet.start[1], set(map(folded, request.labels))
     formula_rows = {row for row, _ in formulas}
     merges = defaultdict(list)
-    for (top, column), (bottom, _) in _merged_ranges(sheet):
+    for top, column, bottom in merged:
         if top < bottom and 0 <= column - left < len(header.names):
             merges[top].append((column - left, bottom))
     open_merges: dict[int, tuple[int, Any]] = {}
@@ -120,22 +124,23 @@ def _body(
     details.update(counts)
 
 
-def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+def _merges(file: DataFile, sheet: Any) -> list[Merge]:
     import python_calamine
 
     try:
-        return list(sheet.merged_cell_ranges)
+        return [Merge(top, column, bottom) for (top, column), (bottom, _) in sheet.merged_cell_ranges]
     except python_calamine.MergedCellsNotSupported:
-        return []
+        return open_document_merges(file.path, sheet.name)
 
 
-def _open_sheet(file: DataFile, request: Request) -> Any:
+def _open_sheet(file: DataFile, request: Request) -> tuple[Any, list[str]]:
+    """Return the sheet to read, and the names of those with a few numbers that were passed over."""
     calamine = require("python_calamine", "excel", f"The workbook {file.name}")
     try:
         _check_size(file)
         with calamine.CalamineWorkbook.from_path(file.path) as book:
             if (wanted := request.source.sheet) is not None:
-                return _load(book, _match_sheet(wanted, book.sheet_names, file))
+                return _load(book, _match_sheet(wanted, book.sheet_names, file)), []
             names = [
                 sheet.name
                 for sheet in book.sheets_metadata
@@ -172,19 +177,19 @@ def _match_sheet(wanted: str, names: list[str], file: DataFile) -> str:
     raise InputError(f"{file.name} has no sheet {wanted!r}. {did_you_mean(wanted, names)}")
 
 
-def _only_table(book: Any, names: list[str], file: DataFile) -> Any:
-    """Return the one sheet with rows of numbers. A cover or a page of notes has none."""
-    chosen, filled = None, None
+def _only_table(book: Any, names: list[str], file: DataFile) -> tuple[Any, list[str]]:
+    """Find the one sheet with rows of numbers. A cover or a page of notes has hardly any."""
+    chosen, most, numeric_rows = None, (-1, False), {}
     for sheet in (_load(book, name) for name in names):
-        filled = filled if filled and filled.height else sheet
-        if sum(any(map(is_number, row)) for row in _top(sheet, sample_size(True))) > 1:
-            if chosen:
-                choices = ", ".join(map(repr, names))
-                raise InputError(
-                    f"{file.name} has several tables. Set `sheet` in `source` to one of {choices}."
-                )
-            chosen = sheet
-    return chosen or filled
+        numeric_rows[sheet.name] = sum(any(map(is_number, row)) for row in _top(sheet, sample_size(True)))
+        if (size := (numeric_rows[sheet.name], sheet.height > 0)) > most:
+            chosen, most = sheet, size
+    assert chosen
+    others = {name: rows for name, rows in numeric_rows.items() if rows > 1 and name != chosen.name}
+    if any(rows > _COVER_ROWS or _COVER_ROWS * rows > most[0] for rows in others.values()):
+        choices = ", ".join(map(repr, names))
+        raise InputError(f"{file.name} has several tables. Set `sheet` in `source` to one of {choices}.")
+    return chosen, list(others)
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:

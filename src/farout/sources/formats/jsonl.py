@@ -52,7 +52,7 @@ def _table(
     start = next(streams.decoded_text(file, request.source.encoding), "").lstrip()
     if "\0" in start:
         raise streams.wrong_encoding(file, request.source.encoding)
-    path = _as_utf8(file, request, start)
+    path = _as_utf8(file, request)
     if start.startswith("[") and not _last_bytes(path).endswith(b"]"):  # DuckDB would take the rows so far
         raise InputError(f"{file.name} is not valid JSON: it ends before its closing ]. Export it again.")
     objects = (
@@ -90,11 +90,8 @@ def _table(
     return FileTable(file, list(shape), batches, {"encoding": request.source.encoding}), shape
 
 
-def _as_utf8(file: DataFile, request: Request, start: str) -> Path:
-    """Return the path of the text as plain UTF-8, which DuckDB needs. `start` is how the text begins."""
-    with file.path.open("rb") as stored:
-        if request.source.encoding == "utf-8" and stored.read(64).lstrip()[:2] == start.encode()[:2]:
-            return file.path.absolute()
+def _as_utf8(file: DataFile, request: Request) -> Path:
+    """Copy the text to scratch space as plain UTF-8, which DuckDB needs."""
     path = Path(mkdtemp(dir=request.work.scratch)) / "text"
     with path.open("w", encoding="utf-8", newline="") as copy:
         copy.writelines(streams.decoded_text(file, request.source.encoding))

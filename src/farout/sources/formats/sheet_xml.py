@@ -1,4 +1,4 @@
-"""Read from a workbook's XML what calamine does not report: formulas that were never calculated."""
+"""Read from a workbook's XML what calamine does not report: unsaved formulas, and OpenDocument's merges."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 _FORMULA = re.compile(
@@ -15,6 +16,42 @@ _FORMULA = re.compile(
 )
 _ADDRESS = re.compile(rb'\br="([A-Z]{1,3})(\d+)"')
 _ROW_END = b"row>"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+class Merge(NamedTuple):
+    """Cells that are merged, by the first one's row and column and the last one's row, from 0."""
+
+    top: int
+    column: int
+    bottom: int
+
+
+def open_document_merges(path: Path, sheet: str) -> list[Merge]:
+    """Return the cells that are merged downwards in a sheet of an `.ods` file."""
+    if not zipfile.is_zipfile(path):
+        return []
+    merges, row, column, wanted = [], 0, 0, False
+    with zipfile.ZipFile(path) as archive:
+        if "content.xml" not in archive.namelist():
+            return []
+        for event, element in ElementTree.iterparse(archive.open("content.xml"), ("start", "end")):
+            kind = event, element.tag.removeprefix(_TABLE)
+            if kind == ("start", "table"):
+                row, wanted = 0, element.get(f"{_TABLE}name") == sheet
+            elif kind == ("end", "table-row"):
+                row, column = row + _count(element, "rows-repeated"), 0
+                element.clear()
+            elif kind in (("end", "table-cell"), ("end", "covered-table-cell")):
+                if wanted and (rows := _count(element, "rows-spanned")) > 1:
+                    merges.append(Merge(row, column, row + rows - 1))
+                column += _count(element, "columns-repeated")
+    return merges
+
+
+def _count(element: ElementTree.Element, what: str) -> int:
+    written = element.get(f"{_TABLE}number-{what}", "")
+    return int(written) if written.isdecimal() else 1
 
 
 def unsaved_formulas(path: Path, sheet: str) -> dict[tuple[int, int], str]:

@@ -7,6 +7,7 @@ A million numbers have a handful of shapes, so every cell is examined while Pyth
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
@@ -25,12 +26,16 @@ MISSING = (
 """Marks that say only "no value" among numbers and dates. In a column of text they are kept."""
 
 WITHHELD = (
-    r"^(?i:\*{1,5}|x{1,3}|†|‡|: ?[a-z]{1,2}|\.[a-z]|\([a-z]{1,2}\)|\[[a-z]{1,3}\]|n\.? ?/?[dpr]\.?"
+    r"^(?i:\*{1,5}|x{1,3}|†|‡|: ?[a-z@]{1,3}|\.[a-z]|\([a-z]{1,2}\)|\[[a-z]{1,3}\]|n\.? ?/?[dpr]\.?"
     r"|k\. ?a\.|bdl"
     r"|(?:[<>]=?|[≤≥]) ?(?:[-+]?[.,]?\d[\d.,]*(?:e[-+]?\d+)?(?: ?[a-zµ%/]{1,6})?|lo[dqr]|m?dl|rl))$"
 )
 """Marks that also say why there is no number: suppressed, or beyond a detection limit, as in `<0.5`."""
 
+FOOTNOTE = r"\*{1,3}|†|‡|\([pre]\)|\[(?:[pre]|note \d\d?)\]"
+"""Marks after a number that plainly leave it as it is: provisional, revised, estimated, or see the note."""
+
+MOST_MARKS = 20
 _FEW_SHAPE_BYTES = 5_000
 
 
@@ -38,24 +43,35 @@ _FEW_SHAPE_BYTES = 5_000
 class Cells:
     written: pa.Array
     text: pa.Array
-    """`written` without the spaces around it."""
+    """`written` without the spaces around it, and without a footnote mark after a digit."""
     shapes: pa.Array
     """The distinct shapes. A null's shape is the empty string."""
     codes: Ints
     """Each cell's index in `shapes`."""
     counts: Ints
     """The number of cells of each shape."""
+    footnotes: Counter[str]
+    """How often each footnote mark was dropped."""
     converted: dict[object, Any] = field(default_factory=dict)
     """A cache of what has been parsed from the cells, by the parser."""
 
     @classmethod
-    def of(cls, written: pa.Array) -> Cells:
-        text, (shapes, codes) = written, _shapes(written)
-        if pc.utf8_trim_whitespace(shapes) != shapes:
-            text = pc.utf8_trim_whitespace(written)
-            shapes, codes = _shapes(text)
+    def of(cls, written: pa.Array, footnote: str = FOOTNOTE) -> Cells:
+        cells = cls._of_text(written, written)
+        if pc.utf8_trim_whitespace(cells.shapes) != cells.shapes:
+            cells = cls._of_text(written, pc.utf8_trim_whitespace(written))
+        if (marked := cells.like(rf"\d ?(?:{footnote})$")).any():
+            parts = pc.extract_regex(cells.only(marked), rf"^(?P<value>.*?\d) ?(?P<mark>{footnote})$")
+            value, mark = parts.flatten()
+            cells = cls._of_text(written, pc.coalesce(value, cells.text))
+            cells.footnotes.update(count_values(pc.utf8_ltrim_whitespace(mark)))
+        return cells
+
+    @classmethod
+    def _of_text(cls, written: pa.Array, text: pa.Array) -> Cells:
+        shapes, codes = _shapes(text)
         counts = np.bincount(codes, minlength=len(shapes)) if len(shapes) != 1 else np.array([len(codes)])
-        return cls(written, text, shapes, codes, counts)
+        return cls(written, text, shapes, codes, counts, Counter())
 
     @cached_property
     def listed(self) -> list[str]:
@@ -103,6 +119,13 @@ def with_bytes(text: pa.Array, data: np.ndarray) -> pa.Array:
     validity = text.is_valid().buffers()[1] if text.null_count else None
     buffers = [validity, pa.py_buffer(text_bytes(text)[1]), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(text), buffers, text.null_count)
+
+
+def count_values(text: pa.Array) -> dict[str, int]:
+    """Count the first few distinct values."""
+    return {
+        each["values"]: each["counts"] for each in pc.value_counts(text.drop_null())[:MOST_MARKS].to_pylist()
+    }
 
 
 def as_mask(flags: pa.Array | pa.ChunkedArray) -> Bools:

@@ -6,6 +6,7 @@ call for other types, the text is read once more. So a type never depends on whe
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -32,10 +33,10 @@ from farout.sources.parsing.inference import (
     Hints,
     Parser,
     TextParser,
-    assumptions,
     choose_parsers,
     writes_back,
 )
+from farout.sources.parsing.notices import notices
 from farout.sources.parsing.read_ahead import read_ahead
 from farout.sources.request import Request
 
@@ -57,7 +58,8 @@ def convert(
 ) -> Snapshot:
     """Give each text column of `schema` a type. `unnamed` columns are left out if they are empty."""
     types = {match_column(name, schema.names, "types"): kind for name, kind in request.source.types.items()}
-    hints = replace(hints, types={**hints.types, **types})
+    footnote = "|".join([hints.footnote, *map(re.escape, request.source.footnotes)])
+    hints = replace(hints, types={**hints.types, **types}, footnote=footnote)
     folder = Path(mkdtemp(dir=request.work.scratch))
     with ThreadPoolExecutor(request.work.threads) as pool:
         converter = _Converter(schema, request, hints, unnamed, pool)
@@ -133,7 +135,7 @@ class _Converter:
             ):
                 counts.skipped += filled
                 return None
-            cells = Cells.of(text.filter(batch.good()) if batch.bad_rows else text)
+            cells = Cells.of(text.filter(batch.good()) if batch.bad_rows else text, self._hints.footnote)
             counts.add(cells, self._request.source.date_order)
             return None if batch.bad_rows else cells
 
@@ -168,7 +170,7 @@ class _Converter:
             nonlocal abandoned
             first_row = 1
             for batch, columns in examined:
-                values = self._each_column(batch, partial(_parse, batch, columns, parsed), parsed)
+                values = self._each_column(batch, partial(self._parse, batch, columns, parsed), parsed)
                 typed = dict(zip(parsed, values, strict=True))
                 found, names = _rejects(batch, columns, typed, parsers, first_row)
                 if abandoned := bool(found) and self.parsers(final=False) != parsers:
@@ -186,26 +188,30 @@ class _Converter:
         if abandoned:
             return None
         columns = [(name, self._counts[name], parser) for name, parser in parsers.items()]
+        rejected = pa.concat_tables(rejects).sort_by("row") if rejects else None
         return replace(
             snapshot,
-            rejects=pa.concat_tables(rejects).sort_by("row") if rejects else None,
+            rejects=rejected,
             details={"columns": {name: _describe(counts, parser) for name, counts, parser in columns}},
-            notices=tuple(notice for column in columns for notice in assumptions(*column)),
+            notices=notices(columns, rejected),
             inexact=tuple(
                 name for name, c, parser in columns if name in with_strays or not writes_back(c, parser)
             ),
         )
 
-
-def _parse(batch: TextBatch, examined: dict[str, Cells], parsers: dict[str, Parser], name: str) -> pa.Array:
-    if name not in examined:
-        examined[name] = Cells.of(batch.cells[name])
-    return parsers[name].convert(examined[name])
+    def _parse(
+        self, batch: TextBatch, examined: dict[str, Cells], parsers: dict[str, Parser], name: str
+    ) -> pa.Array:
+        if name not in examined:
+            examined[name] = Cells.of(batch.cells[name], self._hints.footnote)
+        return parsers[name].convert(examined[name])
 
 
 def _describe(counts: CellCounts, parser: Parser) -> dict[str, Any]:
-    marks = {} if isinstance(parser, TextParser) or not counts.marks else {"withheld": dict(counts.marks)}
-    return {"type": str(parser.type), **parser.describe(), **marks}
+    marks = (
+        {} if isinstance(parser, TextParser) else {"withheld": counts.marks, "footnotes": counts.footnotes}
+    )
+    return {"type": str(parser.type), **parser.describe(), **{k: dict(v) for k, v in marks.items() if v}}
 
 
 def _rejects(

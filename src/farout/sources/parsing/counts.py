@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from farout.sources.parsing import dates, numbers
-from farout.sources.parsing.cells import MISSING, WITHHELD, Cells
+from farout.sources.parsing.cells import MISSING, MOST_MARKS, WITHHELD, Cells, count_values
+from farout.sources.parsing.numbers import Spelling, spelling
 from farout.stats.arrays import Bools
 
 STRAY_SHARE = 0.1
@@ -26,7 +27,6 @@ _DATE_TRAITS = {
     "short_year": dates.SHORT_YEAR,
 }
 _MOST_CODES = 1000
-_MOST_MARKS = 20
 _MOST_UNIT_SHAPES = 500
 _DOUBTFUL_YEAR = r"^\d\d?[-/. ]\w+[-/. ][3-6]\d(?:$|[T, ])"
 
@@ -57,6 +57,8 @@ class CellCounts:
     withheld: int = 0
     marks: Counter[str] = field(default_factory=Counter)
     """The first few distinct marks for a withheld value."""
+    footnotes: Counter[str] = field(default_factory=Counter)
+    """The marks that were dropped from the ends of values."""
     booleans: int = 0
     codes: int = 0
     """Letters joined to digits, such as C536379."""
@@ -90,9 +92,10 @@ class CellCounts:
         self.codes += int(counts[cells.like(_CODE) & ~numeric].sum())
         if withheld.any():
             self.withheld += int(counts[withheld].sum())
-            for found in pc.value_counts(cells.only(withheld).drop_null())[:_MOST_MARKS].to_pylist():
-                if len(self.marks) < _MOST_MARKS or found["values"] in self.marks:
-                    self.marks[found["values"]] += found["counts"]
+            for mark, count in count_values(cells.only(withheld)).items():
+                if len(self.marks) < MOST_MARKS or mark in self.marks:
+                    self.marks[mark] += count
+        self.footnotes += cells.footnotes
         if numeric.any():
             self._add_numbers(cells, numeric)
         if (dated := cells.like(dates.DATE)).any():
@@ -143,6 +146,14 @@ class CellCounts:
         if len(differing := cells.text.filter(pc.not_equal(day_first, month_first))):
             self.examples.setdefault("date", differing[0].as_py())
 
+    def spellings(self, decimal: str) -> Counter[Spelling]:
+        """Count the cells that are numbers with this decimal mark, by how they are written."""
+        found: Counter[Spelling] = Counter()
+        for shape, count in self.numbers.items():
+            if spelled := spelling(shape, decimal):
+                found[spelled] += count
+        return found
+
     def is_text(self, more: int = 0) -> bool:
         """Tell whether the column is text even if the skipped cells, and `more` others, are all values."""
         strays = self.values - max(self.numbers.total(), self.booleans, self.dates["dmy"], self.dates["mdy"])
@@ -159,5 +170,5 @@ class CellCounts:
 @lru_cache(maxsize=1 << 16)
 def reads_two_ways(shape: str) -> bool:
     """Tell a shape such as that of 1.200, which is a little over one, or twelve hundred."""
-    point, comma = numbers.spelling(shape, "."), numbers.spelling(shape, ",")
+    point, comma = spelling(shape, "."), spelling(shape, ",")
     return point is not None and comma is not None and point.whole != comma.whole

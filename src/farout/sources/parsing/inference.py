@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from farout.errors import InputError
 from farout.schemas.sections.source import Source
-from farout.sources.parsing.cells import Cells
+from farout.sources.parsing.cells import FOOTNOTE, Cells
 from farout.sources.parsing.counts import BOOLEAN, STRAY_SHARE, CellCounts
 from farout.sources.parsing.dates import DateParser
 from farout.sources.parsing.decimal_mark import ambiguous, decimal_mark, evidence
-from farout.sources.parsing.numbers import DECIMAL_DIGITS, NumberParser, Spelling, spelling
+from farout.sources.parsing.numbers import DECIMAL_DIGITS, NumberParser, Spelling
 from farout.sources.parsing.units import is_unit
 
 _CODES_ARE_MEANT = 3
@@ -52,6 +52,8 @@ class Hints:
     pointed: Collection[str] = ()
     """Columns in which the format's native numbers have been written out with a decimal point."""
     delimiter: str = ""
+    footnote: str = FOOTNOTE
+    """A pattern for the marks that may follow a value."""
 
 
 def choose_parsers(
@@ -69,6 +71,8 @@ def choose_parsers(
     for name, counts in columns.items():
         wanted = hints.types.get(name)
         parser: Parser | None = None
+        if counts.footnotes and counts.role.label and not wanted:  # 2024* and 2024 are two labels
+            wanted = "text"
         if wanted in (None, "number"):
             known = "." if name in hints.pointed else source.decimal
             mark = known or decimal_mark(counts, marks[name], file_marks, hints.delimiter)
@@ -93,40 +97,16 @@ def writes_back(counts: CellCounts, parser: Parser) -> bool:
     """Tell whether one ordinary format gives back the text of every cell that was parsed."""
     if isinstance(parser, TextParser):
         return True
+    if counts.withheld or counts.footnotes:
+        return False
     if isinstance(parser, DateParser):
-        return not (counts.withheld or counts.doubtful_century)
+        return not counts.doubtful_century
     lost_digits = counts.rounded and pa.types.is_floating(parser.type)
-    return not (counts.withheld or lost_digits) and _one_format(_spellings(counts, parser.decimal))
-
-
-def assumptions(name: str, counts: CellCounts, parser: Parser) -> Iterator[str]:
-    """Yield a notice for each thing that the parser assumes and the cells do not show."""
-    if isinstance(parser, TextParser):
-        return
-    if counts.withheld:
-        marks = ", ".join(repr(mark) for mark, _ in counts.marks.most_common(3))
-        yield f"In {name!r}, marks such as {marks} are read as missing values ({counts.withheld:,} in all)."
-    if isinstance(parser, DateParser):
-        if counts.dates["short_year"]:
-            first = parser.first_year
-            yield (
-                f"In {name!r}, two-digit years are read as {first} to {first + 99}. "
-                "To change that, set `first_year` in `source`."
-            )
-    elif parser.unit and any(not s.unit and not s.special for s in _spellings(counts, parser.decimal)):
-        yield f"In {name!r}, only some numbers carry {parser.unit!r}. The others are taken to be in it too."
+    return not lost_digits and _one_format(counts.spellings(parser.decimal))
 
 
 def _nearly_all(good: int, total: int) -> bool:
     return good > 0 and (total - good <= STRAY_SHARE * total or (total - good == 1 and good > 2))
-
-
-def _spellings(counts: CellCounts, decimal: str) -> Counter[Spelling]:
-    found: Counter[Spelling] = Counter()
-    for shape, count in counts.numbers.items():
-        if spelled := spelling(shape, decimal):
-            found[spelled] += count
-    return found
 
 
 def _one_format(found: Collection[Spelling]) -> bool:
@@ -168,7 +148,7 @@ def _unit(found: Counter[Spelling], counts: CellCounts, forced: bool) -> str:
 def _as_numbers(counts: CellCounts, decimal: str, forced: bool) -> NumberParser | None:
     if not counts.filled:
         return None if counts.role.label and not forced else NumberParser(pa.float64())
-    found = _spellings(counts, decimal)
+    found = counts.spellings(decimal)
     unit = _unit(found, counts, forced)
     found = Counter({spelled: count for spelled, count in found.items() if spelled.unit in ("", unit)})
     enough = _nearly_all(found.total(), counts.values)
@@ -198,6 +178,8 @@ def _are_quantities(counts: CellCounts, found: Counter[Spelling], decimal: str) 
         return exact and plain and found.total() == counts.values + counts.withheld
     if counts.withheld > found.total() and not role.quantity:
         return False
+    if digits <= 2 and whole and not role.quantity and any(shape.endswith("-") for shape in counts.numbers):
+        return False  # 3- may be a grade
     if whole:
         phones = all(re.fullmatch(r"\+[\d ]{7,}", shape) for shape in counts.numbers)
         coded = counts.codes >= _CODES_ARE_MEANT or any(s.leading_zero for s in found)
@@ -226,7 +208,7 @@ def _refuse_unclear_date(name: str, counts: CellCounts) -> None:
 
 
 def _refuse_unclear_percentages(name: str, counts: CellCounts, parser: NumberParser) -> None:
-    if parser.unit == "%" and any(not s.unit and s.places for s in _spellings(counts, parser.decimal)):
+    if parser.unit == "%" and any(not s.unit and s.places for s in counts.spellings(parser.decimal)):
         raise InputError(
             f"The column {name!r} mixes percentages with bare fractions, and 0.07 could mean 7% or 0.07%. "
             f"Write them alike, or set `types: {{{name}: number}}` in `source` to read the digits alone."

@@ -16,7 +16,7 @@ from farout.sources.text.header import Header, is_value, row_text
 from farout.stats.arrays import Bools
 
 _MOST_NOTES = 60
-_NOTE = re.compile(r"(?:[*#©†]+|\w+(?: \w+){0,2}:|\(\d+ rows?)\s|end of\b", re.IGNORECASE)
+_NOTE = re.compile(r"(?:[*#©†]+|\w+(?: \w+){0,2}:|\(\d+ rows?)\s|end of\b|[-_=]{6,}$", re.IGNORECASE)
 
 
 def data_rows(batches: Iterator[TextBatch], header: Header, details: dict[str, Any]) -> Iterator[TextBatch]:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from farout.engine.names import folded
+from farout.engine.names import folded, match_column
 from farout.engine.snapshot import TOTAL, Snapshot
 from farout.sources.column_union import ColumnUnion
 from farout.sources.parsing.batches import BadRow, TextBatch
+from farout.sources.parsing.cells import as_mask
 from farout.sources.parsing.conversion import convert
 from farout.sources.parsing.inference import Hints
 from farout.sources.request import DataFile, Request, check_width
 from farout.sources.text.totals import find_totals
 
+_EUROSTAT = re.compile(r"\w\\(?:time|TIME_PERIOD|geo)$")
+"""How the first name in Eurostat's downloads ends, as in `unit,geo\\TIME_PERIOD`."""
+_EUROSTAT_FLAGS = " [bcdefimnprsuz]{1,4}"
 _SKIPPED = {
     "skipped_above": "above the data",
     "skipped_below": "below the data",
@@ -55,12 +62,12 @@ def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, t
     schema = pa.schema(dict.fromkeys(names + folders, pa.string()))
     request = replace(request, labels=[*request.labels, *folders])
     unnamed = {name for table in tables for name in table.unnamed}
-    file_rows, total_rows = [0] * len(tables), list[int]()
+    file_rows, total_rows, filled = [0] * len(tables), list[int](), list[str]()
 
     def batches() -> Iterator[TextBatch]:
         first = 0
         for index, table in enumerate(tables):
-            file_rows[index] = 0
+            file_rows[index], above = 0, dict.fromkeys(filled, pa.scalar(None, pa.string()))
             for batch in table.batches():
                 rows = batch.cells.num_rows
                 columns = dict(zip(map(union.name, table.names), batch.cells.columns, strict=True))
@@ -68,14 +75,21 @@ def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, t
                     columns[name] = pa.repeat(pa.scalar(table.file.partition.get(name), pa.string()), rows)
                 here = total_rows[bisect_left(total_rows, first) : bisect_left(total_rows, first + rows)]
                 marked = {row - first: BadRow(TOTAL, ",".join(batch.row(row - first))) for row in here}
+                for name in filled:
+                    columns[name] = _filled_down(columns[name], above[name], marked | batch.bad_rows)
+                    above[name] = columns[name][-1]
                 first, file_rows[index] = first + rows, file_rows[index] + rows
                 yield TextBatch(pa.record_batch(columns).select(schema.names), marked | batch.bad_rows)
 
+    if _EUROSTAT.search(names[0]):
+        hints = replace(hints, footnote=f"{hints.footnote}|{_EUROSTAT_FLAGS}")
     snapshot = convert(schema, batches, request, hints, unnamed)
     if totals and not request.source.keep_totals:
         labels = set(map(folded, request.labels))
         total_rows += find_totals(snapshot, file_rows, [name for name in names if folded(name) in labels])
-    if total_rows:  # their labels and blanks must not count towards the columns' types
+    # The labels and blanks of totals must not count towards the columns' types, and their blanks tell them.
+    filled += (match_column(name, names, "fill_down") for name in request.source.fill_down)
+    if total_rows or filled:
         del snapshot
         snapshot = convert(schema, batches, request, hints, unnamed)
     details = dict(tables[0].details)
@@ -83,7 +97,26 @@ def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, t
     if others := {table.file.name: table.details for table in tables if table.details != details}:
         details["other_files"] = others
     notices = (*_notices(tables, len(total_rows)), *union.notices, *snapshot.notices)
+    notices += tuple(_labels_given_once(snapshot, request))
     return replace(snapshot, details=details | snapshot.details, notices=notices)
+
+
+def _filled_down(column: pa.Array, above: pa.Scalar, skipped: Collection[int]) -> pa.Array:
+    """Give each empty cell the text above it. The `skipped` rows, such as totals, pass none on."""
+    unused = np.isin(np.arange(len(column)), list(skipped)) | as_mask(pc.utf8_is_space(column))
+    return pc.fill_null_forward(pc.if_else(unused, None, column)).fill_null(above)
+
+
+def _labels_given_once(snapshot: Snapshot, request: Request) -> Iterator[str]:
+    """Point out a group whose name stands only in its first row, as in a pivot table."""
+    groups = set(map(folded, request.labels)) - set(map(folded, request.key))
+    for name in (name for name in snapshot.schema.names if folded(name) in groups):
+        column = snapshot.read(snapshot.pieces[0], [name])[name]
+        if len(column) < 2 * column.null_count and column[0].is_valid:
+            yield (
+                f"{name!r} is empty in most rows, and those are one group. If an empty cell means the same "
+                "as the cell above, add the column to `fill_down` in `source`."
+            )
 
 
 def _notices(tables: Sequence[FileTable], totals: int) -> Iterator[str]:
@@ -96,6 +129,9 @@ def _notices(tables: Sequence[FileTable], totals: int) -> Iterator[str]:
                 " If the header is elsewhere, set `header` in `source`." if key == "skipped_above" else ""
             )
             yield f"Skipped {place} in {file}: {text[:60]!r}{more}.{advice}"
+    if others := tables[0].details.get("other_sheets"):
+        read, unread = tables[0].details["sheet"], ", ".join(map(repr, others))
+        yield f"Read the sheet {read!r}, and not {unread}. To choose another, set `sheet` in `source`."
     if stacked := next((table for table in tables if isinstance(table.details.get("header"), list)), None):
         yield f"The header of {stacked.file.name} was read from rows {stacked.details['header']}."
     for key, what in _COUNTED.items():

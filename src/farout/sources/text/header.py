@@ -24,6 +24,11 @@ _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 60
 _MOST_HEADER_ROWS = 4
 YEAR = re.compile(r"(19|20)\d\d")
+_THOUSANDS = ("1000", "1 000", "'000")
+_SCALE = re.compile(
+    r"(?i)(?:per ?cent|prozent|anzahl|thousands?|[mb]illions?|mill|mio|mrd|tsd)\b|[$£€] ?(?:m|bn|'?000)$"
+)
+"""With `_THOUSANDS`, what statistical offices write in a row of units."""
 _NO_VALUE = re.compile(f"{MISSING}|{WITHHELD}", re.ASCII)
 
 
@@ -225,9 +230,10 @@ def _heads_values(rows: Sequence[Row], at: int, values: list[int]) -> bool:
 
 def _holds_units(row: Row, values: list[int]) -> bool:
     """Tell whether a row has no value, and mostly units above the columns of values."""
-    cells = _cells(row, values) if _is_text(row) else []
-    units = sum(is_unit(cell) or cell[0] + cell[-1] in ("()", "[]") for cell in cells)
-    return len(cells) < 2 * units
+    is_labelled = bool(_cells(row, range(min(values, default=0))))
+    cells = _cells(row, values) if _is_text([c for c in row if is_labelled or c not in _THOUSANDS]) else []
+    units = sum(bool(is_unit(c) or _SCALE.match(c) or c[0] + c[-1] in ("()", "[]")) for c in cells)
+    return units > 0 and len(cells) < 2 * (units + sum(cell in _THOUSANDS for cell in cells))
 
 
 def _completes(rows: Sequence[Row], chosen: list[int], at: int, values: list[int]) -> bool:
