@@ -1,5 +1,6 @@
 """Find, treat and audit the outliers in warehouse tables, group by group."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = ["FaroutError", "InputError", "Result", "clean"]
+
+# Pandera sets this on import if it is unset. Arrow would then take 09:00+02:00 from Python for 09:00 UTC.
+os.environ["PYARROW_IGNORE_TIMEZONE"] = ""
 
 
 def __getattr__(name: str) -> Any:

@@ -125,8 +125,10 @@ def test_a_correction_that_breaks_the_contract_is_held_back_and_explained(projec
 def test_a_sheet_may_come_back_with_semicolons_and_decimal_commas(project, first):
     Path("flags.csv").write_text("\ufeffrow;column;decision;correction\n5;x;correct;1.400\n", "utf-8")
     assert "thousands mark" in project.refusal("review", "sales", "--import", "flags.csv", *WHO)
-    Path("flags.csv").write_text("\ufeffrow;column;decision;correction\n5;x;correct;14,25\n", "utf-8")
-    assert project.json("review", "sales", "--import", "flags.csv", *WHO)["reviews"][0]["correction"] == 14.25
+    Path("flags.csv").write_text("\ufeffrow;column;decision;correction\n5;x;correct;1.014,25\n", "utf-8")
+    assert (
+        project.json("review", "sales", "--import", "flags.csv", *WHO)["reviews"][0]["correction"] == 1014.25
+    )
 
 
 def test_a_sheet_is_safe_to_open_and_comes_back_whole_or_not_at_all(project, sales):

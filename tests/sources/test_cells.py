@@ -22,6 +22,7 @@ def column(read_text):
 @pytest.mark.parametrize(
     "cells",
     [
+        ["3-", "2", "1"],
         ["13 Pro", "13"],
         ["13 Pro", "14 Pro"],
         ["200 K", "200"],
@@ -124,7 +125,7 @@ def test_two_digit_years_name_their_century(column):
     [
         (["1.10", "1.2"], False),
         (["250", "250.0"], False),
-        (["3-", "2"], False),
+        (["300-", "2"], False),
         (["+3", "2"], False),
         (["(1)", "(2)"], False),
         (["5%", "6%"], False),
@@ -142,3 +143,30 @@ def test_two_digit_years_name_their_century(column):
 )
 def test_whether_values_give_back_their_text(column, cells, exact):
     assert column(cells, measures=["n"]).snapshot.inexact == (() if exact else ("v",))
+
+
+@pytest.mark.parametrize("cell", ["12.5*", "12.5 **", "12.5†", "12.5 [p]", "12.5 (r)", "12.5 [note 3]"])
+def test_a_plain_footnote_mark_is_dropped_and_reported(column, cell):
+    found = column([cell, "7.25"])
+    assert (found.values, found.snapshot.inexact) == ([12.5, 7.25], ("v",))
+    assert "footnote marks" in found.told
+
+
+def test_other_marks_are_dropped_once_they_are_listed(column):
+    cells = ["17.3 H", "QNS", *["1.5"] * 20]
+    told = column(cells).told
+    assert all(part in told for part in ("'H'", "`footnotes`", "'QNS'", "`null_values`"))
+    found = column(cells, footnotes=["H", "L"], null_values=["QNS"])
+    assert (found.values[:3], found.rejects) == ([17.3, None, 1.5], [])
+    assert found.snapshot.details["columns"]["v"]["footnotes"] == {"H": 10}
+
+
+def test_a_footnote_mark_is_part_of_a_label(column):
+    assert column(["2024*", "2023"], labels=["v"]).values == ["2024*", "2023"]
+
+
+def test_eurostats_flags_are_known_by_its_header(read_text):
+    rows = "A,AT\t12.3 p\t1.5 \nA,BE\t: c\t2.5 bep\nA,BG\t4.5 \t: \n"
+    found = read_text(f"freq,geo\\TIME_PERIOD\t2022 \t2023 \n{rows}", "table.tsv")
+    assert (found["2022"], found["2023"]) == ([12.3, None, 4.5], [1.5, 2.5, None])
+    assert read_text(f"place\ta\tb\n{rows}", "table.tsv")["a"][0] == "12.3 p"

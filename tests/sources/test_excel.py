@@ -141,3 +141,36 @@ def test_refusals(read, read_text, book, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(InputError, match=r"pip install 'farout\[excel\]'"):
         read("book.xlsx")
+
+
+def test_a_cover_with_a_few_numbers_is_passed_over_and_named(read, book):
+    rows = [["site", "x"], *([f"s{n}", n * n % 17] for n in range(20))]
+    found = read(book(Cover=[["Version", 3], ["Cost centre", 4410]], Data=rows))
+    assert found.table.num_rows == 20
+    assert "not 'Cover'" in found.told
+
+
+def test_merged_labels_of_an_open_document_sheet_are_filled_down(read, tmp_path):
+    def cell(value, attributes=""):
+        kind = f'float" office:value="{value}' if isinstance(value, int) else "string"
+        content = f'office:value-type="{kind}"><text:p>{value}</text:p>'
+        return f"<table:table-cell {attributes} {content}</table:table-cell>"
+
+    margin, covered = '<table:table-cell table:number-columns-repeated="2"/>', "<table:covered-table-cell/>"
+    merged = cell("North", 'table:number-rows-spanned="2"')
+    rows = [cell("site") + cell("x"), merged + cell(3), covered + cell(5), cell("South") + cell(4)]
+    body = "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+    above = '<table:table-row table:number-rows-repeated="3"><table:table-cell/></table:table-row>'
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{above}{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read("book.ods")["site"] == ["North", "North", "South"]

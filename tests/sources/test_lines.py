@@ -187,3 +187,21 @@ def test_notes_are_found_across_batches(read_text, small_batches, end):
     found = read_text("\n".join(["shop,x", *(f"s{n},{n * n % 17}" for n in range(99)), *notes]) + end)
     assert found.table.num_rows == 99
     assert len(found.snapshot.details["skipped_below"]) == 2
+
+
+def test_an_offices_units_and_ruled_line_are_no_data(read_text):
+    rows = "".join(f"Land {n};{n * 37 % 101};{n * 13 % 29},5;{n % 7}\n" for n in range(1, 30))
+    found = read_text(f";BIP;Erwerbstätige;Quote\n;Mill. EUR;1000;Prozent\n{rows}__________\nStand: 2024\n")
+    assert (found.table.num_rows, found.rejects, found["BIP"][0]) == (29, [], 37)
+
+
+def test_labels_that_are_given_once_are_pointed_out_and_can_be_filled_down(read_text, small_batches):
+    shops = {"North": range(100, 130), "South": range(200, 230)}
+    lines = ["shop,x"]
+    for shop, values in shops.items():
+        lines += [f"{shop * (not n)},{x}" for n, x in enumerate(values)] + [f"Total {shop},{sum(values)}"]
+    assert "`fill_down`" in read_text("\n".join(lines), labels=["shop"]).told
+    found = read_text("\n".join(lines), labels=["shop"], fill_down="Shop")
+    assert found["shop"] == [*["North"] * 30, "Total North", *["South"] * 30, "Total South"]
+    assert [row for row, *_ in found.rejects] == [31, 62]
+    assert "`fill_down`" not in found.told

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import csv
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +16,8 @@ from farout.access import restrict
 from farout.errors import InputError
 from farout.reports.reasons import shown_evidence
 from farout.reports.row_text import labels, shown_columns, texts
+from farout.sources.parsing.cells import Cells
+from farout.sources.parsing.numbers import NumberParser
 from farout.stats.arrays import Ints
 from farout.stats.hashing import fields_of, row_hashes
 from farout.stats.types import is_numeric
@@ -133,7 +134,7 @@ def read_sheet(
                     row, number = int(line["row"]), _number(correction, european) if correction else None
                 except ValueError:
                     raise InputError(
-                        f"{where}`row` and `correction` must be numbers with no thousands mark."
+                        f"{where}`row` and `correction` must be numbers. Leave out any thousands mark."
                     ) from None
                 who, why = (
                     line.get("reviewer", "").strip() or reviewer,
@@ -151,9 +152,13 @@ def read_sheet(
 
 
 def _number(text: str, european: bool) -> float:
-    if european and re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text):
-        raise ValueError("a decimal point, or a thousands mark")
-    return float(text.replace(",", ".") if european else text)
+    """Parse a correction as a cell of a source is parsed. Refuse one such as 1.200 unless the file tells."""
+    cells, usual = Cells.of(pa.array([text])), "," if european else "."
+    parsed = {mark: NumberParser(pa.float64(), mark).convert(cells)[0].as_py() for mark in ".,"}
+    readings = set(parsed.values()) - {None} if usual not in text else {parsed[usual]} - {None}
+    if len(readings) != 1:
+        raise ValueError(text)
+    return float(readings.pop())
 
 
 def _headings(names: Sequence[str]) -> list[str]:

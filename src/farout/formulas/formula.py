@@ -41,8 +41,8 @@ class Formula:
         variables: dict[str, str] = {}
 
         def alias(name: str) -> str:
-            # Snowflake and Oracle give every name in upper case.
-            alike = [column for column in columns if column.casefold() == name.casefold()]
+            # Snowflake and Oracle give every name in upper case, and a sheet may wrap one over lines.
+            alike = [column for column in columns if column.casefold().split() == name.casefold().split()]
             if (name := alike[0] if len(alike) == 1 else name) not in columns:
                 raise InputError(
                     f"The formula {text!r} names {name!r}, but the table has no such column. "

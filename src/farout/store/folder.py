@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from farout.access import Access
+from farout.access import Access, restrict
 from farout.engine.expressions import Expressions
 from farout.engine.outputs import files
 from farout.engine.snapshot import decoded
@@ -152,6 +154,19 @@ class RunFolder:
                 f"{target} lies among the run folders, which must not change. Give another path."
             )
 
+    @contextmanager
+    def new_copy(self, target: Path) -> Iterator[Path]:
+        """Yield a path to write some of the run's data to. The file then appears whole, as `target`."""
+        if target.exists() or target.is_symlink():
+            raise InputError(f"{target} exists, and farout will not overwrite it. Give a new file's name.")
+        if not target.parent.is_dir():
+            raise InputError(f"There is no folder {target.parent}. Create it, or give another path.")
+        self.check_outside(target)
+        with TemporaryDirectory(prefix=".farout-", dir=target.parent) as scratch:
+            yield (path := Path(scratch) / target.name)
+            restrict(path, self.access)
+            path.rename(target)
+
     def row_ranges(self) -> Iterator[Ints]:
         """Yield the source's row numbers in batches."""
         for first in range(1, self.rows + 1, RANGE_ROWS):
@@ -240,9 +255,7 @@ def _as_stored(typed: str, kind: pa.DataType) -> str:
     if not pa.types.is_timestamp(kind) or re.search(r"\.\d{7}", typed):  # Python would drop nanoseconds
         return typed
     try:
-        moment = datetime.fromisoformat(typed)
-        # Converted here, since Arrow ignores the offset under PYARROW_IGNORE_TIMEZONE, which Pandera sets.
-        time = pa.array([moment.astimezone(UTC) if moment.tzinfo else moment], kind)
+        time = pa.array([datetime.fromisoformat(typed)], kind)
     except (ValueError, OverflowError):
         return typed
     return str(as_text(pa.table({"": time}))[0][0].as_py())

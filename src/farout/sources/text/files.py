@@ -76,8 +76,9 @@ def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, t
                 here = total_rows[bisect_left(total_rows, first) : bisect_left(total_rows, first + rows)]
                 marked = {row - first: BadRow(TOTAL, ",".join(batch.row(row - first))) for row in here}
                 for name in filled:
-                    columns[name] = _filled_down(columns[name], above[name], marked | batch.bad_rows)
-                    above[name] = columns[name][-1]
+                    columns[name], above[name] = _fill_down(
+                        columns[name], above[name], marked | batch.bad_rows
+                    )
                 first, file_rows[index] = first + rows, file_rows[index] + rows
                 yield TextBatch(pa.record_batch(columns).select(schema.names), marked | batch.bad_rows)
 
@@ -101,10 +102,12 @@ def read_files(tables: Sequence[FileTable], request: Request, hints: Hints, *, t
     return replace(snapshot, details=details | snapshot.details, notices=notices)
 
 
-def _filled_down(column: pa.Array, above: pa.Scalar, skipped: Collection[int]) -> pa.Array:
-    """Give each empty cell the text above it. The `skipped` rows, such as totals, pass none on."""
-    unused = np.isin(np.arange(len(column)), list(skipped)) | as_mask(pc.utf8_is_space(column))
-    return pc.fill_null_forward(pc.if_else(unused, None, column)).fill_null(above)
+def _fill_down(column: pa.Array, above: pa.Scalar, skipped: Collection[int]) -> tuple[pa.Array, pa.Scalar]:
+    """Give each empty cell the text above it, and return the last. The `skipped` rows take no part."""
+    is_skipped = np.isin(np.arange(len(column)), list(skipped))
+    labels = pc.if_else(is_skipped | as_mask(pc.utf8_is_space(column)), None, column)
+    filled = pc.fill_null_forward(labels).fill_null(above)
+    return pc.if_else(is_skipped, column, filled), filled[-1]
 
 
 def _labels_given_once(snapshot: Snapshot, request: Request) -> Iterator[str]:
