@@ -1,5 +1,7 @@
 """Placeholders, derived columns, exemptions, votes and the profile."""
 
+from datetime import datetime, timedelta, timezone
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -144,3 +146,11 @@ def test_names_that_look_like_numbers_keep_their_spelling(tmp_path):
         ["1.1", "1E2", "+441234567", 0.5, 1],
         ["1.10", "100", "+331234567", 0.25, 2],
     ]
+
+
+def test_a_python_datetime_keeps_its_offset_although_pandera_is_imported():
+    import pandera.pandas  # noqa: F401
+
+    nine = datetime(2026, 1, 5, 9, tzinfo=timezone(timedelta(hours=2)))
+    frame = pd.DataFrame({"at": pd.Series([nine] * 5, dtype=object), "x": [1.0, 2, 3, 4, 5]})
+    assert farout.clean(frame, method="iqr").arrow("treated")["at"][0].as_py() == nine

@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from farout.errors import InputError
+
 
 @pytest.fixture
 def column(read_text):
@@ -170,3 +172,10 @@ def test_eurostats_flags_are_known_by_its_header(read_text):
     found = read_text(f"freq,geo\\TIME_PERIOD\t2022 \t2023 \n{rows}", "table.tsv")
     assert (found["2022"], found["2023"]) == ([12.3, None, 4.5], [1.5, 2.5, None])
     assert read_text(f"place\ta\tb\n{rows}", "table.tsv")["a"][0] == "12.3 p"
+
+
+def test_points_in_only_the_large_numbers_may_mark_thousands(column):
+    with pytest.raises(InputError, match="`decimal`"):
+        column(["950", "1.200", "2.475"])
+    assert column(["950", "1.200", "2.475"], decimal=",").values == [950, 1200, 2475]
+    assert column(["950", "1.205", "2.475"]).values == [950, 1.205, 2.475]

@@ -1,7 +1,6 @@
 """Cells that share one fault are one finding: in the app, the report, the sheet and the commands."""
 
 import csv
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +9,13 @@ import pytest
 from farout.methods.ordered.flatline import Flatline
 from tests.reports.reading import table
 
-EVIDENCE, SENTENCE = "stuck since noon", "Stuck since noon."
+EVIDENCE, SENTENCE = Flatline.evidence, f"{Flatline.evidence.capitalize()}."
 SIGNED = ("--reviewer", "Ada", "--reason", "Frozen")
 
 
 @pytest.fixture
-def run(project, monkeypatch, small_pieces):
-    """A series that is stuck in rows 42 to 60 and 102 to 130, which a method reports as two runs of cells."""
-    score = Flatline.score
-
-    def score_in_runs(method, fit, batch):
-        scored = score(method, fit, batch)
-        rows = batch.rows[scored.flags["x"].position]
-        evidence, finding = np.full(len(rows), EVIDENCE, object), np.where(rows < 100, 42, 102)
-        scored.flags["x"] = replace(scored.flags["x"], evidence=evidence, finding=finding)
-        return scored
-
-    monkeypatch.setattr(Flatline, "score", score_in_runs)
+def run(project, small_pieces):
+    """A series that is stuck in rows 42 to 60 and 102 to 130."""
     x = np.random.default_rng(0).normal(size=150)
     x[40:60], x[100:130] = 1, 2
     project.write({"t": np.arange(150), "x": x, "run": [f"note; {i}" for i in range(150)]})

@@ -10,6 +10,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _FIELDS = [field.name for field in fields(Flags) if field.default is not None]
 
 class OrderedMethod(Method):
     ordered = True
+    evidence: ClassVar[str | None] = None
+    """What to say of each cell, for a method whose flags come in runs with a `finding`."""
 
     @abstractmethod
     def find(self, series: Series, slices: Slices) -> tuple[Fences, Flags]:
@@ -48,6 +51,8 @@ class OrderedMethod(Method):
             order = np.argsort(flags.position)
             fit.arrays.update({f"{number}.{name}": getattr(flags, name)[order] for name in _FIELDS})
             fit.arrays[f"{number}.level"] = level[order]
+            if flags.finding is not None:
+                fit.arrays[f"{number}.finding"] = flags.finding[order]
         return fit
 
     def _search(self, data: FitData, columns: Sequence[str]) -> dict[str, tuple[Fences, list[Flags]]]:
@@ -76,6 +81,10 @@ class OrderedMethod(Method):
             values = self.values(column, batch, scored)
             listed, position = _find_rows(fit.arrays[f"{number}.position"], batch)
             flags = Flags(*(fit.arrays[f"{number}.{name}"][listed] for name in _FIELDS))
+            if (finding := fit.arrays.get(f"{number}.finding")) is not None:
+                flags = replace(
+                    flags, evidence=np.full(len(flags), self.evidence, object), finding=finding[listed]
+                )
             group = batch.group[position]
             level = fences.statistics[LEVELS_UP][group] if LEVELS_UP in fences.statistics else 0
             applies = fences.assessed[group] & (fit.arrays[f"{number}.level"][listed] == level)

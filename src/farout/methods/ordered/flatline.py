@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _MOST_RUNS = 30
 class Flatline(OrderedMethod):
     name: Literal["flatline"] = "flatline"
     label = "stuck values"
+    evidence = "the same value for longer than the rest of its series makes plausible"
     min_length: int = Field(default=5, ge=2, description="The shortest run that can be flagged.")
     alpha: float = Field(default=1e-4, gt=0, lt=1, description="The chance of so long a run in the series.")
     extreme_alpha: float = Field(default=1e-8, gt=0, description="The same for the extreme level.")
@@ -67,7 +69,8 @@ class Flatline(OrderedMethod):
         rows = series.rows[spans(start[stuck] + 1, size[stuck] - 1)]
         fences = Fences.unbounded(n).skip(n <= self.min_length, f"no more than {self.min_length} values")
         fences = fences.skip(runs == 1, "the value never changes, so no run is longer than usual")
-        return fences, Flags.of(rows, score > -np.log10(self.extreme_alpha), score)
+        flags = Flags.of(rows, score > -np.log10(self.extreme_alpha), score).with_evidence()
+        return fences, replace(flags, finding=np.repeat(series.rows[start[stuck] + 1], size[stuck] - 1))
 
 
 def _rarity(length: Ints, cells: Floats | Ints, runs: Ints) -> Floats:

@@ -62,7 +62,14 @@ def decimal_mark(
     if any("," in shape for shape in unclear):
         pointed = delimiter == "," or all(shape.lstrip("-(")[0] in "$£" for shape in unclear)
         return "." if pointed and not marks and not column else None
-    return None if delimiter == ";" else "."
+    return None if delimiter == ";" or (not column and _grouped_by_points(counts)) else "."
+
+
+def _grouped_by_points(counts: CellCounts) -> bool:
+    """Tell 12 beside 1.200. Whoever pads fractions with zeros pads whole numbers too."""
+    found = counts.spellings(".")
+    padded = sum(count for spelled, count in found.items() if spelled.trailing_zero)
+    return padded > 1 and any(spelled.whole and spelled.digits > 1 for spelled in found)
 
 
 def ambiguous(name: str, counts: CellCounts) -> InputError:
