@@ -12,8 +12,10 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def visible(text: str) -> str:
-    """Replace line breaks with spaces, and other control characters with escapes such as \\x1b."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), re.sub("\r?\n", " ", text))
+    """Spell out control and text-direction characters, as in \\x1b. A lone line feed becomes a space."""
+    return _UNSAFE.sub(
+        lambda found: found[0].encode("unicode_escape").decode(), re.sub("(?<!\r)\n", " ", text)
+    )
 
 
 def clipped(text: str, longest: int = 80) -> str:

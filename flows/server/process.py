@@ -69,7 +69,8 @@ async def _serve(listener: socket.socket, lasting: bool) -> None:
 
     await _prepare_database()
     # FastAPI prepares each router when a request first passes it, so those that a run needs go first.
-    api.API_ROUTERS = tuple(sorted(api.API_ROUTERS, key=lambda router: router.prefix not in _RUN_ROUTES))
+    routers = sorted(api.API_ROUTERS, key=lambda router: router.prefix not in _RUN_ROUTES)
+    api.API_ROUTERS = tuple(routers)  # type: ignore[assignment]
     app = api.create_app(ephemeral=not lasting)
     gc.freeze()
     gc.enable()

@@ -127,7 +127,7 @@ def test_two_digit_years_name_their_century(column):
     [
         (["1.10", "1.2"], False),
         (["250", "250.0"], False),
-        (["300-", "2"], False),
+        (["30-", "2"], False),
         (["+3", "2"], False),
         (["(1)", "(2)"], False),
         (["5%", "6%"], False),

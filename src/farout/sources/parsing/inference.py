@@ -67,12 +67,14 @@ def choose_parsers(
     file_marks = {mark for name, mark in marks.items() if mark and name not in native}
     file_orders = set(filter(None, orders.values()))
     file_order = file_orders.pop() if len(file_orders) == 1 else None
+    grades = {name for name, counts in columns.items() if _may_be_grades(counts)}
+    signs_trail = any(s.endswith("9-") for n, c in columns.items() if n not in grades for s in c.numbers)
     parsers: dict[str, Parser] = {}
     for name, counts in columns.items():
         wanted = hints.types.get(name)
         parser: Parser | None = None
-        if counts.footnotes and counts.role.label and not wanted:  # 2024* and 2024 are two labels
-            wanted = "text"
+        if not wanted and ((counts.footnotes and counts.role.label) or (name in grades and not signs_trail)):
+            wanted = "text"  # 2024* is another label than 2024, and the grade 3- is not -3
         if wanted in (None, "number"):
             known = "." if name in hints.pointed else source.decimal
             mark = known or decimal_mark(counts, marks[name], file_marks, hints.delimiter)
@@ -103,6 +105,10 @@ def writes_back(counts: CellCounts, parser: Parser) -> bool:
         return not counts.doubtful_century
     lost_digits = counts.rounded and pa.types.is_floating(parser.type)
     return not lost_digits and _one_format(counts.spellings(parser.decimal))
+
+
+def _may_be_grades(counts: CellCounts) -> bool:
+    return set(counts.numbers) == {"9", "9-"} and not (counts.role.measure or counts.role.quantity)
 
 
 def _nearly_all(good: int, total: int) -> bool:
@@ -178,8 +184,6 @@ def _are_quantities(counts: CellCounts, found: Counter[Spelling], decimal: str) 
         return exact and plain and found.total() == counts.values + counts.withheld
     if counts.withheld > found.total() and not role.quantity:
         return False
-    if digits <= 2 and whole and not role.quantity and any(shape.endswith("-") for shape in counts.numbers):
-        return False  # 3- may be a grade
     if whole:
         phones = all(re.fullmatch(r"\+[\d ]{7,}", shape) for shape in counts.numbers)
         coded = counts.codes >= _CODES_ARE_MEANT or any(s.leading_zero for s in found)
