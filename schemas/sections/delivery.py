@@ -19,8 +19,8 @@ class Publish(Settings):
     path: str | None = Field(
         default=None, description="A Parquet file or a lake table's folder, on disk or on object storage."
     )
-    format: Literal["parquet", "delta", "iceberg"] | None = Field(
-        default=None, description="With `path`. Default: `parquet`."
+    format: str | None = Field(
+        default=None, description="With `path`: such as `delta` or `iceberg`. Default: `parquet`."
     )
     url: str | None = Field(
         default=None, description="A DuckDB file, or the URL of PostgreSQL, MySQL, MariaDB or Snowflake."

@@ -184,3 +184,23 @@ def test_iceberg_rows_that_a_delete_file_names_are_left_out(read, tmp_path, iceb
     )
     monkeypatch.setattr(DataScan, "plan_files", lambda scan: [FileScanTask(task.file, {deletes})])
     assert read(iceberg.metadata_location)["id"] == [3]
+
+
+@pytest.mark.parametrize(
+    ("condition", "known"),
+    [
+        ("x + 1 > 2 and lower(name) like 'a%' or NAME in ('b', 'c')", True),
+        ("day < current_date - 3", False),
+        ("day < today()", False),
+        ("day < now()::date", False),
+        ("age(day::timestamp) > interval 1 day", False),
+        ("random() < 0.5", False),
+    ],
+)
+def test_only_a_condition_that_never_changes_has_a_fingerprint_before_reading(tmp_path, condition, known):
+    write_deltalake(
+        tmp_path / "t", pa.table({"x": [1, 2], "name": ["a", "d"], "day": [date(2024, 1, 1)] * 2})
+    )
+    source = Source(path="t", where=condition)
+    read = extract(source, tmp_path, (), Workspace())
+    assert fingerprint(source, tmp_path) == (read.fingerprint if known else None)

@@ -127,14 +127,17 @@ def test_mysql_keeps_types_indexes_and_views(project, mariadb):
 
 
 @pytest.mark.parametrize("system", ["delta-s3", "iceberg-s3"], indirect=True)
-def test_a_later_run_downloads_only_the_new_files_of_a_lake(system, project):
+@pytest.mark.parametrize(("where", "rows"), [(None, 360), ("abs(x) < 4 and day <> 2", 256)])
+def test_a_later_run_downloads_only_the_new_files_of_a_lake(system, project, where, rows):
     def publish_days(days):
         project.source(
             {"day": [n // 40 for n in range(40 * days)], "x": [n % 5 + 0.5 for n in range(40 * days)]}
         )
         project.configure("raw", partition_by="day", publish=system.target("raw"))
         project.passes()
-        project.configure(source=system.source("raw"), partition_by="day", publish="clean.parquet")
+        project.configure(
+            source=system.source("raw") | {"where": where}, partition_by="day", publish="clean.parquet"
+        )
 
     publish_days(8)
     project.passes()
@@ -144,7 +147,7 @@ def test_a_later_run_downloads_only_the_new_files_of_a_lake(system, project):
     publish_days(9)
     system.store.delete(old)
     project.passes()
-    assert pq.read_metadata(project.folder / "clean.parquet").num_rows == 360
+    assert pq.read_metadata(project.folder / "clean.parquet").num_rows == rows
 
 
 def add_note(system, name, key):

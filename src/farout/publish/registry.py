@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from farout import secrets
 from farout.buckets import is_remote
-from farout.errors import InputError
+from farout.errors import InputError, did_you_mean
 from farout.publish.target import Target
 from farout.schemas.config import Job
 from farout.sources.connection import Database
@@ -20,11 +20,11 @@ DATABASES = {
 
 FORMATS = {
     "parquet": "parquet:Parquet",
-    "parquet object": "lakes.parquet_object:ParquetObject",
     "delta": "lakes.delta:Delta",
     "iceberg": "lakes.iceberg:Iceberg",
 }
 """By `format`."""
+_PARQUET_IN_A_BUCKET = "lakes.parquet_object:ParquetObject"
 
 
 def target_of(job: Job) -> Target:
@@ -38,10 +38,13 @@ def target_of(job: Job) -> Target:
                 "Parquet, Delta or Iceberg as `publish.path`."
             )
         name = DATABASES[driver]
-    elif (kind := "iceberg" if settings.catalog else settings.format or "parquet") in LAKES:
-        require_lake(kind)
-        name = FORMATS[kind]
+    elif (kind := "iceberg" if settings.catalog else settings.format or "parquet") not in FORMATS:
+        raise InputError(f"farout cannot publish in the `format` {kind!r}. {did_you_mean(kind, FORMATS)}")
+    elif kind == "parquet" and is_remote(secrets.expand(settings.path or "")):
+        name = _PARQUET_IN_A_BUCKET
     else:
-        name = FORMATS["parquet object" if is_remote(secrets.expand(settings.path or "")) else kind]
+        name = FORMATS[kind]
+        if kind in LAKES:
+            require_lake(kind)
     target: Target = resolve_name(f"farout.publish.{name}")(job, settings)
     return target

@@ -3,7 +3,7 @@
 import errno
 import glob
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,18 +28,21 @@ from farout.sources.retyping import retyped
 
 def fingerprint(source: Source, base: Path) -> str | None:
     """Return the snapshot's fingerprint if that takes no reading: for whole files and lake tables."""
-    return None if source.url or source.query or source.where else files_state(source, base)
+    if source.url or source.query:
+        return None
+    with _explained():
+        place = _place(source, base)
+        if kind := _lake_format(source, place):
+            version: lakes.Version = registry.lake_version(kind, place)
+            return version.fingerprint(source.where)
+        return None if source.where else _combined(_digests(_files(source, base, place)))
 
 
 def files_state(source: Source, base: Path) -> str:
     """Return a digest that changes whenever the files or lake tables that a source reads do."""
     if source.query:
         return _combined([files_state(_mentioned(source, each), base) for each in locations(source, base)])
-    with _explained():
-        place = _place(source, base)
-        if kind := _lake_format(source, place):
-            return str(registry.lake_version(kind, place).fingerprint)
-        return _combined(_digests(_files(source, base, place)))
+    return str(fingerprint(source.model_copy(update={"where": None}), base))
 
 
 def locations(source: Source, base: Path) -> list[str]:
@@ -58,10 +61,11 @@ def extract(
     *,
     in_place: bool = False,
     measures: Sequence[str] | None = None,
+    file_rows: Mapping[str, int] | None = None,
 ) -> Snapshot:
     """Read the source. A table with no order of its own is sorted by `key`. `labels` are its groups."""
     with _explained():
-        request = Request(source, work, key, [*key, *labels], in_place, measures)
+        request = Request(source, work, key, [*key, *labels], in_place, measures, file_rows or {})
         snapshot = _read(request, base)
         # A reader of text has applied `types` itself, and describes the columns.
         return retyped(snapshot, request) if source.types and "columns" not in snapshot.details else snapshot
@@ -76,9 +80,8 @@ def _read(request: Request, base: Path) -> Snapshot:
     place = _place(source, base)
     if kind := _lake_format(source, place):
         snapshot = lakes.read(registry.lake_version(kind, place), request)
-        snapshot = _described(snapshot, kind, [place] if isinstance(place, Path) else None, request)
-    else:
-        snapshot = _read_files(_files(source, base, place), request)
+        return _described(snapshot, kind, [place] if isinstance(place, Path) else None, request)
+    snapshot = _read_files(_files(source, base, place), request)
     return where.filtered(snapshot, source.where, request.work) if source.where else snapshot
 
 
@@ -155,8 +158,8 @@ def _lake_format(source: Source, place: Place | CatalogTable) -> str | None:
     if isinstance(place, CatalogTable):
         return "iceberg"
     if source.format:
-        return source.format if source.format in registry.LAKES else None
-    if (kind := lake_at(place)) and kind not in registry.LAKES:
+        return source.format if source.format in registry.READ_LAKES else None
+    if (kind := lake_at(place)) and kind not in registry.READ_LAKES:
         raise lake_files_refused(label_of(place), kind)
     return kind
 

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from farout.engine import snapshot
 from farout.engine.snapshot import Piece, Snapshot
+from farout.engine.threads import side_by_side
 from farout.errors import InputError
 from farout.sources.request import Request
 
@@ -35,6 +36,15 @@ class Part:
     """Of the file, in bytes."""
     load: Callable[[], Iterable[pa.RecordBatch]]
     """Gives the rows in the snapshot's schema. It can be pickled."""
+    row_bytes: int | None = None
+    """Set where `rows` are only some of the file's."""
+
+    @property
+    def decoded_row_bytes(self) -> int:
+        """An estimate of one row's size in memory, or 0 if there is none."""
+        if self.row_bytes is not None:
+            return self.row_bytes
+        return _TYPICAL_COMPRESSION * self.size // self.rows if self.rows else 0
 
 
 def worth_joining(rows: Sequence[int], request: Request) -> bool:
@@ -51,8 +61,8 @@ def snapshot_of(schema: pa.Schema, parts: Sequence[Part], request: Request) -> S
     copies = tuple(_Copy(part, schema, folder / str(i), compress) for i, part in enumerate(parts))
     pieces: list[Piece] = []
     first_row = 1
-    for index, copy in enumerate(copies):
-        rows = copy.make() if copy.part.rows is None else copy.part.rows
+    lengths = side_by_side(_Copy.rows, copies, request.work.threads)
+    for index, (copy, rows) in enumerate(zip(copies, lengths, strict=True)):
         for number, start in enumerate(range(0, rows, copy.piece_rows)):
             length = min(copy.piece_rows, rows - start)
             pieces.append(Piece(len(pieces), first_row, length, index, (number,)))
@@ -73,9 +83,11 @@ class _Copy:
 
     @property
     def piece_rows(self) -> int:
-        stored = _TYPICAL_COMPRESSION * self.part.size // self.part.rows if self.part.rows else 0
-        row_bytes = max(stored, 8 * len(self.schema), 1)
+        row_bytes = max(self.part.decoded_row_bytes, 8 * len(self.schema), 1)
         return max(min(snapshot.PIECE_ROWS, snapshot.PIECE_BYTES // row_bytes), 1)
+
+    def rows(self) -> int:
+        return self.make() if self.part.rows is None else self.part.rows
 
     def make(self) -> int:
         """Write the copy, and return the number of rows."""

@@ -1,6 +1,7 @@
 """The formats of files and lake tables. Each is a module that is imported when it is first used."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
 from typing import Any
@@ -18,8 +19,23 @@ FORMATS = {
 }
 """The modules in `formats`, and the suffixes that choose them."""
 
-LAKES = {"delta": "deltalake", "iceberg": "pyiceberg"}
-"""The modules in `lakes`, each with the library that the extra of its name installs."""
+
+@dataclass(frozen=True)
+class Lake:
+    library: str | None
+    """What the extra of the format's name installs. None for a format that is refused."""
+    log_folder: str
+    log_file: str = ""
+    """A pattern for the start of a file's name in that folder."""
+
+
+LAKES = {
+    "delta": Lake("deltalake", "_delta_log", r"\d{20}\.|\d+\.json$"),
+    "iceberg": Lake("pyiceberg", "metadata", r".*\.metadata\.json$"),
+    "hudi": Lake(None, ".hoodie"),
+}
+"""The table formats. One with a library is a module in `lakes`."""
+READ_LAKES = [kind for kind, lake in LAKES.items() if lake.library]
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
@@ -37,13 +53,13 @@ def format_of(name: str) -> str | None:
 
 def file_reader(kind: str) -> Callable[[Sequence[DataFile], Request], Snapshot]:
     if kind not in FORMATS:
-        advice = did_you_mean(kind, [*FORMATS, *LAKES])
+        advice = did_you_mean(kind, [*FORMATS, *READ_LAKES])
         raise InputError(f"`format` is {kind!r}, which farout does not read. {advice}")
     return import_module(f"farout.sources.formats.{kind}").read  # type: ignore[no-any-return]
 
 
 def require_lake(kind: str) -> None:
-    require(LAKES[kind], kind, f"The format {kind}")
+    require(LAKES[kind].library or kind, kind, f"The format {kind}")
 
 
 def lake_version(kind: str, place: Any) -> Any:

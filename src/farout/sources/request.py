@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +35,8 @@ class Request:
     """Leave even many tiny Parquet files where they are, because only some of them will be read."""
     measures: Sequence[str] | None = None
     """The columns that the config names as measures. None if farout chooses them."""
+    file_rows: Mapping[str, int] = field(default_factory=dict)
+    """By their digests, how many rows of some files an earlier run's `where` kept."""
 
     @property
     def duckdb_memory(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,7 @@ from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.subsets import subset
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
+from farout.sources.parts import Part
 from farout.stats.arrays import Bools
 from farout.stats.types import is_text
 
@@ -30,6 +31,8 @@ _OPERATORS = {
     "COMPARE_GREATERTHAN": ">",
     "COMPARE_GREATERTHANOREQUALTO": ">=",
 }
+_USES_THE_CLOCK = ("age", "ago")
+"""Besides these, only functions with no argument, such as now() and random(), give changing results."""
 Node = dict[str, Any]
 
 
@@ -50,6 +53,31 @@ def filtered(whole: Snapshot, where: str, work: Workspace) -> Snapshot:
     digest = hashlib.sha256(whole.fingerprint.encode() + np.packbits(np.concatenate(masks)).tobytes())
     kept = whole if all(mask.all() for mask in masks) else subset(whole, work, lambda p: masks[p.index])
     return replace(kept, fingerprint=digest.hexdigest(), notices=whole.notices, inexact=whole.inexact)
+
+
+def filtered_parts(
+    parts: Sequence[Part], kept_rows: Sequence[int | None], where: str, schema: pa.Schema
+) -> list[Part]:
+    """Return each file's rows for which `where` is true. One is read only if their number is not known."""
+    keep = partial(_kept_batches, _bound(where, schema))
+    return [
+        replace(part, rows=rows, load=partial(keep, part.load), row_bytes=part.decoded_row_bytes)
+        for part, rows in zip(parts, kept_rows, strict=True)
+    ]
+
+
+def is_repeatable(where: str, schema: pa.Schema) -> bool:
+    """Return whether `where` keeps the same rows of a file on any day, unlike `day < current_date`."""
+    columns = set(map(str.casefold, schema.names))
+
+    def changes(node: Node) -> bool:
+        if node.get("class") == "FUNCTION":
+            return not node["arguments"] or node["function_name"].lower() in _USES_THE_CLOCK
+        if node.get("class") == "COLUMN_REF":  # which is also how `current_date` parses
+            return node["column_names"][0].casefold() not in columns
+        return node.get("class") == "SUBQUERY"
+
+    return not any(map(changes, sql.nodes(_conditions(where))))
 
 
 def possible(where: str, partitions: Mapping[str, pa.Array], files: int) -> Bools:
@@ -102,6 +130,13 @@ def _mask(whole: Snapshot, condition: Expressions, piece: Piece) -> Bools:
         rejected = np.isin(np.arange(piece.rows), whole.rejects_in(piece)[0])
         mask = mask | (rejected & result.is_null().to_numpy())
     return mask
+
+
+def _kept_batches(
+    condition: Expressions, load: Callable[[], Iterable[pa.RecordBatch]]
+) -> Iterator[pa.RecordBatch]:
+    for batch in load():
+        yield batch.filter(condition.evaluate(pa.Table.from_batches([batch]))[_RESULT].combine_chunks())
 
 
 def _is_exact(kind: pa.DataType) -> bool:

@@ -17,6 +17,7 @@ from farout.incremental.assembly import assemble
 from farout.incremental.baselines.choice import ChosenBaseline, choose_baseline, settle_columns
 from farout.incremental.digests import Digests, digest
 from farout.incremental.due import Comparison
+from farout.incremental.file_rows import with_file_rows
 from farout.incremental.holds import end_vanished_holds
 from farout.incremental.scope import Scope
 from farout.incremental.source_partitions import find_partitions
@@ -188,4 +189,4 @@ def _snapshot(run: RunContext, source: Source, as_text: Sequence[str] = ()) -> S
     read = partial(
         sources.extract, labels=table.group_by, in_place=bool(table.partition_by), measures=measures
     )
-    return work.run_on_worker(read, source, run.job.base, table.key, work)
+    return with_file_rows(run, partial(work.run_on_worker, read, source, run.job.base, table.key, work))

@@ -13,13 +13,11 @@ from farout import secrets
 from farout.buckets import Bucket, is_remote
 from farout.errors import InputError
 from farout.locations import local_path
+from farout.sources.registry import LAKES
 
 Place = Path | Bucket
 
-_LOGS = {"delta": ("_delta_log", r"\d{20}\.|\d+\.json$"), "iceberg": ("metadata", r".*\.metadata\.json$")}
-_LOGS |= {"hudi": (".hoodie", "")}
-"""For each table format, the folder that holds its log and the start of a file's name in it."""
-LOG_FOLDERS = [folder for folder, _ in _LOGS.values()]
+LOG_FOLDERS = [lake.log_folder for lake in LAKES.values()]
 _NAMES_TO_TRY = 5_000
 
 
@@ -74,8 +72,9 @@ def lake_at(place: Place) -> str | None:
     name = place.key if isinstance(place, Bucket) else place.name
     if name.endswith(".metadata.json"):
         return "iceberg"
-    for kind, (folder, pattern) in _LOGS.items():
-        if any(re.match(pattern, each) for each in islice(keys_below(place, folder), _NAMES_TO_TRY)):
+    for kind, lake in LAKES.items():
+        names = islice(keys_below(place, lake.log_folder), _NAMES_TO_TRY)
+        if any(re.match(lake.log_file, each) for each in names):
             return kind
     return None
 
@@ -94,8 +93,8 @@ def refuse_inside_a_lake(folder: Place) -> None:
 
 def lake_among(names: list[str]) -> tuple[str, str] | None:
     """Return the folder and the format of a lake table whose log is among these relative paths."""
-    for kind, (folder, pattern) in _LOGS.items():
-        log = re.compile(rf"(?:^|/){re.escape(folder)}/(?:{pattern})")
+    for kind, lake in LAKES.items():
+        log = re.compile(rf"(?:^|/){re.escape(lake.log_folder)}/(?:{lake.log_file})")
         if found := next(filter(None, map(log.search, names)), None):
             return found.string[: found.start()], kind
     return None
@@ -103,6 +102,8 @@ def lake_among(names: list[str]) -> tuple[str, str] | None:
 
 def lake_files_refused(table: str, kind: str) -> InputError:
     advice = "Name the table itself as the source, and choose rows with `where`."
-    if kind == "hudi":
-        advice = "farout does not read Hudi: export it as plain Parquet, or read it through a database."
+    if not LAKES[kind].library:
+        advice = (
+            f"farout does not read {kind.title()}: export it as plain Parquet, or read it through a database."
+        )
     return InputError(f"The files of the {kind.title()} table {table} also hold deleted rows. {advice}")

@@ -35,9 +35,12 @@ class Version:
     files: Callable[[Sequence[where.Comparison], Path], list[LiveFile]]
     """Lists the live files that may satisfy some comparisons. The path is scratch space."""
 
-    @property
-    def fingerprint(self) -> str:
-        return _digest(self.table_id, self.number, self.schema.names, self.schema.types)
+    def fingerprint(self, condition: str | None = None) -> str | None:
+        """Return the fingerprint of the rows that a `where` keeps, or None if only reading them tells."""
+        if condition and not where.is_repeatable(condition, self.schema):
+            return None
+        own = _digest(self.table_id, self.number, self.schema.names, self.schema.types)
+        return _digest(own, condition) if condition else own
 
 
 def read(version: Version, request: Request) -> Snapshot:
@@ -47,18 +50,34 @@ def read(version: Version, request: Request) -> Snapshot:
     if condition:
         kept = where.possible(condition, _partitions(files), len(files))
         files = [file for file, wanted in zip(files, kept, strict=True) if wanted]
+    if condition and (fingerprint := version.fingerprint(condition)):
+        # It is applied to each file as that is loaded, so that one which an earlier run saw need not be.
+        digests = [_digest(version.table_id, file.state, schema, condition) for file in files]
+        rows = [request.file_rows.get(digest) for digest in digests]
+        parts = where.filtered_parts([file.part for file in files], rows, condition, schema)
+        return _identified(snapshot_of(schema, parts, request), version, fingerprint, digests)
+    digests = [_digest(version.table_id, file.state, schema) for file in files]
+    found = _identified(_all_rows(files, schema, request), version, str(version.fingerprint()), digests)
+    return where.filtered(found, condition, request.work) if condition else found
+
+
+def _all_rows(files: Sequence[LiveFile], schema: pa.Schema, request: Request) -> Snapshot:
+    """Open the files in place if they can be used as they are."""
     parts, paths = [file.part for file in files], [file.plain for file in files if file.plain]
     if (
         0 < len(paths) == len(files)
         and not worth_joining([part.rows or 0 for part in parts], request)
         and _stored_alike(files, schema)
     ):
-        found = replace(Snapshot.of_parquet(paths, request.work.scratch, _partitions(files)), schema=schema)
-    else:
-        found = snapshot_of(schema, parts, request)
-    digests = tuple(_digest(version.table_id, file.state, schema) for file in files) if found.in_place else ()
-    details = {"version": version.number, "files": len(files)}
-    return replace(found, fingerprint=version.fingerprint, digests=digests, details=details)
+        return replace(Snapshot.of_parquet(paths, request.work.scratch, _partitions(files)), schema=schema)
+    return snapshot_of(schema, parts, request)
+
+
+def _identified(rows: Snapshot, version: Version, fingerprint: str, digests: Sequence[str]) -> Snapshot:
+    details = {"version": version.number, "files": len(digests)}
+    return replace(
+        rows, fingerprint=fingerprint, digests=tuple(digests) if rows.in_place else (), details=details
+    )
 
 
 def narrow_types(schema: pa.Schema) -> pa.Schema:
