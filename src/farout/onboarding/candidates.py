@@ -66,5 +66,7 @@ def _in_database(database: Database, source: dict[str, Any], tables: list[str]) 
 
 
 def _clean_schema(schema: str) -> str:
-    name = "clean" if schema.lower() in ("", "raw", "public", "main", "dbo") else f"{schema}_clean"
+    """Return `clean` for a default schema, `dev_clean` for `dev_raw`, and `shop_clean` for `shop`."""
+    name, renamed = re.subn(r"(?i)^(public|main|dbo|)$|^raw(?=_|$)|(?<=_)raw$", "clean", schema, count=1)
+    name = name if renamed else f"{schema}_clean"
     return name.upper() if schema.isupper() and "${" not in schema else name
