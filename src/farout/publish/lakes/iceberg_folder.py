@@ -52,15 +52,19 @@ class FolderCatalog(NoopCatalog):
         before = re.search(r"/v(\d+)\.[^/]*$", table.metadata_location)
         version = int(before[1]) + 1 if before else 1
         metadata = update_table_metadata(table.metadata, updates, False, table.metadata_location or None)
-        name = f"v{version}.metadata.json"
+        name, content = f"v{version}.metadata.json", metadata.model_dump_json(exclude_none=True).encode()
         try:
-            self._put(name, metadata.model_dump_json(exclude_none=True), "create")
+            self._store.put(self._key(name), content, mode="create")
         except (AlreadyExistsError, PreconditionError):
-            raise CommitFailedException("another writer committed first") from None
-        self._put(iceberg.VERSION_HINT, str(version), "overwrite")
+            # A write whose answer was lost is tried again, and then finds its own file.
+            if bytes(self._store.get(self._key(name)).bytes()) != content:
+                raise CommitFailedException("another writer committed first") from None
+        self._store.put(self._key(iceberg.VERSION_HINT), str(version).encode())
         return CommitTableResponse(metadata=metadata, metadata_location=f"{self._uri}/metadata/{name}")
 
-    def _put(self, name: str, text: str, mode: Any) -> None:
-        folder = self._folder
-        store, key = (LocalStore(folder), "") if isinstance(folder, Path) else (folder.store, folder.key)
-        store.put(f"{key}/metadata/{name}".lstrip("/"), text.encode(), mode=mode)
+    @property
+    def _store(self) -> Any:
+        return LocalStore(self._folder) if isinstance(self._folder, Path) else self._folder.store
+
+    def _key(self, name: str) -> str:
+        return f"{'' if isinstance(self._folder, Path) else self._folder.key}/metadata/{name}".lstrip("/")
