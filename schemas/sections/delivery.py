@@ -1,7 +1,7 @@
 """The keys of a table that decide whether and where it is published."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
