@@ -44,7 +44,7 @@ def deployment(
     followed = [
         DeploymentEventTrigger(
             name=f"farout {job.name} after {earlier}",
-            expect={event_name("passed")},
+            expect={event_name("passed"), event_name("partly_published")},
             match=resource(earlier),
             parameters={"trigger": f"after {earlier}, run {{{{ event.payload.get('run_id') }}}}"},
         )

@@ -1,12 +1,13 @@
-"""Notice changed sources and new reviews. Nothing here imports Prefect."""
+"""Notice changed sources, new reviews, and approvals and rollbacks upstream. Nothing here imports Prefect."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from farout import secrets
@@ -18,7 +19,7 @@ from farout.sources.connection import FILE_DRIVERS, Database
 from farout.sources.extract import files_state, locations
 from farout.store.record import Entry, Record
 
-_REVIEWS_SETTLE_SECONDS = 2
+_ENTRIES_SETTLE_SECONDS = 2
 
 
 @dataclass
@@ -63,10 +64,18 @@ def watchers(jobs: Sequence[Job]) -> list[Watcher]:
         assert job.output
         record = Record(job.output)
         runs = [entry for entry in record.entries(job.name, "run") if entry["status"] != "failed"]
+        last_run = runs[-1] if runs else {}
         if job.table.watch:
-            found.append(_source_watcher(job, runs[-1] if runs else {}))
+            found.append(_source_watcher(job, last_run))
         if job.table.after_review:
-            found.append(_review_watcher(job, record, runs[-1] if runs else {}))
+            reviews = partial(record.stream, job.name, "review")
+            found.append(_record_watcher(job, "a review", record, reviews, last_run))
+        for earlier in (each for each in jobs if each.name in job.table.after):
+            reason, changes = (
+                f"an approval or a rollback of {earlier.name}",
+                partial(_changes, record, earlier),
+            )
+            found.append(_record_watcher(job, reason, record, changes, last_run))
     return found
 
 
@@ -98,16 +107,29 @@ def _database_state(path: str) -> object:
     return [state[:3] for state in states if state and state[1]] or None
 
 
-def _review_watcher(job: Job, record: Record, last_run: Entry) -> Watcher:
+def _changes(record: Record, job: Job) -> Iterator[Entry]:
+    """Yield the entries by which a table's clean rows changed outside a run, which sends no event."""
+    previous = None
+    for entry in record.stream(job.name, "run", "approval", "publish", "rollback", skipped=False):
+        # An approval takes effect with the publish that follows it.
+        approval = (previous, entry["kind"]) == ("approval", "publish")
+        if approval or entry["kind"] == ("rollback" if job.table.publish else "approval"):
+            yield entry
+        previous = entry["kind"]
+
+
+def _record_watcher(
+    job: Job, reason: str, record: Record, entries: Callable[[], Iterable[Entry]], last_run: Entry
+) -> Watcher:
     known: tuple[object, Entry] = None, {}
 
     def newest() -> Entry:
         nonlocal known
         if known[0] != (state := identity(record.current())):
-            known = state, [{}, *record.entries(job.name, "review")][-1]
+            known = state, [{}, *entries()][-1]
         return known[1]
 
-    # A review's time is in whole seconds, so one in the second that a run began counts as not applied.
+    # An entry's time is in whole seconds, so one in the second that a run began counts as not applied.
     applied = newest().get("time", "")[:19] < str(last_run.get("started", ""))[:19]
     handled = newest().get("number") if applied else None
-    return Watcher(job.name, "a review", lambda: newest().get("number"), handled, _REVIEWS_SETTLE_SECONDS)
+    return Watcher(job.name, reason, lambda: newest().get("number"), handled, _ENTRIES_SETTLE_SECONDS)

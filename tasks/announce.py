@@ -19,7 +19,7 @@ def resource(table: str) -> dict[str, str]:
 
 
 def event_name(what: str) -> str:
-    """Return an event's name. `what` is `requested`, or a run's status."""
+    """Return an event's name. `what` is `requested`, a run's status, or what else it did."""
     return f"farout.table.{what}"
 
 
@@ -39,6 +39,8 @@ def announce(outcome: Outcome) -> None:
         text = f"The head of the record after run `{outcome.run_id}`:\n\n`{outcome.head}`"
         create_markdown_artifact(text, artifact_key(table, "record"))
     emit_event(event_name(outcome.status), resource(table), payload=outcome.as_json())
+    if outcome.status == "blocked" and outcome.published:
+        emit_event(event_name("partly_published"), resource(table), payload=outcome.as_json())
     for incident in outcome.incidents:
         payload = {"table": table, "run_id": outcome.run_id, "published": outcome.published, **incident}
         emit_event(event_name(f"incident.{incident['level']}"), resource(table), payload=payload)

@@ -110,7 +110,7 @@ class SchedulingKeys(Settings):
     watch: Annotated[Watch | None, BeforeValidator(switched)] = Field(
         default=None, description="`true` runs it when its source files have changed and settled."
     )
-    after: Names = Field(default=[], description="Run it after each passed run of these tables.")
+    after: Names = Field(default=[], description="Run it whenever one of these tables has new clean rows.")
     after_review: bool = Field(default=True, description="Under `farout serve`, run it after a review.")
     notify: Annotated[str, AfterValidator(_webhook)] | None = Field(
         default=None, description="A Slack-compatible webhook, told of incidents and changes of state."

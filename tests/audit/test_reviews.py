@@ -4,6 +4,7 @@ from pathlib import Path
 from uuid import UUID
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 WHO = ("--reviewer", "finance", "--reason", "checked the invoice")
@@ -158,7 +159,31 @@ def test_a_sheet_is_safe_to_open_and_comes_back_whole_or_not_at_all(project, sal
     assert "accepted as real by sales" in project.text("review", "sales")
     run = project.run()
     assert (project.flagged(run), project.read(run, "changes")["new"].to_pylist()) == ([-1400], ["-14"])
-    assert "Import it into that run" in project.refusal("review", "sales", "--import", "flags.csv", *WHO)
+    assert "Import it into that run" in project.refusal(
+        "review", run["run_id"], "--import", "flags.csv", *WHO
+    )
+
+
+def test_a_sheet_has_the_flags_of_all_partitions_and_comes_back_after_more_runs(project):
+    def load(odd_by_day):
+        values = [x for odd in odd_by_day for x in [50, 51, 49, 52] * 10 + [odd]]
+        project.write({"id": range(len(values)), "day": [n // 41 for n in range(len(values))], "x": values})
+        return project.run()
+
+    project.configure(key="id", partition_by="day", publish="clean.parquet")
+    for odd_by_day in ([500, 600], [500, 900], [500, 900, 700]):
+        load(odd_by_day)
+    project.text("review", "sales", "--export", "flags.csv")
+    lines = list(csv.DictReader(Path("flags.csv").read_text("utf-8-sig").splitlines()))
+    assert [line["value"] for line in lines] == ["900", "700", "500"]
+    with Path("flags.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, lines[0])
+        writer.writeheader()
+        writer.writerows(line | {"correction": line["value"][:2]} for line in lines)
+    load([500, 900, 700, 50])
+    project.text("review", "sales", "--import", "flags.csv", *WHO)
+    project.run()
+    assert sorted(pq.read_table("clean.parquet")["x"].to_pylist())[-3:] == [52, 70, 90]
 
 
 def test_a_correction_reaches_what_is_derived_from_it(project):

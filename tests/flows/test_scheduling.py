@@ -88,6 +88,24 @@ def test_a_request_that_fails_is_made_again():
     assert asked == ["sales"]
 
 
+@pytest.mark.parametrize(
+    ("kinds", "publishes", "follows"),
+    [
+        ("run publish", True, False),
+        ("run approval", True, False),
+        ("run approval publish", True, True),
+        ("run publish rollback", True, True),
+        ("run approval", False, True),
+    ],
+)
+def test_an_approval_or_a_rollback_starts_the_tables_after_it(tmp_path, kinds, publishes, follows):
+    first = {"source": "a.csv"} | ({"publish": "a.parquet"} if publishes else {})
+    both = jobs(tmp_path, a=first, b={"source": "b.csv", "after": "a"})
+    for kind in kinds.split():
+        Record(both[0].output).append(kind, "a", status="blocked")
+    assert [w.table for w in watchers(both) if w.look() not in (None, w.handled)] == ["b"] * follows
+
+
 def test_watchers_catch_up_on_what_happened_since_the_last_run(tmp_path):
     request = RunRequest(str(write_config(tmp_path, sales={"watch": True})))
     request.run_directly()

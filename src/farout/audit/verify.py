@@ -5,10 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from farout.errors import InputError
 from farout.store.files import MANIFEST, RECORD
 from farout.store.history import trimmed_runs
+from farout.store.ledger import Ledger
 from farout.store.record import NO_HASH, Entry, Record, line_hash, parse
 from farout.store.staging import Stage, check_folder, stored_folders
+
+_REVIEWED_FILES = ("treated", "flagged", "changes", "quarantine", "fences", "profile", "inputs/reviews")
 
 
 @dataclass
@@ -27,6 +31,15 @@ def damage(record: Record | None, folder: Path) -> list[str]:
     entries = record.entries(folder.parent.name, "run", "prune") if record else []
     recorded = next((e.get("manifest") for e in entries if e.get("run_id") == folder.name), None)
     return check_folder(folder, recorded, trimmed=folder.name in trimmed_runs(entries))
+
+
+def check_for_review(record: Record, ledger: Ledger, table: str, run_id: str) -> Path:
+    """Return a run's folder, or refuse it if the files that a reviewer is shown have changed."""
+    if run_id not in ledger.runs or not (path := record.output / table / run_id).is_dir():
+        raise InputError(f"{table!r} has no folder of a run {run_id!r}. See `farout runs`.")
+    if problems := check_folder(path, ledger.runs[run_id]["manifest"], _REVIEWED_FILES):
+        raise InputError(f"{path} is damaged: {problems[0]}. Put back a copy of it.")
+    return path
 
 
 def verify(record: Record, head: str | None = None, only: Path | None = None) -> Verification:

@@ -78,8 +78,8 @@ def open_row(arguments: argparse.Namespace) -> tuple[Record | None, RunFolder, i
     record, folder = open_run(arguments, arguments.run, checked=False)
     paths, table = [folder.path], folder.manifest["table"]
     if record and arguments.key and arguments.run == table and folder.manifest["scope"]["partitions"]:
-        runs = {version.run_id for version in read_ledger(record, table).latest.values()}
-        paths += [folder.path.with_name(run) for run in sorted(runs - {folder.path.name}, reverse=True)]
+        runs = read_ledger(record, table).latest_runs
+        paths += [folder.path.with_name(run) for run in runs if run != folder.path.name]
     for path in paths[:-1]:
         with suppress(NoSuchKeyError):
             row = RunFolder(path).find(arguments.row, arguments.key)

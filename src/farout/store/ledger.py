@@ -154,6 +154,15 @@ class Ledger:
         return self.accepted | {label: held for label, held in self.held.items() if held.by == self.by}
 
     @property
+    def latest_runs(self) -> dict[str, frozenset[str]]:
+        """The runs that have the newest version of any partition, held or not, with those. Newest first."""
+        recut = any(version.by != self.by for version in self.held.values())
+        labels = defaultdict[str, set[str]](set)
+        for label, version in (self.held if recut else self.latest).items():
+            labels[version.run_id].add(label)
+        return {run_id: frozenset(labels[run_id]) for run_id in reversed(self.runs) if run_id in labels}
+
+    @property
     def current(self) -> Publication | None:
         """What the target should hold now."""
         return next(self.publications(), None)

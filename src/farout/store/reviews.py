@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -64,11 +64,12 @@ def apply_entry(in_force: dict[str, Review], entry: Entry) -> None:
             in_force[cell] = shared | review
 
 
-def record_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellDecision]) -> list[Review]:
-    """Record all of the verdicts or, if one cannot be used, none."""
-    reviews = describe_reviews(record, folder, verdicts)
-    append_reviews(record, folder, reviews)
-    return reviews
+def record_reviews(record: Record, verdicts: Mapping[RunFolder, Sequence[CellDecision]]) -> list[Review]:
+    """Record all of the verdicts on some runs' cells or, if one cannot be used, none."""
+    described = {folder: describe_reviews(record, folder, own) for folder, own in verdicts.items()}
+    for folder, reviews in described.items():
+        append_reviews(record, folder, reviews)
+    return [review for reviews in described.values() for review in reviews]
 
 
 def describe_reviews(record: Record, folder: RunFolder, verdicts: Sequence[CellDecision]) -> list[Review]:

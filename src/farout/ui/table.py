@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from farout.errors import InputError
+from farout.audit.verify import check_for_review
 from farout.reports.content import Json
 from farout.reports.sections.loads import LoadHistory, load_history
 from farout.stats.arrays import Bools, Ints
@@ -25,12 +24,10 @@ from farout.store.loads import read_loads
 from farout.store.record import Entry, Record
 from farout.store.reviewed_cells import reviewed_cells
 from farout.store.reviews import Review, apply_entry
-from farout.store.staging import check_folder
 from farout.ui.flags import read_flags
 from farout.ui.queue import Queue
 
 _OPEN_FOLDERS = 32
-_READ_FILES = ("treated", "flagged", "changes", "quarantine", "fences", "profile", "inputs/reviews")
 
 Version = tuple[int, str, str, float | None]
 """What tells one review of a cell from another: the cell's hash, time, decision and correction."""
@@ -101,13 +98,10 @@ class Table:
         return f"/files/{quote(self.name, safe='')}/{quote(run_id, safe='')}/report.html"
 
     def _open(self, run_id: str) -> RunFolder:
-        folder = RunFolder(self.record.output / self.name / run_id)
         if run_id not in self._checked:
-            manifest_hash = self.ledger.runs.get(run_id, {}).get("manifest")
-            if problems := check_folder(folder.path, manifest_hash, _READ_FILES):
-                raise InputError(f"{folder.path} is damaged: {problems[0]}. Put back a copy of it.")
+            check_for_review(self.record, self.ledger, self.name, run_id)
             self._checked.add(run_id)
-        return folder
+        return RunFolder(self.record.output / self.name / run_id)
 
     def _take_in(self, entries: list[Entry]) -> None:
         if any(entry["kind"] != "review" for entry in entries):
@@ -159,12 +153,9 @@ def _version(cell: int, review: Review) -> Version:
 
 def _current_runs(ledger: Ledger, runs: list[Json]) -> list[CurrentRun]:
     """Return the runs that hold the newest version of any partition, held or not. Newest first."""
-    recut = any(version.by != ledger.by for version in ledger.held.values())
-    labels = defaultdict[str, set[str]](set)
-    for label, version in (ledger.held if recut else ledger.latest).items():
-        labels[version.run_id].add(label)
+    labels = ledger.latest_runs
     return [
-        CurrentRun(run["run_id"], None if run["partitions"] is None else frozenset(labels[run["run_id"]]))
+        CurrentRun(run["run_id"], None if run["partitions"] is None else labels[run["run_id"]])
         for run in runs
         if run["path"] and run["run_id"] in labels
     ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +15,9 @@ from farout.cli.terminal import emit
 from farout.errors import InputError
 
 if TYPE_CHECKING:
+    from farout.audit.sheet import RunPart
     from farout.store.folder import RunFolder
+    from farout.store.record import Record
     from farout.store.reviews import Review
 
 ORDER = 50
@@ -58,30 +62,60 @@ def _handle(arguments: argparse.Namespace) -> int:
     found, folder, row = open_row(arguments) if decision else (*open_run(arguments, arguments.run), 0)
     in_force = standing(found, folder.manifest["table"]) if found else []
     if arguments.export:
-        flags = export_sheet(folder, in_force, arguments.export, arguments.limit)
+        flags = export_sheet(_exported(arguments, found, folder), in_force, arguments.export, arguments.limit)
         message = f"Wrote {count(flags, 'flag')} to {arguments.export}. "
         message += "Fill in `decision`, then --import it." if flags else "None awaits a decision."
         emit(arguments, {"path": arguments.export.resolve(), "flags": flags}, lambda _: [message])
         return 0
     record = required_record(found, folder)
     if arguments.sheet:
-        decisions = read_sheet(folder, in_force, arguments.sheet, arguments.reviewer, arguments.reason)
+        opener = _run_opener(record, folder, by_table=arguments.run == folder.manifest["table"])
+        by_run = read_sheet(opener, in_force, arguments.sheet, arguments.reviewer, arguments.reason)
     elif decision:
         if arguments.row is not None and arguments.run == folder.manifest["table"]:
             check_row_number(record, folder, row)
         column = arguments.column or _only_column(folder, row)
-        decisions = [
-            CellDecision(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)
-        ]
-        decisions = on_whole_finding(folder, decisions[0], in_force) if arguments.finding else decisions
+        decided = CellDecision(row, column, decision, arguments.correct, arguments.reviewer, arguments.reason)
+        by_run = {folder: on_whole_finding(folder, decided, in_force) if arguments.finding else [decided]}
     else:
         emit(arguments, {"reviews": in_force}, rows.reviews)
         return 0
-    reviews, head = record_reviews(record, folder, decisions), record.head()
+    reviews, head = record_reviews(record, by_run), record.head()
     message = f"Recorded {count(len(reviews), 'review')}, for the table's next run to apply."
     cell = [_describe(reviews[0], folder.manifest["run_id"])] if decision else []
     emit(arguments, {"reviews": reviews, "head": head}, lambda _: [message, *cell, f"Record head: {head}"])
     return 0
+
+
+def _exported(arguments: argparse.Namespace, record: Record | None, folder: RunFolder) -> list[RunPart]:
+    """Return the run that was named or, for a partitioned table's name, each partition's newest run."""
+    from farout.audit.sheet import RunPart
+    from farout.store.ledger import read_ledger
+
+    table = folder.manifest["table"]
+    if not (record and arguments.run == table and folder.manifest["scope"]["partitions"]):
+        return [RunPart(folder)]
+    latest, opener = read_ledger(record, table).latest_runs, _run_opener(record, folder, by_table=True)
+    return [RunPart(opener(run), latest.get(run, ())) for run in dict.fromkeys([folder.path.name, *latest])]
+
+
+def _run_opener(record: Record, named: RunFolder, *, by_table: bool) -> Callable[[str], RunFolder]:
+    """Return a function that opens a run by its id. Under a table's name, that may be any of its runs."""
+    from farout.audit.verify import check_for_review
+    from farout.store.folder import RunFolder
+    from farout.store.ledger import read_ledger
+
+    ledger = read_ledger(record, table := named.manifest["table"])
+
+    @cache
+    def opener(run_id: str) -> RunFolder:
+        if run_id in ("", named.manifest["run_id"]):
+            return named
+        if not by_table:
+            raise InputError(f"its row is one of run {run_id}. Import it into that run, or into {table!r}.")
+        return RunFolder(check_for_review(record, ledger, table, run_id))
+
+    return opener
 
 
 def _describe(review: Review, run_id: str) -> str:
