@@ -40,6 +40,8 @@ class PartitionContents(TypedDict):
     shortfall: NotRequired[int]
     """How many rows fewer it has than at its largest, since it was last approved."""
     in_source: NotRequired[bool]
+    unsettled: NotRequired[bool]
+    """The end of a series was treated, so it is cleaned again when a later partition comes."""
 
 
 class Hold(TypedDict):

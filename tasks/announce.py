@@ -32,7 +32,7 @@ def announce(outcome: Outcome) -> None:
     live.note_task()
     table = outcome.table
     level = logging.WARNING if outcome.exit_status else logging.INFO
-    get_run_logger().log(level, f"{table} {outcome.status}: {outcome.error or outcome.path}")
+    get_run_logger().log(level, f"{table} {outcome.status}: {outcome.error or outcome.url or outcome.path}")
     if outcome.path and outcome.status != "skipped":
         create_markdown_artifact(findings(outcome.path), artifact_key(table, "findings"))
     if outcome.head:

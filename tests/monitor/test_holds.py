@@ -78,6 +78,16 @@ def test_a_lasting_change_is_approved_once(night, cli, keys):
     assert held(night(feed(21, cents | {20: lambda rows: rows}), **keys)) == [("2024-01-21", "scale")]
 
 
+@pytest.mark.parametrize("keys", [{}, BY_DAY], ids=["whole", "days"])
+def test_an_approval_that_is_rolled_back_makes_nothing_normal(night, cli, keys):
+    cents = dict.fromkeys((9, 10), in_cents)
+    night(feed(9), **keys)
+    night(feed(10, cents), **keys)
+    assert (cli("approve", "orders", *WHO)[0], cli("rollback", "orders")[0]) == (0, 0)
+    assert ("2024-01-11", "scale") in held(night(feed(11, cents), **keys))
+    assert published_days()[-1] == 9
+
+
 def test_approving_a_fault_once_does_not_excuse_it_later(night, cli):
     twice = dict.fromkeys((8, 11), lambda rows: pd.concat([rows, rows]))
     night(feed(9, twice))

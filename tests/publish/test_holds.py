@@ -148,3 +148,14 @@ def test_a_series_is_the_same_whichever_partitions_a_run_has(project, parquet):
     before = parquet.rows(flags)
     project.passes("--partition", 3, "--force")
     assert before and parquet.rows(flags) == before
+
+
+@pytest.mark.parametrize("strategy", ["replace", "merge"])
+def test_a_step_at_the_end_of_a_day_is_restored_once_the_next_day_confirms_it(project, parquet, strategy):
+    keys = {"key": "id", "partition_by": "day", "order_by": "id", "incremental": {"strategy": strategy}}
+    project.configure(method="hampel", treat="blank", monitor=False, **keys)
+    for days, counts in (([1, 2], [40, 39]), ([3], [40, 40, 40]), ([4], [40, 40, 40, 40])):
+        write(project, days, x=lambda i: 10.0 + i % 5 + 50 * (i >= 119))
+        project.passes()
+        assert [count for _, count in parquet.rows(DAYS)] == counts
+    assert [list(entry["partitions"]) for entry in project.entries("run")] == [["1", "2"], ["2", "3"], ["4"]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from farout.incremental.streams import Stream, stored_streams
 from farout.store.column_types import common_schema, conform
 from farout.store.history import folder_of
 from farout.store.ledger import WHOLE, Ledger, Version
-from farout.store.partitions import in_order, select
+from farout.store.partitions import NULL, in_order, select
 from farout.store.record import Entry, Record
 
 
@@ -89,6 +89,7 @@ class Comparison:
         due.update(label for label in asked if label in self.held and label not in blocked)
         if due:
             due.update(label for label in asked if label in self.held and self.held[label].hold.get("retry"))
+            due |= self._unsettled(asked, due)
         return self.with_linked({*labels} if due and self.is_recut else due)
 
     def with_linked(self, labels: Collection[str]) -> set[str]:
@@ -97,6 +98,13 @@ class Comparison:
 
     def stored(self, versions: Collection[Version], *, checked: bool = False) -> list[Stream]:
         return stored_streams(self.record, versions, checked=checked)
+
+    def _unsettled(self, asked: Sequence[str], due: set[str]) -> set[str]:
+        """Return the partitions whose treated ends of series get their later neighbours in this run."""
+        last = max((at for at, label in enumerate(asked) if label in due and label != NULL), default=0)
+        labels = self.accepted.keys() & asked[:last]
+        unsettled = {label for label in labels if self.accepted[label].contents.get("unsettled")}
+        return unsettled and unsettled - {*self.held, *self.ledger.rolled_back}
 
     def _is_outdated(self, label: str, version: Version | None) -> bool:
         if version is None:

@@ -77,16 +77,21 @@ def save(folder: Path, memory: Memory) -> None:
 
 
 def recall_table(table_folder: Path, ledger: Ledger) -> Memory:
-    """Return the loads of a table with no partitions. Its latest run has them all."""
+    """Return the loads of a table with no partitions. Its latest run has them all.
+
+    Here and for partitions, what was rolled back is forgotten, and so is any approval of it.
+    """
     for run_id in reversed(ledger.runs):
-        if stored := _read(table_folder / run_id):
+        if not ledger.is_undone(run_id) and (stored := _read(table_folder / run_id)):
             return replace(stored.about, loads=stored.loads(WHOLE, ledger))
     return Memory()
 
 
 def recall_partitions(table_folder: Path, ledger: Ledger, due: Collection[str]) -> Memory:
     """Return the loads of the due partitions, those before each and the newest, from their runs' folders."""
-    latest, read = ledger.latest, cache(lambda run_id: _read(table_folder / run_id))
+    undone = {*ledger.rolled_back} - ledger.held.keys()
+    latest = {label: version for label, version in ledger.latest.items() if label not in undone}
+    read = cache(lambda run_id: _read(table_folder / run_id))
     by_run, wanted = defaultdict[str, list[Judged]](list), 1
     for label in reversed(in_order({*latest, *due})):
         loads = []

@@ -209,6 +209,10 @@ class Ledger:
         """Return whether a held partition was compared with rows that a rollback has since replaced."""
         return bool(version.by) and version.entry["number"] < self._last_rollback
 
+    def is_undone(self, run_id: str) -> bool:
+        """Return whether a rollback has gone back to before a run, and nothing has been published since."""
+        return self.runs[run_id]["number"] < self._last_rollback and self._steps[-1][0] < run_id
+
     def holds_nothing(self, entry: Entry) -> bool:
         """Return whether all of a run's partitions passed, or were approved."""
         held = entry.get("held", entry.get("partitions") or [WHOLE]) if entry["status"] == "blocked" else ()

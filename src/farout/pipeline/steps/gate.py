@@ -12,6 +12,7 @@ from farout.cleaning.partition_counts import LoadCounts, count_partitions, count
 from farout.context import RunContext, step
 from farout.incremental.holds import decide_holds, held_notice
 from farout.incremental.scope import Scope
+from farout.incremental.series_ends import unsettled_partition
 from farout.pipeline.freshness import check_age
 from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, most_telling, result
 from farout.pipeline.steps.compare import Compared
@@ -66,6 +67,8 @@ def gate(
             label: {**contents, "treated": treated.get(label, 0)}
             for label, contents in scope.contents.items()
         }
+        if unsettled := unsettled_partition(scope, cleaned):
+            fields["contents"][unsettled]["unsettled"] = True
         earlier = {label: v for label, v in ledger.held.items() if v.by == scope.by.recorded}
         earlier = {label: version for label, version in earlier.items() if label not in scope.contents}
         gates = _summarised(gates)
