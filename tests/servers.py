@@ -45,18 +45,19 @@ class Postgres:
         return f"postgresql://{self.user}:{self.password}@127.0.0.1:{self.port}/{self.database}"
 
     def connect(self, autocommit=True):
-        from adbc_driver_postgresql import dbapi
+        """Not through ADBC, which reads the whole catalog of types for each connection."""
+        import psycopg
 
-        return dbapi.connect(self.url, autocommit=autocommit)
+        return psycopg.connect(self.url, autocommit=autocommit)
 
     def execute(self, *statements):
-        with self.connect() as connection, connection.cursor() as cursor:
+        with self.connect() as connection:
             for statement in statements:
-                cursor.execute(statement)
+                connection.execute(statement)
 
     def rows(self, query):
-        with self.connect() as connection, connection.cursor() as cursor:
-            return cursor.execute(query).fetchall()
+        with self.connect() as connection:
+            return connection.execute(query).fetchall()
 
     def new_database(self):
         """The same server, with an empty database of its own."""

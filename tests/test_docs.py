@@ -15,7 +15,7 @@ from farout.schemas.config import Config
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")])
-SCHEMA = json.loads((ROOT / "docs" / "farout.schema.json").read_text())
+SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs" / "farout.schema.json").read_text()))
 
 
 def blocks(page, language):
@@ -34,6 +34,10 @@ def test_the_references_are_current():
         assert path.read_text() == content, "run: python docs/generate.py"
 
 
+def test_the_json_schema_is_valid():
+    SCHEMA.check_schema(SCHEMA.schema)
+
+
 CONFIGS = [
     text for page in PAGES for text in blocks(page, "yaml") if re.search("^tables:", text, re.MULTILINE)
 ]
@@ -46,7 +50,7 @@ def test_configs_load_and_meet_the_json_schema(text, monkeypatch):
     monkeypatch.setenv("TARGET", "dev")
     data = yaml.safe_load(text)
     assert list(Config.model_validate(data).tables) == list(data["tables"])
-    jsonschema.validate(json.loads(json.dumps(data, default=str)), SCHEMA)
+    SCHEMA.validate(json.loads(json.dumps(data, default=str)))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +58,7 @@ def test_configs_load_and_meet_the_json_schema(text, monkeypatch):
 )
 def test_the_json_schema_catches_mistakes(table):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"tables": {"t": {"source": "t.csv"} | table}}, SCHEMA)
+        SCHEMA.validate({"tables": {"t": {"source": "t.csv"} | table}})
 
 
 def test_every_command_shown_is_one_that_farout_takes():

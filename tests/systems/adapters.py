@@ -122,7 +122,9 @@ class PostgreSQL(DuckDB):
         self.server, self.url = server, server.url
 
     def write(self, name, table):
-        with self.server.connect() as connection, connection.cursor() as cursor:
+        from adbc_driver_postgresql import dbapi
+
+        with dbapi.connect(self.url, autocommit=True) as connection, connection.cursor() as cursor:
             cursor.adbc_ingest(name, table, mode="replace")
 
     def rows(self, name):

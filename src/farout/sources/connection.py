@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -121,8 +121,12 @@ class Database:
             yield connection
 
     @contextmanager
-    def adbc(self, *, read_only: bool) -> Iterator[Any]:
-        """Open an ADBC connection, in a transaction that is rolled back unless it is committed."""
+    def adbc(self, *, read_only: bool, builtin_types: bool = False) -> Iterator[Any]:
+        """Open an ADBC connection, in a transaction that is rolled back unless it is committed.
+
+        PostgreSQL's driver first reads every type and column in the catalog. A connection that will handle
+        only `builtin_types` reuses what an earlier one read.
+        """
         library, uri = self._library(), self.location
         dbapi = import_module("adbc_driver_manager.dbapi")
         if self.driver == "sqlite" and read_only:
@@ -130,9 +134,14 @@ class Database:
             uri = f"{Path(uri).as_uri()}?mode=ro"
         if self.driver == "postgresql":
             uri = _with_defaults(uri, _KEEPALIVES)
-        connect = partial(
-            dbapi.connect, library, uri or None, db_kwargs=self.options, autocommit=self.autocommit
-        )
+
+        def connect() -> Any:
+            if not builtin_types:
+                return dbapi.connect(library, uri or None, db_kwargs=self.options, autocommit=self.autocommit)
+            shared = _shared_database(**self.options | {"driver": library, "uri": uri})
+            manager = import_module("adbc_driver_manager")
+            return dbapi.Connection(shared, manager.AdbcConnection(shared), autocommit=self.autocommit)
+
         with self.explained(dbapi.Error), Interruptible(within(self._patience(), connect)) as connection:
             if self.driver == "postgresql":
                 with connection.cursor() as cursor:
@@ -228,6 +237,18 @@ def _file_driver(path: Path) -> str:
         return "sqlite" if path.suffix.lower() in (".sqlite", ".sqlite3") else "duckdb"
     with path.open("rb") as file:
         return "sqlite" if file.read(15) == b"SQLite format 3" else "duckdb"
+
+
+@lru_cache(maxsize=8)
+def _shared_database(**settings: str) -> Any:
+    """Return an ADBC database that outlasts its connections. It keeps no connection of its own open."""
+    from adbc_driver_manager import AdbcDatabase
+
+    class SharedDatabase(AdbcDatabase):  # type: ignore[misc]
+        def close(self) -> None:
+            """Stay open: a DB-API connection closes its database with it."""
+
+    return SharedDatabase(**settings)
 
 
 def _with_defaults(location: str, defaults: dict[str, int]) -> str:

@@ -85,7 +85,10 @@ class PostgreSQL(DatabaseTarget):
 
     @contextmanager
     def session(self, scratch: Path | None = None, memory: int = 0) -> Iterator[_Session]:
-        with self.database.adbc(read_only=not scratch) as connection, connection.cursor() as cursor:
+        with (
+            self.database.adbc(read_only=not scratch, builtin_types=True) as connection,
+            connection.cursor() as cursor,
+        ):
             session = _Session(cursor)
             session.execute("set local standard_conforming_strings = on")
             session.execute("set local datestyle = 'ISO'")
@@ -105,7 +108,7 @@ class PostgreSQL(DatabaseTarget):
         families = {suffix: guards.family(session.query, self.name(suffix)) for suffix in self.suffixes}
         if source is None or source.driver != "postgresql" or not any(families.values()):
             return
-        with source.adbc(read_only=True) as connection, connection.cursor() as cursor:
+        with source.adbc(read_only=True, builtin_types=True) as connection, connection.cursor() as cursor:
             cursor.adbc_statement.set_options(**{"adbc.postgresql.use_copy": False})  # COPY cannot explain
             query = _Session(cursor).query
             same = guards.same_database(query, session.query)

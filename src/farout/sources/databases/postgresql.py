@@ -57,16 +57,17 @@ def read(database: Database, request: Request) -> Snapshot:
 
 
 def rows(database: Database, query: str) -> list[tuple[Any, ...]]:
-    with session(database) as cursor:
+    with session(database, builtin_types=True) as cursor:
         return list(cursor.execute(query).fetchall())
 
 
 @contextmanager
-def session(database: Database) -> Iterator[Any]:
+def session(database: Database, *, builtin_types: bool = False) -> Iterator[Any]:
     """Open a cursor in a read-only transaction, in which views and queries give what they do in psql."""
     options = dict(database.options)
     part_is_wanted = options.pop("row_security", "").lower() in ("true", "on")
-    with replace(database, options=options).adbc(read_only=True) as connection, connection.cursor() as cursor:
+    opened = replace(database, options=options).adbc(read_only=True, builtin_types=builtin_types)
+    with opened as connection, connection.cursor() as cursor:
         cursor.execute("set time zone default")
         # Off does not bypass a policy. It makes a query fail where a policy would hide rows.
         cursor.execute(f"set row_security = {'on' if part_is_wanted else 'off'}")
