@@ -2,6 +2,7 @@
 
 import random
 
+import pyarrow.parquet as pq
 import pytest
 
 import farout
@@ -205,3 +206,17 @@ def test_labels_that_are_given_once_are_pointed_out_and_can_be_filled_down(read_
     assert found["shop"] == [*["North"] * 30, "Total North", *["South"] * 30, "Total South"]
     assert [row for row, *_ in found.rejects] == [31, 62]
     assert "`fill_down`" not in found.told
+
+
+@pytest.mark.parametrize("keys", [{}, {"order_by": "day"}], ids=["one load", "daily loads"])
+def test_totals_belong_to_no_load(tmp_path, keys):
+    lines = ["shop,day,x"]
+    for shop in "ab":
+        values = numbers(60, ord(shop))
+        lines += [f"{shop},2024-01-{n // 6 + 1:02},{x}" for n, x in enumerate(values)]
+        lines.append(f"Total {shop},,{sum(values):.2f}")
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    result = farout.clean(tmp_path / "t.csv", group_by="shop", method="iqr", output=tmp_path / "runs", **keys)
+    assert result.incidents.empty
+    loads = pq.read_table(result.path / "loads.parquet").to_pandas()
+    assert loads.loc[loads["column"].isna(), "observed"].sum() == 120

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
 from farout.schemas.manifest import Every
 from farout.schemas.sections.monitor import PERIODS_WITHIN, Period
-from farout.stats.arrays import Ints
+from farout.stats.arrays import Bools, Ints
 from farout.store import partitions
 from farout.store.ledger import WHOLE
 
@@ -91,12 +92,14 @@ class Layout:
     in_order: list[bool]
     """By piece, whether its rows are in load order already."""
 
-    def order(self, piece: Piece, table: pa.Table) -> Ints | None:
-        """The positions that put a piece in load order, or None if it is so already."""
+    def order(self, piece: Piece, table: pa.Table, data_rows: Bools | None) -> Ints | None:
+        """The positions that put a piece in load order, with totals last. None if it is so already."""
+        if self.split.column is None:
+            return None if data_rows is None else np.flatnonzero(data_rows)
         if self.in_order[piece.index]:
             return None
-        assert self.split.column
         codes, names = _units(table[self.split.column], self.split)
+        codes = _without_totals(codes, len(names), data_rows)
         return np.argsort(codes.astype(np.min_scalar_type(len(names))), kind="stable")
 
 
@@ -116,8 +119,12 @@ def lay_out(data: Dataset, split: Split, run_id: str, now: datetime) -> Layout:
     """Count each load's rows in each piece. This reads the splitting column alone."""
     pieces = data.snapshot.pieces
     if split.column is None:
-        whole = [[Stretch(0, piece.rows, piece.first_row - 1)] for piece in pieces]
-        return Layout(split, [Load(run_id)], [data.snapshot.rows], whole, [True] * len(pieces))
+        masks = map(data.snapshot.data_rows, pieces)
+        sizes = [
+            piece.rows if mask is None else int(mask.sum()) for piece, mask in zip(pieces, masks, strict=True)
+        ]
+        whole = [[Stretch(0, size, end - size)] for size, end in zip(sizes, accumulate(sizes), strict=True)]
+        return Layout(split, [Load(run_id)], [sum(sizes)], whole, [True] * len(pieces))
     counted = data.work.map(partial(_count, data, split), pieces)
     totals = Counter[int | str]()
     for counts, _ in counted:
@@ -149,11 +156,17 @@ def lay_out(data: Dataset, split: Split, run_id: str, now: datetime) -> Layout:
 def _count(data: Dataset, split: Split, piece: Piece) -> tuple[dict[int | str, int], bool]:
     assert split.column
     codes, names = _units(data.read(piece, [split.column])[split.column], split)
+    codes = _without_totals(codes, len(names), data.snapshot.data_rows(piece))
     if in_order := bool((codes[1:] >= codes[:-1]).all()):
         counts = np.diff(np.searchsorted(codes, np.arange(len(names) + 1)))
     else:
-        counts = np.bincount(codes, minlength=len(names))
+        counts = np.bincount(codes, minlength=len(names))[: len(names)]
     return {names[code]: int(counts[code]) for code in np.flatnonzero(counts)}, in_order
+
+
+def _without_totals(codes: Ints, units: int, data_rows: Bools | None) -> Ints:
+    """Give a file's totals and subtotals a code past the last, since they belong to no load."""
+    return codes if data_rows is None else np.where(data_rows, codes, units)
 
 
 def _units(column: pa.ChunkedArray, split: Split) -> tuple[Ints, list[int | str]]:

@@ -53,7 +53,8 @@ def stride(rows: int) -> int:
 
 def draw(data: Dataset, layout: Layout, piece: Piece, batch: Batch, extreme: Mapping[str, Ints]) -> Sample:
     """Sample a piece. `batch` has all its columns, and `extreme` where each measure's extreme cells are."""
-    order, stretches = layout.order(piece, batch.table), layout.stretches[piece.index]
+    order = layout.order(piece, batch.table, data.snapshot.data_rows(piece))
+    stretches = layout.stretches[piece.index]
     countable = bool(data.group_keys.num_columns) and len(data.groups) <= MOST_GROUPS
     group_rows: dict[int, Ints] = {}
     places: list[Ints] = [np.empty(0, np.int64)]
