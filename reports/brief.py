@@ -126,13 +126,15 @@ class Brief:
         ]
 
     def topics(self, most: int) -> list[Topic]:
-        """Return what else a reader must know, in at most `most` lines a topic."""
+        """Return what else a reader must know, in `most` lines a topic and twice as many notices."""
         monitor = self.manifest.get("monitor") or {}
+        # An error about a load must not be cut off by what the reader had to say about a file.
+        notices = sorted(self.manifest.get("notices", []), key=lambda notice: not notice.startswith("Error"))
         topics = [
             Topic(
                 "Verdicts", list(self._verdicts()), any(e["verdict"] == VERDICTS[0] for e in self.regression)
             ),
-            Topic("Notices", list(self.manifest.get("notices", [])), bool(monitor.get("errors"))),
+            Topic("Notices", notices, bool(monitor.get("errors"))),
             Topic("Scope", list(self._scope())),
             Topic("Treatment", list(self._treatment())),
             Topic("Quarantined", list(self._quarantine())),
@@ -143,8 +145,9 @@ class Brief:
         if passed := [gate["name"] for gate in self.manifest["gates"] if gate["passed"]]:
             topics.append(Topic("Gates passed", [f"{listing(passed)}."]))
         for topic in topics:
-            if (more := len(topic.lines) - most) > 1:
-                topic.lines[most:] = [f"And {more:,} more."]
+            shown = 2 * most if topic.lines is notices else most
+            if (more := len(topic.lines) - shown) > 1:
+                topic.lines[shown:] = [f"And {more:,} more."]
         return [topic for topic in topics if topic.lines]
 
     def _verdicts(self) -> Iterator[str]:

@@ -86,9 +86,7 @@ def _provenance(manifest: Json) -> dict[str, str]:
         "Started by": "{}: {user} on {host}".format(clipped(manifest["trigger"], 300), **manifest["by"]),
         "Prefect flow run": manifest["flow_run_id"],
         "Source": clipped(_inline(_location(manifest["config"]["source"])), 1000),
-        "Read as": clipped(
-            _inline(_without_empty({k: v for k, v in source["read"].items() if k != "types"})), 1000
-        ),
+        **_reading(source["read"]),
         "Fingerprint": source["fingerprint"],
         "Columns": listing(fields, _MOST_FIELDS),
         "Versions": ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()),
@@ -97,6 +95,15 @@ def _provenance(manifest: Json) -> dict[str, str]:
         ),
     }
     return {name: text for name, text in facts.items() if text}
+
+
+def _reading(read: Json) -> dict[str, str]:
+    """Describe how the source was read. Its columns' types have a line of their own."""
+    skipped = {"Skipped above": "skipped_above", "Skipped below": "skipped_below"}
+    rest = {key: value for key, value in read.items() if key not in ("types", "columns", *skipped.values())}
+    facts = {"Read as": _inline(_without_empty(rest))}
+    facts |= {title: " | ".join(read.get(key, ())) for title, key in skipped.items()}
+    return {title: clipped(text, 1000) for title, text in facts.items()}
 
 
 def _location(source: Json) -> Json:

@@ -92,12 +92,9 @@ def _flagged_inside(box: Json) -> bool:
 
 def _timeline_caption(plot: Json) -> str:
     rows = count(plot["rows"], "row") + (f" of {plot['label']}" if plot["label"] else "")
-    flags = f"They have {count(plot['flags'], 'flag')}."
-    return (
-        f"A sample of the {rows}, with the worst flags. {flags}"
-        if plot["sampled"]
-        else f"The {rows}. {flags}"
-    )
+    drawn = f"{len(plot['x']):,} of the" if plot["sampled"] else "The"
+    worst = ", and the worst are drawn" * bool(plot["sampled"] and plot["flags"])
+    return f"{drawn} {rows}. They have {count(plot['flags'], 'flag')}{worst}."
 
 
 def _digits(profile: Json, statistic: str) -> int:

@@ -149,8 +149,8 @@ def _notes(entry: Json, omitted: int) -> list[str]:
             f"Chow test ({chow['form']}): F({chow['df'][0]:,}, {chow['df'][1]:,}) = {number(chow['f'])}; "
             f"textbook p {p_value(chow['p'])}; adjusted for how the rows were chosen and for unequal "
             f"variance, p {p_value(chow['p_adjusted'])}. "
-            "The verdict rests on the adjusted p, and on changes in a coefficient, R², an interval or "
-            "a significance."
+            "The verdict rests on the adjusted p, and on changes in a coefficient, R², or a classical "
+            "interval or significance."
         )
     if unusable := entry["rows"]["unusable"]:
         notes.append(f"{count(unusable, 'row')} without a usable value for every term entered no fit.")
