@@ -34,7 +34,8 @@ _WORD_IN_ID = re.compile(
 _CONTACTS = ("zip", "zipcode", "postcode", "pincode", "postal", "plz", "fips", "phone", "fax", "ssn")
 _SIZES = _set("price fare cost count distance duration weight height length age speed")
 _QUANTITIES = _SIZES | _set(
-    "amount value total sales revenue profit income balance fee tax rate quantity qty volume temperature temp"
+    "amount value total sales revenue profit income balance fee tax rate quantity qty units volume "
+    "temperature temp"
 )
 _LATITUDES, _LONGITUDES = _set("lat latitude northing"), _set("lon long lng longitude easting")
 

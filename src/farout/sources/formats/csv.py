@@ -18,7 +18,7 @@ from farout.sources.request import MAX_LINE_BYTES, DataFile, Request, batch_rows
 from farout.sources.text import streams
 from farout.sources.text.body import data_rows
 from farout.sources.text.files import FileTable, read_files
-from farout.sources.text.header import filled_width, find_header, sample_size, usual_length
+from farout.sources.text.header import empty, filled_width, find_header, sample_size, usual_length
 from farout.sources.text.splitting import Dialect, Splitter
 
 # On a tie the first wins: a comma is the likeliest to turn up inside a field.
@@ -37,10 +37,10 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
 
 
 def _table(file: DataFile, source: Source, threads: int) -> FileTable:
+    if not streams.first_text(file, source.encoding):
+        raise empty(file.name)
     sample = _sample(file, source)
-    if sample and sample[0].count("\0") > len(sample[0]) // 3:  # which is valid UTF-8
-        raise streams.wrong_encoding(file, source.encoding)
-    told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
+    told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0])
     dialect = Dialect(",", source.quote, source.escape, padded=True)
     delimiter = source.delimiter or (told[1] if told else _find_delimiter(sample, dialect, file))
     dialect = replace(dialect, delimiter=delimiter)
@@ -99,8 +99,6 @@ def _find_delimiter(sample: list[str], dialect: Dialect, file: DataFile) -> str:
             return 0
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    if not sample:
-        return ","
     best = max(_DELIMITERS, key=agreement)
     # Under a lone name, 1,5 is a number and not two fields.
     lone = best not in sample[0] and all(is_number(line.strip()) for line in sample[1:] if line.strip())

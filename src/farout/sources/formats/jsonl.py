@@ -49,9 +49,8 @@ def read(files: Sequence[DataFile], request: Request) -> Snapshot:
 def _table(
     file: DataFile, request: Request, connection: duckdb.DuckDBPyConnection
 ) -> tuple[FileTable, dict[str, object]]:
-    start = next(streams.decoded_text(file, request.source.encoding), "").lstrip()
-    if "\0" in start:
-        raise streams.wrong_encoding(file, request.source.encoding)
+    if not (start := streams.first_text(file, request.source.encoding).lstrip()):
+        raise InputError(f"{file.name} is empty. Check the export.")
     path = _as_utf8(file, request)
     if start.startswith("[") and not _last_bytes(path).endswith(b"]"):  # DuckDB would take the rows so far
         raise InputError(f"{file.name} is not valid JSON: it ends before its closing ]. Export it again.")
@@ -66,8 +65,6 @@ def _table(
             f"count_if(regexp_matches(json::varchar, '{_LONG_NUMBER}')), count(*) from {objects}"
         ).fetchall()
     shape = json.loads(structure or "null")
-    if not start:
-        raise InputError(f"{file.name} is empty. Check the export.")
     if others or not shape or not isinstance(shape, dict):
         raise InputError(f"{file.name} does not hold rows. Write one JSON object, {{...}}, on each line.")
     check_width(len(shape), file.name)

@@ -59,7 +59,7 @@ def find_header(rows: Sequence[Row], setting: HeaderSetting, where: str) -> Head
     """Find the header, or take the rows that `setting` names. `where` names the file in messages."""
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
-        raise InputError(f"{where} is empty: it has not even a header. Check the export.")
+        raise empty(where)
     check_width(max(map(len, rows)), where)
     values = _value_columns(rows)
     if setting is False:
@@ -89,6 +89,10 @@ def find_header(rows: Sequence[Row], setting: HeaderSetting, where: str) -> Head
         details["repeated_names"] = renamed
     unnamed = [name for name, old in zip(names, given, strict=True) if not old]
     return Header(names, written, first_row, unnamed, values, details)
+
+
+def empty(where: str) -> InputError:
+    return InputError(f"{where} is empty: it has not even a header. Check the export.")
 
 
 def distinct_names(given: Sequence[str]) -> list[str]:

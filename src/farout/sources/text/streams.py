@@ -26,11 +26,19 @@ def decoded_text(file: DataFile, encoding: str, size: int = 1 << 16) -> Iterator
                 codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
                 yield from webencodings.iter_decode(data, codec, errors="strict")[0]
         except UnicodeError:
-            raise wrong_encoding(file, encoding) from None
+            raise _wrong_encoding(file, encoding) from None
         except OSError as error:
             if error.errno:
                 raise
             raise InputError(f"Cannot decompress {file.name}: {error}. Copy or export it again.") from None
+
+
+def first_text(file: DataFile, encoding: str) -> str:
+    """Return how a file begins. Refuse one that is full of NUL characters, which any encoding decodes."""
+    start = next(decoded_text(file, encoding), "")
+    if start[:60].count("\0") > len(start[:60]) // 3:
+        raise _wrong_encoding(file, encoding)
+    return start
 
 
 def whole_lines(file: DataFile, encoding: str, size: int = 1 << 16) -> Iterator[str]:
@@ -66,7 +74,7 @@ def _line_length(text: str, position: int) -> int:
     return (len(text) if end < 0 else end) - text.rfind(mark, 0, position)
 
 
-def wrong_encoding(file: DataFile, encoding: str) -> InputError:
+def _wrong_encoding(file: DataFile, encoding: str) -> InputError:
     return InputError(
         f"{file.name} is not {encoding} text. Set `encoding` in `source`: cp1252 for most Windows exports, "
         "utf-16-le for UTF-16 without a byte-order mark. If it is not text at all, set `format`."
