@@ -18,7 +18,7 @@ from farout.reports import words
 
 _HERE = Path(__file__).parent
 STATIC = _HERE / "static"
-_LIBRARY = ("vendor/d3.min.js", "vendor/plot.min.js", "axes.js")
+_LIBRARY = ("vendor/charts.min.js", "axes.js")
 
 
 def page(template: str, charts: Sequence[str], **values: Any) -> str:
