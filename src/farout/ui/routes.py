@@ -18,16 +18,16 @@ from farout.reports.index import run_rows
 from farout.secrets import scrub
 from farout.store.files import INDEX, REPORT
 from farout.store.remote.mirror import fetch
-from farout.ui import decisions
 from farout.ui.access import HEADERS, REPORT_POLICY, Access
-from farout.ui.decided_page import decided_page
-from farout.ui.holds import Approval, end_hold
-from farout.ui.neighbours import neighbours
-from farout.ui.overview import heading, summary
+from farout.ui.actions import decisions
+from farout.ui.actions.holds import Approval, end_hold
+from farout.ui.actions.rerun import Reruns
+from farout.ui.pages.decided import decided_page
+from farout.ui.pages.neighbours import neighbours
+from farout.ui.pages.overview import heading, summary
+from farout.ui.pages.queue import finding_detail, queue_page
+from farout.ui.pages.row_history import row_page
 from farout.ui.queue import Filter
-from farout.ui.queue_page import finding_detail, queue_page
-from farout.ui.rerun import Reruns
-from farout.ui.row_history import row_page
 from farout.ui.site import Site
 from farout.ui.table import Table
 

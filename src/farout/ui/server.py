@@ -16,8 +16,8 @@ import uvicorn
 from farout.errors import FaroutError, InputError
 from farout.store.record import Record
 from farout.ui.access import Access
+from farout.ui.actions.rerun import Reruns
 from farout.ui.project import Project
-from farout.ui.rerun import Reruns
 from farout.ui.routes import create_app
 from farout.ui.site import Site
 

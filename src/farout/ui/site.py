@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from starlette.exceptions import HTTPException
 
 from farout.store.record import Record
+from farout.ui.actions.rerun import Reruns
 from farout.ui.lookup import Lookup
-from farout.ui.rerun import Reruns
 from farout.ui.table import Table
 
 

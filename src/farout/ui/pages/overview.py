@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from farout.reports.content import Json
 from farout.reports.words import when
-from farout.ui.holds import held_loads
-from farout.ui.rerun import Reruns
+from farout.ui.actions.holds import held_loads
+from farout.ui.actions.rerun import Reruns
 from farout.ui.table import Table
 
 

@@ -15,10 +15,10 @@ from farout.reports.row_text import row_texts, shown_columns
 from farout.reports.words import NOTHING, cell, clipped, count, distinct, listing, number, spoken, total
 from farout.stats.arrays import Ints
 from farout.store.partitions import in_order
-from farout.ui.neighbours import comparisons, describe_rows
-from farout.ui.paging import PAGE_SIZE, Page
+from farout.ui.pages.neighbours import comparisons, describe_rows
+from farout.ui.pages.paging import PAGE_SIZE, Page
+from farout.ui.pages.row_history import history_url
 from farout.ui.queue import MENUS, Filter
-from farout.ui.row_history import history_url
 from farout.ui.table import Table
 
 

@@ -10,7 +10,7 @@ from farout.reports.words import count, listing, when
 from farout.store.ledger import WHOLE, Version
 from farout.store.partitions import in_order
 from farout.store.record import Record
-from farout.ui.decisions import Signed
+from farout.ui.actions.decisions import Signed
 from farout.ui.project import Project
 from farout.ui.table import Table
 

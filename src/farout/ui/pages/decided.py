@@ -10,8 +10,8 @@ from farout.reports.content import Json
 from farout.reports.row_text import has_text, shown_columns
 from farout.reports.words import cell, label
 from farout.store.reviews import Review
-from farout.ui.paging import Page
-from farout.ui.row_history import history_url
+from farout.ui.pages.paging import Page
+from farout.ui.pages.row_history import history_url
 from farout.ui.table import Table
 
 _TITLES = {"accept": "Accepted", "wrong": "Wrong", "correct": "Corrected"}

@@ -1,0 +1,1 @@
+"""What a reviewer can do: decide flags, end holds and run a table again."""
