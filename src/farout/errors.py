@@ -16,6 +16,14 @@ class InputError(FaroutError):
     exit_status = 2
 
 
+class NoSuchColumnError(InputError):
+    """A setting names a column that the table lacks."""
+
+    def __init__(self, message: str, column: str = "", setting: str = "") -> None:
+        super().__init__(message)
+        self.column, self.setting = column, setting
+
+
 class TransientError(FaroutError):
     """A failure that may pass by itself, such as a lock or a dropped connection. Only these are retried."""
 

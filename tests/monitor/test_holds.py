@@ -162,6 +162,15 @@ def test_schema_changes(night, change, policy, status, words):
     assert [words in each["message"] for each in run.get("incidents", ())] == [True] * bool(words)
 
 
+def test_a_lost_column_that_the_config_names_is_reported_as_a_change_of_schema(night):
+    night(feed(2))
+    with pytest.raises(AssertionError, match=r"columns have changed.*mean 'weights'.*approve the change"):
+        night(feed(3).rename(columns={"weight": "weights"}))
+    with pytest.raises(AssertionError, match="`columns` names 'prize'") as typo:
+        night(feed(3), columns=["prize"])
+    assert "have changed" not in str(typo.value)
+
+
 def test_a_hidden_columns_values_are_in_no_finding(night):
     run = night(feed(12, {11: lambda r: r[r["channel"] != "web"]}), hidden_columns="channel")
     assert "web" not in json.dumps(run.get("incidents"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from farout.errors import InputError, did_you_mean
+from farout.errors import InputError, NoSuchColumnError, did_you_mean
 
 
 def folded(name: str) -> str:
@@ -20,6 +20,5 @@ def match_column(name: str, columns: Sequence[str], setting: str) -> str:
     if near:
         options = " or ".join(map(repr, near))
         raise InputError(f"`{setting}` names {name!r}, which could be {options}. Spell it exactly.")
-    raise InputError(
-        f"`{setting}` names {name!r}, but the table has no such column. {did_you_mean(name, columns)}"
-    )
+    message = f"`{setting}` names {name!r}, but the table has no such column. {did_you_mean(name, columns)}"
+    raise NoSuchColumnError(message, name, setting)

@@ -18,6 +18,7 @@ from farout.pipeline.notify import notify
 from farout.pipeline.order import Steps, run_steps
 from farout.pipeline.outcome import Outcome
 from farout.pipeline.steps.manifest import recorded_config
+from farout.pipeline.steps.monitor import explaining_lost_columns
 from farout.pipeline.steps.publish import publish_failure
 from farout.schemas.config import Job
 from farout.secrets import without_secrets
@@ -57,7 +58,8 @@ def running(job: Job, options: Options, frame: Snapshot | None = None) -> Iterat
         run = RunContext(job, options, run_id, started, work, Outputs(stage.folder), stage, frame)
         try:
             stage.begin({**run.record_fields, "config": recorded_config(job.table), "fingerprint": None})
-            yield run
+            with explaining_lost_columns(run):
+                yield run
         except BaseException as error:
             # A record that cannot be written must not hide the first error. The next run records this one.
             with suppress(OSError, FaroutError):

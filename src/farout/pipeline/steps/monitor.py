@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from farout.cleaning.cleaned import Cleaned
 from farout.context import RunContext, step
 from farout.engine.dataset import Dataset
+from farout.errors import InputError, NoSuchColumnError
 from farout.monitor import storage, tables
 from farout.monitor.incident import Incident
 from farout.monitor.judging import Judged, judge_loads
@@ -22,7 +25,9 @@ from farout.pipeline.steps.validate import Validated
 from farout.reports.words import count
 from farout.schemas.manifest import Gate, MonitorSummary
 from farout.schemas.sections.monitor import Monitor
+from farout.schemas.table import Table
 from farout.store.history import read_manifest
+from farout.store.ledger import Ledger, read_ledger
 
 _LISTED, _NOTICES = 20, 3
 _SHAPING = ("query", "types", "header", "sheet")
@@ -46,7 +51,7 @@ def monitor(run: RunContext, validated: Validated, cleaned: Cleaned) -> Monitore
     if not (settings and loads):
         tables.write(run.outputs, [], [])
         return Monitored()
-    holding = bool(run.job.table.publish) if settings.hold is None else settings.hold
+    holding = _is_holding(run.job.table)
     split, memory, measures = loads.layout.split, loads.memory, tuple(plan.measures)
     known = memory.loads if memory.split == split else []
     # Under other settings old loads have new findings, which is no reason to hold them now.
@@ -74,6 +79,36 @@ def monitor(run: RunContext, validated: Validated, cleaned: Cleaned) -> Monitore
     return Monitored(summary, _gates(findings, split), _notices([each for each in news if not each.held]))
 
 
+@contextmanager
+def explaining_lost_columns(run: RunContext) -> Iterator[None]:
+    """Where a setting names a column that the source used to have, report a change of schema and no typo."""
+    try:
+        yield
+    except NoSuchColumnError as error:
+        before = _last_accepted(run, read_ledger(run.record, run.job.name)) if run.record else None
+        if not before or all(column["name"] != error.column for column in before["source"]["schema"]):
+            raise
+        contract = run.job.table.contract
+        where = contract if error.setting == "contract" and isinstance(contract, str) else "the config"
+        then = ", run again, and approve the change" if _is_holding(run.job.table) else ""
+        raise InputError(
+            f"The source's columns have changed, and nothing was cleaned or published. {error} "
+            f"Restore it in the source, or else rename or remove it in {where}{then}."
+        ) from None
+
+
+def _is_holding(table: Table) -> bool:
+    return bool(table.monitor and (table.publish if table.monitor.hold is None else table.monitor.hold))
+
+
+def _last_accepted(run: RunContext, ledger: Ledger) -> dict[str, Any] | None:
+    """Return the manifest of the table's last accepted run, if its folder is there."""
+    accepted = max((version.run_id for version in ledger.accepted.values()), default=None)
+    if run.record and accepted and (folder := run.record.output / run.job.name / accepted).is_dir():
+        return read_manifest(folder)
+    return None
+
+
 def _recognised(fresh: list[Summary], known: Sequence[Judged], split: Split) -> list[Summary]:
     """Allow for a first load that an earlier run has seen."""
     if not known or split.partitioned:
@@ -91,10 +126,9 @@ def _of_table(
     run: RunContext, settings: Monitor, data: Dataset, loads: Loads, known: Sequence[Judged], holding: bool
 ) -> list[Incident]:
     """Compare the table with its last accepted run, which may be from before loads were summarised."""
-    accepted = max((version.run_id for version in loads.ledger.accepted.values()), default=None)
-    if not (run.record and accepted and (folder := run.record.output / run.job.name / accepted).is_dir()):
+    if (before := _last_accepted(run, loads.ledger)) is None:
         return []
-    before, rows = read_manifest(folder), data.snapshot.rows
+    rows = data.snapshot.rows
     found = list(schema_changes(before, data.snapshot.schema, settings.schema_changes, rows))
     source = run.job.table.source.model_dump(mode="json")
     if any(before["config"]["source"].get(key) != source[key] for key in _SHAPING):
