@@ -137,7 +137,7 @@ def gate(
     run: RunContext, extracted: Extracted, cleaned: Cleaned, compared: Compared, monitored: Monitored
 ) -> Gated:
     gated = _PLAIN.gate(run, extracted, cleaned, compared, monitored)
-    failed = ", ".join(each["name"] for each in gated.gates if not each["passed"])
+    failed = ", ".join(dict.fromkeys(each["name"] for each in gated.gates if not each["passed"]))
     _log(f"Checked {count(len(gated.gates), 'gate')}. " + (f"Failed: {failed}." if failed else "All passed."))
     return gated
 
@@ -162,7 +162,7 @@ def commit(
     run: RunContext, extracted: Extracted, validated: Validated, fitted: Fitted, reported: Reported
 ) -> Outcome:
     committed = _PLAIN.commit(run, extracted, validated, fitted, reported)
-    _log(f"Committed {committed.path} as {committed.status}.")
+    _log(f"Committed {committed.url or committed.path} as {committed.status}.")
     return committed
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from farout.reports.brief import HEADINGS, Brief
 from farout.reports.words import visible
+from farout.store.remote.mirror import url_of
 
 _MOST_COLUMNS, _MOST_LINES = 30, 12
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|&~#$]|^[-+=]|(?<=\d)[.)](?= )")
@@ -20,7 +21,7 @@ def findings(folder: Path) -> str:
         blocks += ["\n".join([_row(HEADINGS), rule, *map(_row, rows)]), brief.omitted(_MOST_COLUMNS)]
     for topic in (*brief.alerts(), *brief.topics(_MOST_LINES)):
         blocks += [f"## {topic.title}", "\n".join(f"- {_text(line)}" for line in topic.lines)]
-    blocks.append(f"Report: {_text(str(folder / 'report.html'))}")
+    blocks.append(f"Report: {_text(f'{url_of(folder) or folder}/report.html')}")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -50,8 +50,11 @@ def add_table_command(
 
 
 def job_of(arguments: argparse.Namespace) -> Job:
+    from farout.errors import InputError
     from farout.pipeline.request import RunRequest
 
+    if not (arguments.config or Path(CONFIG).exists()):
+        raise InputError(f"There is no {CONFIG} here, to say where the table is published. Give --config.")
     output = arguments.output and str(arguments.output)
     (job,) = RunRequest(str(arguments.config or CONFIG), [arguments.table], output=output).jobs()
     return job
