@@ -21,14 +21,26 @@ from farout.buckets import Bucket
 
 _numbers = itertools.count(1)
 # One request at a time: moto checks a write's condition and then writes, where S3 does both at once.
+# GCS's XML API is S3's, except that a conditional write names the object's generation.
 _S3_SERVER = """
-import sys, threading
+import sys, threading, time
 from moto.server import create_backend_app
 from werkzeug.serving import run_simple
-app, lock = create_backend_app("s3"), threading.Lock()
+app, lock, generations = create_backend_app("s3"), threading.Lock(), {}
 def in_turn(request, respond):
     with lock:
-        return app(request, respond)
+        is_gcs = request.get("HTTP_AUTHORIZATION", "").startswith("Bearer")
+        return (as_gcs if is_gcs else app)(request, respond)
+def as_gcs(request, respond):
+    path, method = request["PATH_INFO"], request["REQUEST_METHOD"]
+    if request.get("HTTP_X_GOOG_IF_GENERATION_MATCH") not in (None, generations.get(path, "0")):
+        request["wsgi.input"].read(int(request["CONTENT_LENGTH"]))
+        respond("412 Precondition Failed", [])
+        return []
+    if method in ("PUT", "POST", "DELETE"):
+        generations[path] = "0" if method == "DELETE" else str(time.time_ns())
+    told = ("x-goog-generation", generations.get(path, "0"))
+    return app(request, lambda status, headers: respond(status, [*headers, told]))
 run_simple("127.0.0.1", int(sys.argv[1]), in_turn, threaded=True)
 """
 
