@@ -210,3 +210,16 @@ def test_iceberg_keeps_a_uuid_and_replaces_partitions_of_a_dotted_name(system, p
         project.source({"id": pa.array(ids, pa.uuid()), "Day.Number": [n // 20 for n in range(60)], "x": x})
         project.passes()
         assert {row["id"]: row["x"] for row in system.rows("clean")} == dict(zip(ids, x, strict=True))
+
+
+def test_snowflake_alters_its_table_and_never_replaces_it(project, fakesnow):
+    project.configure(monitor=False, publish={"url": fakesnow.url, "table": "clean"})
+    project.source({"x": [1.5], "gone": [1], "code": [7]})
+    project.passes()
+    fakesnow.execute("""alter table clean alter column "x" set not null""")  # which a new table would lack
+    project.source({"x": [2.5], "code": ["a7"], "tags": [["new"]]})
+    project.passes()
+    assert adapters.Snowflake(fakesnow).rows("clean") == [{"x": 2.5, "tags": '["new"]', "code": "a7"}]
+    assert fakesnow.execute("describe table clean")[0][3] == "N"
+    assert project.cli("rollback", "sales")[0] == 0
+    assert adapters.Snowflake(fakesnow).rows("clean") == [{"x": 1.5, "gone": 1, "code": 7}]

@@ -1,8 +1,12 @@
-"""A table in Snowflake as the target. Rows go up as Parquet files into a staging table, and from there."""
+"""A table in Snowflake as the target. Rows go up as Parquet files into a staging table, and from there.
+
+The table is altered and never replaced, since a new one would lack its row access and masking policies.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +30,7 @@ from farout.stats.types import is_text
 
 _FILE_BYTES = 128 << 20
 _SEMI_STRUCTURED = ("VARIANT", "OBJECT", "ARRAY")
+_RETYPED = "FAROUT_RETYPED_"
 _FORMAT = "type = parquet use_logical_type = true binary_as_text = false"
 
 
@@ -66,7 +71,7 @@ class Snowflake(WarehouseTarget):
                 return None
             if found[0][0] != "BASE TABLE":
                 raise InputError(f"{self.label(suffix)} is not a plain table. Publish under another name.")
-            columns = [row[0] for row in cursor.execute(f"describe table {sql_name(name)}").fetchall()]
+            columns = [own for own in _described(cursor, sql_name(name)) if not own.startswith(_RETYPED)]
         return Existing(found[0][1] or "", columns)
 
     def columns(self, schema: pa.Schema) -> Sequence[TargetColumn]:
@@ -82,17 +87,24 @@ class Snowflake(WarehouseTarget):
             staging = f"FAROUT_STAGING_{hashlib.sha256(name[2].encode()).hexdigest()[:16].upper()}"
             cursor.execute(f"use schema {sql_name(name[:2])}")
             try:
-                self._switch(cursor, change, sql_name(name), self._stage(cursor, change, staging))
+                self._stage(cursor, change, staging)
+                self._switch(cursor, change, sql_name(name), staging)
             finally:
                 cursor.execute(f"drop table if exists {staging}")
 
-    def _switch(self, cursor: Any, change: Change, table: str, staged: str) -> None:
+    def _switch(self, cursor: Any, change: Change, table: str, staging: str) -> None:
         comment = _text(change.comment)
-        if not change.same_columns:
-            self._refuse_policies(cursor, change, table)
-            cursor.execute(f"create or replace table {table} comment = {comment} copy grants as {staged}")
+        values = {column.name: _selected(f"C{place}", column) for place, column in enumerate(change.columns)}
+        if not change.existing:
+            named = ", ".join(f"{value} as {identifier(name)}" for name, value in values.items())
+            cursor.execute(f"create table {table} comment = {comment} as select {named} from {staging}")
             return
-        into = f"into {table} ({', '.join(identifier(column.name) for column in change.columns)})"
+        retyped = {} if change.same_columns else self._alter(cursor, change, table, staging)
+        for name, (temporary, old_type) in retyped.items():
+            values[temporary] = values[name]
+            values[name] = f"try_cast(cast({values[name]} as varchar) as {old_type})"
+        into = f"into {table} ({', '.join(map(identifier, values))})"
+        staged = f"select {', '.join(values.values())} from {staging}"
         if patch := change.patch:
             textual = is_text(change.rows.schema.field(patch.by.column).type)
             labels = [label.replace("\\", "\\\\") for label in patch.labels]
@@ -103,10 +115,39 @@ class Snowflake(WarehouseTarget):
                 cursor.execute(f"insert {into} {staged}")
         else:
             cursor.execute(f"insert overwrite {into} {staged}")
+        for name, (temporary, _) in retyped.items():
+            cursor.execute(f"alter table {table} drop column {identifier(name)}")
+            cursor.execute(f"alter table {table} rename column {temporary} to {identifier(name)}")
         cursor.execute(f"comment on table {table} is {comment}")
 
-    def _stage(self, cursor: Any, change: Change, staging: str) -> str:
-        """Load the rows into a staging table, check them, and return the query that selects them."""
+    def _alter(self, cursor: Any, change: Change, table: str, staging: str) -> dict[str, tuple[str, str]]:
+        """Add and drop columns. One of another type is added beside the old one, which it later replaces.
+
+        Return the temporary name and the old type of each of those.
+        """
+        old, staged = _described(cursor, table), _described(cursor, staging).values()
+        added = change.added.values.column_names if change.added else []
+        new = {
+            column.name: column.declared if column.declared in _SEMI_STRUCTURED else own["type"]
+            for column, own in zip(change.columns, staged, strict=True)
+            if column.name not in added
+        }
+        changed = [name for name, kind in new.items() if name in old and old[name]["type"] != kind]
+        if masked := [name for name in changed if old[name].get("policy name")]:
+            raise InputError(
+                f"The column {masked[0]!r} of {self.label(change.suffix)} has to change its type, and its "
+                "masking policy would be lost. Unset it, run again, and set it anew."
+            )
+        retyped = {name: (f"{_RETYPED}{os.urandom(4).hex().upper()}", old[name]["type"]) for name in changed}
+        additions = {name: kind for name, kind in new.items() if name not in old}
+        for name, kind in (additions | {retyped[name][0]: new[name] for name in changed}).items():
+            cursor.execute(f"alter table {table} add column {identifier(name)} {kind}")
+        for name in old.keys() - {*new, *added}:
+            cursor.execute(f"alter table {table} drop column {identifier(name)}")
+        return retyped
+
+    def _stage(self, cursor: Any, change: Change, staging: str) -> None:
+        """Load the rows into a staging table with the columns C0, C1 and so on, and check them."""
         places = [f"C{place}" for place in range(len(change.columns))]
         kinds = [
             "varchar" if column.declared in _SEMI_STRUCTURED else column.declared for column in change.columns
@@ -125,21 +166,6 @@ class Snowflake(WarehouseTarget):
         counted = ", ".join(f"count({place})" for place in places)
         [(found, *filled)] = cursor.execute(f"select count(*), {counted} from {staging}").fetchall()
         sent.check(self.label(change.suffix), int(found), list(map(int, filled)))
-        values = map(_selected, places, change.columns)
-        return f"select {', '.join(values)} from {staging}"
-
-    def _refuse_policies(self, cursor: Any, change: Change, table: str) -> None:
-        """Refuse to replace a table with a masked column, since the new table would show its values."""
-        columns = (
-            cursor.execute(f"describe table {table}").fetch_arrow_table().to_pylist()
-            if change.existing
-            else []
-        )
-        if masked := [column["name"] for column in columns if column.get("policy name")]:
-            raise InputError(
-                f"The columns of {self.label(change.suffix)} have to change, and the masking policy of "
-                f"{masked[0]!r} would be lost. Unset it, run again, and set it anew."
-            )
 
     @contextmanager
     def _session(self) -> Iterator[Any]:
@@ -191,10 +217,14 @@ def _types(field: pa.Field) -> tuple[pa.DataType, str]:
 
 
 def _selected(place: str, column: TargetColumn) -> str:
-    value = (
-        f"cast(parse_json({place}) as {column.declared})" if column.declared in _SEMI_STRUCTURED else place
-    )
-    return f"{value} as {identifier(column.name)}"
+    return f"cast(parse_json({place}) as {column.declared})" if column.declared in _SEMI_STRUCTURED else place
+
+
+def _described(cursor: Any, table: str) -> dict[str, dict[str, Any]]:
+    """Return what DESCRIBE TABLE says of each column."""
+    return {
+        row["name"]: row for row in cursor.execute(f"describe table {table}").fetch_arrow_table().to_pylist()
+    }
 
 
 def _files(tables: Iterator[pa.Table], folder: Path) -> Iterator[Path]:
