@@ -149,6 +149,9 @@ def test_the_files_of_a_lake_are_not_read_as_plain_parquet(read, tmp_path, icebe
     for source in (*inside, "hudi", "hudi/2024", "hudi/2024/a.parquet"):
         with pytest.raises(InputError, match="also hold deleted rows"):
             read(source)
+    for query in ("from read_parquet('lake/**/*.parquet')", "from parquet_scan('lake/t/*/*')"):
+        with pytest.raises(InputError, match="also hold deleted rows"):
+            extract(Source(query=query), tmp_path, (), Workspace())
     with pytest.raises(InputError, match="only its catalog knows"):
         read("warehouse/raw/t")
 

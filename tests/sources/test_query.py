@@ -60,6 +60,7 @@ def test_a_querys_files_can_be_watched(tmp_path):
         ("selec 1 from", "Cannot parse"),
         ("select nothing from 'orders.parquet'", "nothing"),
         ("from 'none.csv'", "no file at"),
+        ("from delta_scan('t')", "Write: from 't'"),
         ("from read_parquet('s3://b/t.parquet')", "from 's3://b/t.parquet'"),
         ("from 'stray.csv'", "row 21 of stray.csv"),
     ],

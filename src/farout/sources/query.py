@@ -6,6 +6,7 @@ object storage. DuckDB's own functions, such as read_csv(), read local files by 
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,6 @@ from farout.errors import FaroutError, InputError
 from farout.sources.databases.duckdb import read_query
 from farout.sources.databases.rows import statement
 from farout.sources.files.places import refuse_inside_a_lake
-from farout.sources.files.selection import split_glob
 from farout.sources.request import Request
 
 _NAME = re.compile(rb"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]+""")
@@ -121,7 +121,9 @@ def _local(mention: Mention, base: Path) -> str:
         raise InputError(f"In `query`, {mention.function}() reads only local files. {advice}")
     path = base / Path(location).expanduser()
     if "parquet" in (mention.function or ""):
-        refuse_inside_a_lake(Path(split_glob(path.as_posix())[0]))
+        files = glob.iglob(str(path), recursive=True)  # noqa: PTH207
+        for folder in sorted({Path(file).parent for file in files}):
+            refuse_inside_a_lake(folder)
     return str(path)
 
 
