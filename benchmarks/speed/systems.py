@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -36,6 +37,9 @@ from farout.schemas.table import Table
 from farout.sources.extract import extract
 from tests.servers import running_postgres, running_s3
 from tests.systems import adapters, servers
+
+LONG_SECONDS = 5
+"""A call that takes this long is timed once."""
 
 
 @dataclass(frozen=True)
@@ -173,8 +177,8 @@ def read_by_farout(system: adapters.System, folder: Path) -> int:
     return sum(work.map(lambda piece: snapshot.read(piece).num_rows, snapshot.pieces))
 
 
-def publish_by_farout(system: adapters.System, name: str, table: pa.Table, folder: Path) -> None:
-    settings = Table.model_validate({"source": "elsewhere.csv", "publish": system.target(name)})
+def publish_by_farout(system: adapters.System, table: pa.Table, folder: Path) -> None:
+    settings = Table.model_validate({"source": "elsewhere.csv", "publish": system.target("sales")})
     target, work = target_of(Job(name="sales", table=settings, base=folder, output=None)), Workspace()
     rows = Rows(
         table.schema, lambda: (table.slice(start, 250_000) for start in range(0, len(table), 250_000))
@@ -184,30 +188,28 @@ def publish_by_farout(system: adapters.System, name: str, table: pa.Table, folde
     )
 
 
-def seconds(call: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
+def timed(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    """Return a call's median time and its result. The first call imports, so it counts only if long."""
+    times = []
+    while len(times) <= repeats and (not times or times[0] < LONG_SECONDS):
+        started = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - started)
+    return median(times[1:] or times), result
 
 
 def compare(contest: Contest, table: pa.Table, folder: Path, repeats: int) -> list[str]:
     system = contest.system
-    calls = [lambda: read_by_farout(system, folder), contest.read]
+    calls = [lambda: read_by_farout(system, folder), lambda: len(contest.read())]
     if system.target("sales"):
-        publish_by_farout(system, "sales", table, folder)
-        calls += [
-            lambda: publish_by_farout(system, "by_farout", table, folder),
-            *filter(None, [contest.write]),
-        ]
+        publish = partial(publish_by_farout, system, table, folder)
+        publish()
+        calls += [publish, *filter(None, [contest.write])]
     else:
         system.write("sales", table)
-    # This first round also imports the libraries, and creates the tables that the timed rounds replace.
-    ours, theirs, *_ = [call() for call in calls]
-    if not ours == len(theirs) == len(table):
-        raise SystemExit(f"farout read {ours:,} rows and {contest.rival} {len(theirs):,}, of {len(table):,}.")
-    times = [
-        median(own) for own in zip(*([seconds(call) for call in calls] for _ in range(repeats)), strict=True)
-    ]
+    times, (ours, theirs, *_) = zip(*(timed(call, repeats) for call in calls), strict=True)
+    if not ours == theirs == len(table):
+        raise SystemExit(f"farout read {ours:,} rows and {contest.rival} {theirs:,}, of {len(table):,}.")
     cells = [f"{own:.2f}" for own in times] + [""] * (4 - len(times))
     both = times[: len(times) // 2 * 2]
     return [contest.rival, *cells, f"{sum(both[1::2]) / sum(both[::2]):.2f}"]
@@ -216,7 +218,7 @@ def compare(contest: Contest, table: pa.Table, folder: Path, repeats: int) -> li
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS))
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "pandas only supports SQLAlchemy")
