@@ -78,7 +78,8 @@ class Batch:
                 values = np.where(self.valid, values, np.nan)
             if column in self.hidden:
                 values = np.where(self.hidden[column], np.nan, values)
-            infinite = np.flatnonzero(np.isinf(values))
+            is_float = pa.types.is_floating(self.table[column].type)
+            infinite = np.flatnonzero(np.isinf(values) if is_float else ())
             finite = np.where(np.isinf(values), np.nan, values) if len(infinite) else values
             self._cache[column] = finite, values, infinite
         return self._cache[column]

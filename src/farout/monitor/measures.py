@@ -17,7 +17,7 @@ from farout.stats.floats import as_floats
 
 _POSITIVE, _NULL, _ZERO, _NEGATIVE, _HIDDEN = range(5)
 _QUANTILES = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
-_PAIR_ROWS, _RANKED_VALUES = 256, 512
+_PAIR_ROWS, _PAIR_CELLS, _RANKED_VALUES = 256, 1 << 20, 512
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,11 @@ class Cells:
     def above(self) -> NDArray[Any]:
         """See `Summary.above`."""
         few = self.values[:, :: -(-self.values.shape[1] // _PAIR_ROWS)]
-        greater = (few[:, None] > few).sum(axis=2)
-        return np.asarray((greater - greater.T) / np.maximum(greater + greater.T, 1), np.float32)
+        rows = np.ascontiguousarray(few.T)[:, None]
+        step = max(_PAIR_CELLS // few.size, 1)
+        blocks = (rows.mT[:, first : first + step] > rows for first in range(0, len(few), step))
+        greater = np.concatenate([block.sum(0, np.int16) for block in blocks])
+        return np.divide(greater - greater.T, np.maximum(greater + greater.T, 1), dtype=np.float32)
 
 
 def _moments(counts: Ints, sizes: Floats, squares: Floats, grains: NDArray[Any]) -> Floats:

@@ -71,10 +71,12 @@ class AdjustedTest:
             covariances.append(Covariance.empty(*fit.beta.shape))
             group = unless_single(flagged.group[chosen], len(fit.n))
             for stack in stacks(flagged.matrix.compress(chosen, 1), group):
-                modelled_sd = noise.relative_size(stack) * sd[stack.group, None]
-                covariances[-1].add(stack, WhitenedRows.of(fit, stack), loadings, modelled_sd)
+                relative, rows = noise.relative_size(stack), WhitenedRows.of(fit, stack)
+                covariances[-1].add(stack, rows, loadings, relative * sd[stack.group, None])
+                line = contrast.fits[0]
+                from_line = rows if fit is line else WhitenedRows.of(line, stack)
                 residuals.append(
-                    ResidualTest.of(self.fits["with"], contrast.fits[0], noise, self.scale, stack)
+                    ResidualTest.of(self.fits["with"], from_line, noise, relative, self.scale, stack)
                 )
         return Evidence(covariances[0], covariances[1], ResidualTest.merged(residuals))
 

@@ -31,7 +31,8 @@ class Sandwich:
 
     def add(self, fit: Solution, stack: Stack, rows: WhitenedRows) -> Floats:
         """Add some rows, and return their leave-one-out residuals. It overwrites `rows.terms`."""
-        z, left_out = rows.terms, rows.residual / (1 - rows.leverage)
+        z, left_out = rows.terms, 1 - rows.leverage
+        np.divide(rows.residual, left_out, out=left_out)
         if not rows.leverage.max() < PINNED:
             pinned = rows.pinned
             left_out[pinned] = 0
@@ -39,9 +40,7 @@ class Sandwich:
             share = (whiten / np.hypot.reduce(whiten, 2, keepdims=True)) @ (z * pinned[:, None])
             np.add.at(self.pinned, stack.group, (share**2).sum(2))
         z *= left_out[:, None]
-        # A matrix product takes several times as long as dot products do when the matrices are this thin.
-        thin = z.shape[1] <= _THIN and z.shape[2] >= 64
-        np.add.at(self.meat, stack.group, np.vecdot(z[:, :, None], z[:, None]) if thin else z @ z.mT)
+        np.add.at(self.meat, stack.group, _gram(z))
         return left_out
 
     def se(self, fit: Solution) -> Floats:
@@ -77,8 +76,8 @@ class Influence:
                 noise.add(stack, rows)
             left_out = sandwiches[name].add(fits[name], stack, rows)
             if name == "with":
-                scaled = left_out * (1 / fits[name].residual_norm[stack.group, None])
-                found.extend(_most_influential(stack, rows, scaled, to_beat, special))
+                left_out *= 1 / fits[name].residual_norm[stack.group, None]
+                found.extend(_most_influential(stack, rows, left_out, to_beat, special))
 
         for name in sandwiches:
             special = batch.special.in_fit(name)
@@ -108,11 +107,19 @@ class Influence:
         )
 
 
+def _gram(z: Floats) -> Floats:
+    """Multiply each matrix by its transpose. Dot products are several times quicker for thin ones."""
+    _, terms, rows = z.shape
+    if terms > _THIN or rows < 64:
+        return z @ z.mT
+    return np.vecdot(z[:, :, None], z[:, None])
+
+
 def _most_influential(
     stack: Stack, rows: WhitenedRows, left_out: Floats, to_beat: Floats, special: SpecialRows | None
 ) -> list[np.ndarray]:
-    """Find the stack's rows whose `cook` is above their group's `to_beat`, and raise that bar."""
-    cook = left_out * left_out
+    """Find the rows whose `cook` is above their group's `to_beat`, and raise that. Overwrites `left_out`."""
+    cook = np.square(left_out, out=left_out)
     cook *= rows.leverage
     if special is not None:  # a flagged row that pins the fit has the greatest influence of all
         cook[rows.pinned] = np.inf

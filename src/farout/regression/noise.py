@@ -39,7 +39,9 @@ class NoiseSums:
 
     def add(self, stack: Stack, rows: WhitenedRows) -> None:
         size, distance, response = np.abs(rows.residual), np.sqrt(rows.leverage), stack.values[:, -1]
-        sums = size.sum(1), distance.sum(1), np.vecdot(size, distance), response.sum(1), (response > 0).sum(1)
+        ones = np.ones(size.shape[1])  # a dot product is quicker than a sum
+        pairs = (size, ones), (distance, ones), (size, distance), (response, ones)
+        sums = [*(np.vecdot(*pair) for pair in pairs), (response > 0).sum(1, np.uint16)]
         np.add.at(self.coefficients, stack.group, np.vecdot(rows.terms, size[:, None]))
         np.add.at(self.sums, stack.group, np.column_stack(sums))
 
@@ -91,6 +93,8 @@ class NoiseModel:
 
     def relative_size(self, stack: Stack) -> Floats:
         """Predict each row's noise, as a multiple of the average and never less than that."""
+        if not self.varies[stack.group].any():
+            return np.ones(stack.values.shape[::2])
         rows, group = WhitenedRows.of(self.unflagged, stack), stack.group
         by_distance = 1 + self.slope[group, None] * (np.sqrt(rows.leverage) - self.mean_distance[group, None])
         by_terms = np.einsum("mt,mtr->mr", self.coefficients[group], rows.terms)

@@ -38,14 +38,21 @@ class ResidualTest:
 
     @classmethod
     def of(
-        cls, every: Solution, line: Solution, noise: NoiseModel, scale: Floats, stack: Stack
+        cls,
+        every: Solution,
+        rows: WhitenedRows,
+        noise: NoiseModel,
+        relative: Floats,
+        scale: Floats,
+        stack: Stack,
     ) -> ResidualTest:
-        """Measure flagged rows from `line`, a fit that no rule on the response has truncated."""
+        """Test flagged rows, whose noise has the `relative` size.
+
+        `rows` are their residuals from a fit that no rule on the response has truncated.
+        """
         from scipy.special import stdtr
 
-        unflagged, group = noise.unflagged, stack.group
-        rows, response = WhitenedRows.of(line, stack), stack.values[:, -1]
-        relative = noise.relative_size(stack)
+        unflagged, group, response = noise.unflagged, stack.group, stack.values[:, -1]
         ratio = np.where(noise.all_positive[group, None], response / (response - rows.residual), np.nan)
         # A positive response can fall at most 100% short, which may be only a few standard deviations even
         # where a predictor is a hundred times too large. So a shortfall is measured on a log scale.
