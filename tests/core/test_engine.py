@@ -2,7 +2,9 @@
 
 import threading
 import time
+from decimal import Decimal
 from itertools import pairwise
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,12 @@ import farout
 from farout.engine.external_sort import sorted_on_disk
 from farout.engine.groups import number_groups
 from farout.engine.keys import KeyCodes
-from farout.engine.snapshot import Snapshot
-from farout.engine.threads import side_by_side
+from farout.engine.snapshot import Snapshot, decoded
+from farout.engine.threads import finished_in_order, side_by_side
 from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.stats.describe import Moments
+from farout.stats.floats import as_floats
 
 
 def test_results_keep_their_order_and_the_first_error_wins():
@@ -35,6 +38,18 @@ def test_results_keep_their_order_and_the_first_error_wins():
     with pytest.raises(ValueError, match="0"):
         side_by_side(work, range(50), 2)
     assert sorted(begun) == [0, 1]
+
+
+def test_items_are_finished_in_order_and_an_error_leaves_none_waiting():
+    def begin(n):
+        time.sleep(0.002 * (n % 3 == 0))
+        return 1 // (n - 40) and n
+
+    finished = []
+    finished_in_order(begin, finished.append, range(40), 3)
+    assert finished == list(range(40))
+    with pytest.raises(ZeroDivisionError):
+        finished_in_order(begin, finished.append, range(38, 60), 3)
 
 
 def test_an_interrupt_stops_the_passes_that_run_beside_it():
@@ -92,7 +107,10 @@ def test_longer_pieces_change_no_result(tmp_path, monkeypatch):
     table = pa.table({"g": random.choice(list("abc"), 1000), "x": random.standard_t(2, 1000).round(2)})
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=10)
     snapshot = Snapshot.of_parquet([tmp_path / "t.parquet"], tmp_path)
-    assert [len(snapshot.lengthened(room).pieces) for room in (1000, 1 << 30)] == [100, 34]
+    assert [len(snapshot.sized_for(Workspace(tmp_path, room)).pieces) for room in (6000, 1 << 32)] == [
+        100,
+        34,
+    ]
     keys = {"group_by": "g", "method": "iqr", "treat": {"extreme": "median"}}
     short, long = (farout.clean(tmp_path / "t.parquet", memory_limit=limit, **keys) for limit in (20_000, 0))
     assert short.flags["extreme"] > 10
@@ -108,6 +126,41 @@ def test_text_stays_coded_when_row_groups_with_their_own_dictionaries_are_joined
     treated = pq.ParquetFile(result.path / "treated.parquet")
     assert treated.read() == table
     assert treated.metadata.row_group(0).column(0).total_uncompressed_size < 30_000  # under a byte a row
+
+
+@pytest.mark.parametrize("row_group_size", [100, 4000, None])
+def test_pieces_that_are_too_large_for_the_memory_limit_are_cut(row_group_size, tmp_path, monkeypatch):
+    monkeypatch.setattr("farout.engine.workspace._LEAST_PIECE_BYTES", 10_000)
+    table = pa.table({"g": ["a", "b"] * 2000, "x": np.random.default_rng(0).standard_t(2, 4000)})
+    snapshot = Snapshot.of_table(table)
+    if row_group_size:
+        pq.write_table(table, tmp_path / "t.parquet", row_group_size=row_group_size)
+        snapshot = Snapshot.of_parquet([tmp_path / "t.parquet"], tmp_path)
+    cut = snapshot.sized_for(Workspace(tmp_path, 1 << 20))
+    pieces = [decoded(cut.read(piece), table.schema) for piece in cut.pieces]
+    assert max(piece.nbytes for piece in pieces) <= 10_000
+    assert pa.concat_tables(pieces) == table
+    assert [piece.first_row for piece in cut.pieces] == np.cumsum([1, *map(len, pieces[:-1])]).tolist()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pa.decimal32(9, 2),
+        pa.decimal64(18, 4),
+        pa.decimal128(38, 9),
+        pa.decimal128(30, 25),
+        pa.decimal256(60, 0),
+    ],
+)
+def test_decimals_become_the_nearest_floats(kind):
+    random = Random(0)
+    digits = [random.randrange(-(10**n) + 1, 10**n) for n in range(kind.precision + 1) for _ in range(20)]
+    digits += [n for n in (2**53 - 1, 2**53 + 1, -(2**63), 2**64, 2**64 + 1) if abs(n) < 10**kind.precision]
+    values = [None, *(Decimal(f"{n}e-{kind.scale}") for n in digits), None]
+    array = pa.array(values, kind)
+    found = as_floats(pa.chunked_array([array[:7], array[:0], array[7:]]))
+    np.testing.assert_array_equal(found, [np.nan if value is None else float(value) for value in values])
 
 
 @pytest.mark.parametrize("offset", [0, 1e9, -1e300])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from functools import partial
+from functools import cache, partial
 from statistics import NormalDist
 from typing import Any
 
@@ -111,7 +111,7 @@ def _shape(values: Edited) -> dict[str, Any]:
     if probes < 3:
         return {"better_fit": None, "normal": None, "lognormal": None}
     p = np.arange(1, probes + 1) / (probes + 1)
-    z, quantiles = np.array([NormalDist().inv_cdf(share) for share in p]), values.quantiles(p)
+    z, quantiles = _normal_scores(probes), values.quantiles(p)
 
     def line(y: Floats) -> dict[str, float] | None:
         with np.errstate(all="ignore"):
@@ -126,6 +126,11 @@ def _shape(values: Edited) -> dict[str, Any]:
     fits = {"normal": line(quantiles), "lognormal": line(np.log(quantiles)) if quantiles[0] > 0 else None}
     scores = {name: fit["r"] for name, fit in fits.items() if fit}
     return {"better_fit": max(scores, key=scores.__getitem__, default=None)} | fits
+
+
+@cache
+def _normal_scores(count: int) -> Floats:
+    return np.array([NormalDist().inv_cdf(rank / (count + 1)) for rank in range(1, count + 1)])
 
 
 def _histogram(values: Edited, pooled: dict[str, Any], decimals: int | None) -> dict[str, Any] | None:

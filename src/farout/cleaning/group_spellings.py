@@ -15,8 +15,10 @@ def spelling_notices(group_keys: pa.Table) -> Iterator[str]:
         if not is_text(column.type):
             continue
         written = pc.unique(column.cast(pa.large_string())).drop_null()
-        composed = pc.utf8_normalize(written, "NFC")
-        folded = pc.utf8_lower(pc.utf8_trim_whitespace(composed))
+        is_ascii = pc.all(pc.string_is_ascii(written)).as_py()
+        composed = written if is_ascii else pc.utf8_normalize(written, "NFC")
+        if (folded := pc.utf8_lower(pc.utf8_trim_whitespace(composed))).equals(written):
+            continue
         value = sql.identifier(name) if composed.equals(written) else f"nfc_normalize({sql.identifier(name)})"
         counts = pc.value_counts(folded)
         if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):

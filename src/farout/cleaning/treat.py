@@ -74,7 +74,12 @@ class Treater:
         Each round tries one treatment per cell. A cell that it cannot change, or whose change would break
         the contract, goes on to the next treatment of its list.
         """
-        pending = [p for measure in self.plan.measures.values() for p in self._pending(measure, piece, batch)]
+        found = self.findings[piece.index].found
+        pending = [
+            cells
+            for name, measure in self.plan.measures.items()
+            for cells in self._pending(measure, found[name].flags, piece, batch)
+        ]
         changes, refusals = self._corrections(piece, batch)
         accepted: list[Change] = []
         drops: list[Failure] = []
@@ -105,15 +110,14 @@ class Treater:
             tally[refusal.column, "not_changed", refusal.why] += count
         return Edits(accepted, kept, refusals), drops
 
-    def _pending(self, measure: Measure, piece: Piece, batch: Batch) -> Iterator[_Pending]:
+    def _pending(self, measure: Measure, flags: Flags, piece: Piece, batch: Batch) -> Iterator[_Pending]:
         column = measure.name
-        flags = self.findings[piece.index].found[column].flags
         if column in self.decisions:
             flags = flags.take(~np.isin(flags.position, self._corrected(column, piece, batch)[0]))
         if measure.outlier[0].acts:
             yield _Pending(measure, measure.outlier, "outlier", flags.take(~flags.extreme))
         if measure.extreme[0].acts:
-            yield _Pending(measure, measure.extreme, "extreme", flags.take(flags.extreme))
+            yield _Pending(measure, measure.extreme, "extreme", flags.take(np.flatnonzero(flags.extreme)))
         fills = tuple(treatment for treatment in measure.missing if treatment.acts)
         if not (fills or measure.placeholders):
             return

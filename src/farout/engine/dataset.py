@@ -16,7 +16,7 @@ from farout.engine.expressions import Expressions
 from farout.engine.groups import Groups, Membership
 from farout.engine.keys import Dictionaries, KeyCodes
 from farout.engine.snapshot import Piece, Snapshot, decoded
-from farout.engine.threads import side_by_side
+from farout.engine.threads import in_turn, side_by_side
 from farout.engine.workspace import PerPiece, Workspace
 from farout.methods.batch import Batch
 from farout.stats.arrays import Bools, Ints
@@ -29,6 +29,8 @@ T = TypeVar("T")
 _Over = Callable[[gather.Grouped, Callable[..., Any], int, gather.Task], list[Any]]
 _BUNDLES = 32
 """Opening a piece takes time in proportion to its width, so a wide table is read in this many bundles."""
+_THREADED_ROWS = 30_000
+"""A shorter column takes more time in Python than in NumPy, so threads would only wait for each other."""
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,8 @@ class Dataset:
         )
         if size > 1 and not is_long:
             bundles = [columns[first : first + size] for first in range(0, len(columns), size)]
-            found = self.work.map(partial(self._map_bundle, over, work), bundles)
+            mapper = self.work.map if rows >= _THREADED_ROWS or self.work.mapper else in_turn
+            found = mapper(partial(self._map_bundle, over, work), bundles)
             return dict(zip(columns, chain.from_iterable(found), strict=True))
         ranges = list(gather.ranges(offsets, max(room * (threads if is_long else 1) // row_bytes, 1)))
         tasks = [(column, first, last) for column in columns for first, last in ranges]

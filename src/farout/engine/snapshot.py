@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from farout.engine.parquet import Writer
+from farout.engine.workspace import Workspace
 from farout.errors import InputError, TransientError
 from farout.stats.arrays import Bools, Ints
 from farout.stats.views import unviewed
@@ -36,6 +38,8 @@ class Piece:
     rows: int
     file: int = 0
     row_groups: tuple[int, ...] = ()
+    nbytes: int = 0
+    """About its size once it is decoded."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,7 @@ class Snapshot:
 
     @classmethod
     def of_table(cls, table: pa.Table) -> Snapshot:
-        size, total = _piece_rows(table), table.num_rows
-        starts = range(0, max(total, 1), size)
-        pieces = tuple(Piece(i, start + 1, min(size, total - start)) for i, start in enumerate(starts))
-        return cls(table.schema, pieces, table)
+        return cls(table.schema, _slices(table, _piece_rows(table, PIECE_BYTES)), table)
 
     @classmethod
     def of_parquet(
@@ -99,18 +100,17 @@ class Snapshot:
         schema = pa.schema([*schema, *((name, values.type) for name, values in added)], schema.metadata)
         groups = (group for file in files for group in file.row_groups)
         if any(g.num_rows > 5 * PIECE_ROWS or _decoded_bytes(g) > 5 * PIECE_BYTES for g in groups):
-            readers = (pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) for path in paths)
-            batches = (
-                _with_constants(batch, file, schema.names)
-                for file, reader in zip(files, readers, strict=True)
-                for batch in reader.iter_batches(PIECE_ROWS // 10 + 1)
-            )
-            return cls.write(schema, batches, scratch)
+            return cls.write(schema, _streamed(files, schema.names, PIECE_BYTES), scratch)
         return cls(schema, _cut(files, PIECE_ROWS, PIECE_BYTES), files, in_place=True)
 
     @classmethod
     def write(
-        cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path, memory: int = 0
+        cls,
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
+        scratch: Path,
+        memory: int = 0,
+        piece_bytes: int = PIECE_BYTES,
     ) -> Snapshot:
         """Read a stream once, into a file under `scratch` unless it is one piece or fits in `memory`."""
         held: list[pa.RecordBatch] = []
@@ -120,10 +120,10 @@ class Snapshot:
             for batch in batches:
                 held.append(batch)
                 rows, size = rows + batch.num_rows, size + batch.nbytes
-                if (rows >= PIECE_ROWS or size >= PIECE_BYTES) and (writer or size > memory):
+                if (rows >= PIECE_ROWS or size >= piece_bytes) and (writer or size > memory):
                     writer = writer or Writer(Path(mkdtemp(dir=scratch)) / "snapshot.parquet", schema)
                     table = pa.Table.from_batches(held, schema)
-                    writer.write(table, 2 * _piece_rows(table))
+                    writer.write(table, 2 * _piece_rows(table, piece_bytes))
                     held, rows, size = [], 0, 0
             if writer is None:
                 return cls.of_table(pa.Table.from_batches(held, schema))
@@ -132,7 +132,7 @@ class Snapshot:
             if writer:
                 writer.close()
         files = (_open(writer.path, {}),)
-        return cls(schema, _cut(files, PIECE_ROWS, PIECE_BYTES), files)
+        return cls(schema, _cut(files, PIECE_ROWS, piece_bytes), files)
 
     @property
     def rows(self) -> int:
@@ -153,13 +153,32 @@ class Snapshot:
         totals = position[pc.equal(rejects["reason"], TOTAL).to_numpy()]
         return np.isin(np.arange(piece.rows), totals, invert=True) if len(totals) else None
 
-    def lengthened(self, worker_bytes: int) -> Snapshot:
-        """Recut a long table into fewer pieces where memory is ample, since each has a fixed cost."""
+    def sized_for(self, work: Workspace) -> Snapshot:
+        """Cut the same rows into pieces that suit a run's memory and threads."""
+        if max(piece.nbytes for piece in self.pieces) > work.piece_bytes:
+            return work.run_on_worker(self._shortened, work.piece_bytes * 3 // 4, work)
         if isinstance(self.content, pa.Table):
             return self
+        if len(self.pieces) == 1 and self.rows and not work.mapper:  # every pass would hold it whole anyway
+            piece = self.pieces[0]
+            table = unviewed(self._read(piece, self.schema.names, use_threads=work.threads > 1))
+            count = min(max(2 * piece.nbytes // PIECE_BYTES, 1), work.threads)
+            return replace(self, content=table, pieces=_slices(table, -(-self.rows // count)))
+        # Each piece has a fixed cost, so a long table gets fewer where memory is ample.
         most_rows = min(self.rows / _FEWEST_PIECES, 4 * PIECE_ROWS)
-        pieces = _cut(self.content, most_rows, min(worker_bytes / 32, PIECE_BYTES))
+        pieces = _cut(self.content, most_rows, min(work.worker_bytes / 32, PIECE_BYTES))
         return replace(self, pieces=pieces) if len(pieces) < len(self.pieces) else self
+
+    def _shortened(self, piece_bytes: int, work: Workspace) -> Snapshot:
+        """Cut the table into pieces of about `piece_bytes`. Files are copied if a row group is too large."""
+        if isinstance(self.content, pa.Table):
+            return replace(self, pieces=_slices(self.content, _piece_rows(self.content, piece_bytes)))
+        pieces = _cut(self.content, PIECE_ROWS, piece_bytes)
+        if max(piece.nbytes for piece in pieces) <= work.piece_bytes:
+            return replace(self, pieces=pieces)
+        batches = _streamed(self.content, self.schema.names, piece_bytes)
+        copy = self.write(self.schema, batches, work.scratch, piece_bytes=piece_bytes)
+        return replace(self, pieces=copy.pieces, content=copy.content, in_place=False)
 
     def read(self, piece: Piece, columns: Sequence[str] | None = None) -> pa.Table:
         """Read some or all columns of a piece. Text may come in another layout: `decoded` undoes that."""
@@ -170,32 +189,43 @@ class Snapshot:
         names = [name for name in self.schema.names if name in columns]
         return replace(self, held={piece: self.read(piece, names) for piece in pieces})
 
-    def _read(self, piece: Piece, names: list[str]) -> pa.Table:
+    def _read(self, piece: Piece, names: list[str], use_threads: bool = False) -> pa.Table:
         if (held := self.held.get(piece)) is not None and -1 not in map(held.schema.get_field_index, names):
             return held.select(names)
         if isinstance(self.content, pa.Table):
             return self.content.select(names).slice(piece.first_row - 1, piece.rows)
         file = self.content[piece.file]
-        try:
-            with pa.OSFile(str(file.path)) as source:
-                reader = pq.ParquetFile(
-                    source,
-                    metadata=file.metadata,
-                    read_dictionary=file.coded,
-                    pre_buffer=False,
-                    page_checksum_verification=True,
-                )
-                stored = [name for name in names if name not in file.constants]
-                table = reader.read_row_groups(piece.row_groups, stored, use_threads=False)
-                return _with_constants(_one_dictionary(table, file.coded), file, names)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            cause = " ".join(str(error).split()).rstrip(".")
-            raise InputError(f"{file.path} is damaged: {cause}. Copy or export it again.") from None
-        finally:
-            if identity(file.path) != file.identity:
-                raise TransientError(f"{file.path} changed while it was read. Run again once it has settled.")
+        with _reader(file, read_dictionary=file.coded) as reader:
+            stored = [name for name in names if name not in file.constants]
+            table = reader.read_row_groups(piece.row_groups, stored, use_threads=use_threads)
+            return _with_constants(_one_dictionary(table, file.coded), file, names)
+
+
+@contextmanager
+def _reader(file: _File, **options: Any) -> Iterator[pq.ParquetFile]:
+    """Open a file. Reading it fails with a clear error if it is damaged or has changed."""
+    try:
+        with pa.OSFile(str(file.path)) as source:
+            yield pq.ParquetFile(
+                source, metadata=file.metadata, pre_buffer=False, page_checksum_verification=True, **options
+            )
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise InputError(f"{file.path} is damaged: {cause}. Copy or export it again.") from None
+    finally:
+        if identity(file.path) != file.identity:
+            raise TransientError(f"{file.path} changed while it was read. Run again once it has settled.")
+
+
+def _streamed(files: Sequence[_File], names: list[str], piece_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Yield the rows of some files, about a tenth of a piece at a time."""
+    for file in files:
+        row_bytes = max((_decoded_bytes(g) // g.num_rows for g in file.row_groups if g.num_rows), default=1)
+        with _reader(file, buffer_size=1 << 16) as reader:
+            for batch in reader.iter_batches(min(PIECE_ROWS, piece_bytes // row_bytes) // 10 + 1):
+                yield _with_constants(batch, file, names)
 
 
 def decoded(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -216,8 +246,15 @@ def identity(path: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _piece_rows(table: pa.Table) -> int:
-    return max(min(PIECE_ROWS, PIECE_BYTES * table.num_rows // max(table.nbytes, 1)), 1)
+def _piece_rows(table: pa.Table, piece_bytes: int) -> int:
+    return max(min(PIECE_ROWS, piece_bytes * table.num_rows // max(table.nbytes, 1)), 1)
+
+
+def _slices(table: pa.Table, rows: int) -> tuple[Piece, ...]:
+    """Cut a table in memory into pieces of so many rows."""
+    total = table.num_rows
+    sizes, row_bytes = [min(rows, total - at) for at in range(0, total, rows)], table.nbytes // max(total, 1)
+    return tuple(Piece(i, i * rows + 1, size, nbytes=size * row_bytes) for i, size in enumerate(sizes or [0]))
 
 
 def _decoded_bytes(group: pq.RowGroupMetaData) -> int:
@@ -235,7 +272,7 @@ def _cut(files: Sequence[_File], most_rows: float, most_bytes: float) -> tuple[P
             held.append(number)
             rows, size = rows + group.num_rows, size + _decoded_bytes(group)
             if rows and (rows >= 0.75 * most_rows or size >= 0.75 * most_bytes or number == len(groups) - 1):
-                pieces.append(Piece(len(pieces), first_row, rows, index, tuple(held)))
+                pieces.append(Piece(len(pieces), first_row, rows, index, tuple(held), size))
                 first_row += rows
                 held, rows, size = [], 0, 0
     return tuple(pieces) or (Piece(0, 1, 0),)

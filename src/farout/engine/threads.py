@@ -11,6 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+U = TypeVar("U")
 Progress = Callable[[int, int], None]
 """Called with the items done and the items in all."""
 _INTERRUPTED: ContextVar[Event | None] = ContextVar("interrupted", default=None)
@@ -61,3 +62,23 @@ def side_by_side(
     if progress:
         progress(len(items), len(items))
     return [results[index] for index in range(len(items))]
+
+
+def finished_in_order(
+    begin: Callable[[T], U], finish: Callable[[U], R], items: Sequence[T], threads: int
+) -> list[R]:
+    """Call `begin` on the items side by side, and `finish` on its results one at a time, in their order."""
+    ended = [Event() for _ in items]
+
+    def both(index: int) -> R:
+        try:
+            try:
+                begun = begin(items[index])
+            finally:
+                if index:
+                    ended[index - 1].wait()
+            return finish(begun)
+        finally:
+            ended[index].set()
+
+    return side_by_side(both, range(len(items)), threads)

@@ -27,6 +27,7 @@ Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 _STORE_SHARE = 0.375
 """Of the memory above `_BASE_BYTES`, the share for `PerPiece` values. Workers have the rest."""
 _BASE_BYTES = 400 << 20  # the interpreter, its libraries and the pieces in flight
+_LEAST_PIECE_BYTES = 24 << 20
 
 
 def default_memory_limit() -> int:
@@ -80,6 +81,11 @@ class Workspace:
     def worker_bytes(self) -> int:
         """What one worker may hold at a time."""
         return int(self._spare * (1 - _STORE_SHARE) / self.threads)
+
+    @property
+    def piece_bytes(self) -> int:
+        """The largest piece that a worker can take. Flagging and writing one takes several times its size."""
+        return max((self.memory_limit - _BASE_BYTES // 2) // (8 * self.threads), _LEAST_PIECE_BYTES)
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Call `work` on each item, in parallel. The results keep the items' order."""

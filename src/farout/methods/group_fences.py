@@ -45,12 +45,19 @@ class Fences:
     def concat(cls, blocks: Sequence[Fences]) -> Fences:
         """Join the fences of consecutive blocks of groups."""
         reasons = dict.fromkeys(reason for block in blocks for reason in block.not_assessed)
+        joined: dict[tuple[int, ...], Floats] = {}
+
+        def join(parts: list[Floats]) -> Floats:
+            """Join once what has two names, such as the median and the centre, so that they share memory."""
+            if (key := tuple(map(id, parts))) not in joined:
+                joined[key] = np.concatenate(parts)
+            return joined[key]
+
         return cls(
             n=np.concatenate([block.n for block in blocks]),
             **{name: np.concatenate([getattr(block, name) for block in blocks]) for name in BOUNDS},
             statistics={
-                name: np.concatenate([block.statistics[name] for block in blocks])
-                for name in blocks[0].statistics
+                name: join([block.statistics[name] for block in blocks]) for name in blocks[0].statistics
             },
             not_assessed={
                 reason: np.concatenate([b.not_assessed.get(reason, np.zeros(len(b.n), bool)) for b in blocks])

@@ -91,7 +91,7 @@ class Cells:
         step = max(_PAIR_CELLS // few.size, 1)
         blocks = (rows.mT[:, first : first + step] > rows for first in range(0, len(few), step))
         greater = np.concatenate([block.sum(0, np.int16) for block in blocks])
-        return np.divide(greater - greater.T, np.maximum(greater + greater.T, 1), dtype=np.float32)
+        return np.asarray((greater - greater.T) / np.maximum(greater + greater.T, 1, dtype=np.float32))
 
 
 def _moments(counts: Ints, sizes: Floats, squares: Floats, grains: NDArray[Any]) -> Floats:

@@ -42,7 +42,7 @@ def check_age(run: RunContext, scope: Scope, data: Dataset) -> Iterator[Gate]:
     horizon = run.started + _DAY
     found = run.work.map(partial(_newest_here, data, column, horizon), data.snapshot.pieces)
     if (state := scope.partitions) is not None:  # a run of old partitions says nothing about the feed
-        if (source := scope.source).content is not data.snapshot.content and source.rows:
+        if (source := scope.source).content is not scope.snapshot.content and source.rows:
             found += run.work.map(
                 partial(_newest_anywhere, source, data.expressions, column, horizon), source.pieces
             )

@@ -112,7 +112,8 @@ def _gram(z: Floats) -> Floats:
     _, terms, rows = z.shape
     if terms > _THIN or rows < 64:
         return z @ z.mT
-    return np.vecdot(z[:, :, None], z[:, None])
+    products: Floats = np.vecdot(z[:, :, None], z[:, None])
+    return products
 
 
 def _most_influential(

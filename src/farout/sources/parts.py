@@ -17,6 +17,7 @@ from filelock import FileLock
 from farout.engine import snapshot
 from farout.engine.snapshot import Piece, Snapshot
 from farout.engine.threads import side_by_side
+from farout.engine.workspace import Workspace
 from farout.errors import InputError
 from farout.sources.request import Request
 
@@ -115,10 +116,10 @@ class _Copy:
 
 
 class _LazySnapshot(Snapshot):
-    def lengthened(self, worker_bytes: int) -> Snapshot:
+    def sized_for(self, work: Workspace) -> Snapshot:
         return self
 
-    def _read(self, piece: Piece, names: list[str]) -> pa.Table:
+    def _read(self, piece: Piece, names: list[str], use_threads: bool = False) -> pa.Table:
         copy = self.content[piece.file]
         assert isinstance(copy, _Copy)
         return copy.read(piece.row_groups[0], names)

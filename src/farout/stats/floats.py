@@ -27,7 +27,7 @@ def _of_decimals(array: pa.Array) -> Floats:
         array.buffers()[1], word, (array.offset + len(array)) * kind.byte_width // word.itemsize
     )
     low, *higher = words.reshape(-1, kind.byte_width // word.itemsize)[array.offset :].T
-    values = low.astype(float)
+    values: Floats = low.astype(float)
     is_long = (np.abs(values) >= _EXACT_INTEGERS) | (kind.scale not in _EXACT_POWERS)
     for high in higher:
         is_long |= high != low >> 63

@@ -36,7 +36,7 @@ class FenceMethod(OneColumn):
 
     def fit(self, data: FitData, columns: Sequence[str]) -> Fit:
         blocks = data.map_slices(columns, partial(self._fit_block, data.min_group_size))
-        fences = {column: Fences.concat(blocks[column]) for column in columns}
+        fences = {column: Fences.concat(blocks.pop(column)) for column in columns}
         if needing := columns_needing_parents(data, fences):
             coarse, parent = data.coarser()
             for column, inherited in self.fit(coarse, needing).fences.items():

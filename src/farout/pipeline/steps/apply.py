@@ -18,11 +18,14 @@ from farout.cleaning.cleaned import Cleaned
 from farout.cleaning.edits import EditedValues, Edits, changed, edited_values, treated_columns
 from farout.cleaning.fence_table import write_fences
 from farout.cleaning.flag import CellTally, Findings, flag_piece
-from farout.cleaning.plan import IMPACT
+from farout.cleaning.plan import IMPACT, Plan
 from farout.cleaning.treat import Treater
 from farout.context import RunContext, step
+from farout.engine.dataset import Dataset
 from farout.engine.outputs import Outputs
+from farout.engine.scans import Reader
 from farout.engine.snapshot import Piece
+from farout.engine.threads import finished_in_order
 from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.pipeline.steps.fit import Fitted
@@ -38,8 +41,14 @@ from farout.stats.floats import as_floats
 PART_ROWS = 1_000_000
 """A larger table is written as a folder of parts, side by side."""
 
-Sums = dict[str, list[tuple[float, float]]]
-"""By column: each piece's sum before and after treatment."""
+
+@dataclass(frozen=True)
+class _Summary:
+    """What is counted and summed in one piece."""
+
+    tally: CellTally
+    totals: dict[str, tuple[float, float]]
+    """By column, the sum before and after treatment."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,8 @@ class _Pass:
     edits: PerPiece[Edits]
     edited_values: dict[str, PerPiece[EditedValues]]
     target: Outputs
-    readers: Sequence[Callable[[Piece, Batch], None]]
+    schemas: dict[str, pa.Schema]
+    readers: Sequence[Reader[None]]
     """Work for later steps that shares this pass. Each gets a piece once it is flagged and treated."""
 
 
@@ -77,19 +87,28 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
     ]
     if loads := validated.loads:
         readers.append(partial(sample_piece, data, loads.layout, findings, loads.samples))
-    shared = _Pass(treater, None if early else flag, validated.rejected, edits, edited, run.outputs, readers)
+    shared = _Pass(
+        treater,
+        None if early else flag,
+        validated.rejected,
+        edits,
+        edited,
+        run.outputs,
+        _schemas(data, plan),
+        readers,
+    )
     written, _ = work.together(
         partial(work.map, partial(_write_part, shared, parts), range(len(parts))),
         partial(write_fences, run.outputs, data, fitted.detectors),
     )
     if run.stage:
         run.stage.seal(("treated", "flagged", "changes", "quarantine", "fences"), work)
-    tally = CellTally()
-    for each in (*tallies, *(part_tally for part_tally, _ in written)):
+    summaries, tally = [summary for part in written for summary in part], CellTally()
+    for each in (*tallies, *(summary.tally for summary in summaries)):
         tally.update(each)
     totals: dict[str, Total] = {}
     for name in plan.totalled:
-        before, after = zip(*(pair for _, sums in written for pair in sums[name]), strict=True)
+        before, after = zip(*(summary.totals[name] for summary in summaries), strict=True)
         totals[name] = {"before": _exact_sum(before), "after": _exact_sum(after)}
     rows: RowCounts = {
         "source": data.snapshot.rows,
@@ -138,9 +157,26 @@ def _parts(pieces: tuple[Piece, ...]) -> list[list[Piece]]:
     return list(parts.values())
 
 
-def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[CellTally, Sums]:
-    treater, flag, target = shared.treater, shared.flag, shared.target
-    data, plan, source = treater.data, treater.plan, treater.data.snapshot.schema
+def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> list[_Summary]:
+    """Write one part of each table. Threads that have no part of their own help with its pieces."""
+    work = shared.treater.data.work
+    threads = 1 if work.mapper else -(-work.threads // len(parts))
+    with ExitStack() as stack:
+        writers = {
+            name: stack.enter_context(shared.target.writer(name, schema, part, len(parts)))
+            for name, schema in shared.schemas.items()
+        }
+
+        def write(cleaned: tuple[dict[str, pa.Table], _Summary]) -> _Summary:
+            for name, table in cleaned[0].items():
+                writers[name](table)
+            return cleaned[1]
+
+        return finished_in_order(partial(_clean_piece, shared), write, parts[part], threads)
+
+
+def _schemas(data: Dataset, plan: Plan) -> dict[str, pa.Schema]:
+    source = data.snapshot.schema
     structs = outputs.struct_of(data.schema, plan.key), outputs.struct_of(data.schema, plan.group_by)
     schemas = {
         "treated": pa.schema(
@@ -152,47 +188,57 @@ def _write_part(shared: _Pass, parts: list[list[Piece]], part: int) -> tuple[Cel
     }
     if any(t.drops for measure in plan.measures.values() for t in measure.treatments):
         schemas[outputs.DROPPED] = pa.schema({"row": pa.int64()})
+    return schemas
+
+
+def _clean_piece(shared: _Pass, piece: Piece) -> tuple[dict[str, pa.Table], _Summary]:
+    """Flag and treat a piece. Return its rows of each output table, and its counts and totals."""
+    treater, tally = shared.treater, CellTally()
+    data, plan = treater.data, treater.plan
+    batch = data.batch(piece, data.schema.names)
+    if shared.flag:
+        tally.update(shared.flag(piece, batch))
+    edits, drops = treater.decide(piece, batch, tally)
+    shared.edits.put(piece.index, edits, piece.rows + sum(16 * len(change.new) for change in edits.changes))
+    for read in shared.readers:
+        read(piece, batch)
+    original = batch.table.select(data.snapshot.schema.names)
+    treated, findings = changed(original, edits.changes), treater.findings[piece.index]
+    totals = _compare_columns(shared, piece, batch, treated, findings, edits)
+    tables = {
+        "treated": treated if edits.kept is None else treated.filter(edits.kept),
+        "flagged": output_rows.flagged_rows(shared.schemas["flagged"], plan, batch, findings),
+        "changes": output_rows.change_rows(batch, edits.changes),
+    }
+    tally["", "rows", "treated"] += tables["treated"].num_rows
+    if edits.kept is not None:
+        rejected = shared.rejected[piece.index]
+        failures = rejected.failures + drops
+        tables["quarantine"] = output_rows.quarantine_rows(original, piece.first_row, failures, rejected.raw)
+        tally["", "rows", "quarantined"] += tables["quarantine"].num_rows
+    if drops:
+        position = np.unique(np.concatenate([drop.position for drop in drops])).astype(np.int64)
+        tables[outputs.DROPPED] = pa.table({"row": position + piece.first_row})
+    return tables, _Summary(tally, totals)
+
+
+def _compare_columns(
+    shared: _Pass, piece: Piece, batch: Batch, treated: pa.Table, findings: Findings, edits: Edits
+) -> dict[str, tuple[float, float]]:
+    """Store the values in which each measure changes, and return the totals before and after."""
+    data, plan, totals = shared.treater.data, shared.treater.plan, {}
     expressions = data.expressions.texts
-    tally, totals = CellTally(), {name: list[tuple[float, float]]() for name in plan.totalled}
-    with ExitStack() as stack:
-        write = {n: stack.enter_context(target.writer(n, s, part, len(parts))) for n, s in schemas.items()}
-        for piece in parts[part]:
-            batch = data.batch(piece, data.schema.names)
-            if flag:
-                tally.update(flag(piece, batch))
-            edits, drops = treater.decide(piece, batch, tally)
-            size = piece.rows + sum(16 * len(change.new) for change in edits.changes)
-            shared.edits.put(piece.index, edits, size)
-            for read in shared.readers:
-                read(piece, batch)
-            findings = treater.findings[piece.index]
-            original = batch.table.select(source.names)
-            treated = changed(original, edits.changes)
-            write["treated"](kept := treated if edits.kept is None else treated.filter(edits.kept))
-            write["flagged"](output_rows.flagged_rows(schemas["flagged"], plan, batch, findings))
-            write["changes"](output_rows.change_rows(batch, edits.changes))
-            tally["", "rows", "treated"] += kept.num_rows
-            if edits.kept is not None:
-                rejected = shared.rejected[piece.index]
-                removed = output_rows.quarantine_rows(
-                    original, piece.first_row, rejected.failures + drops, rejected.raw
-                )
-                write["quarantine"](removed)
-                tally["", "rows", "quarantined"] += removed.num_rows
-            if drops:
-                position = np.unique(np.concatenate([drop.position for drop in drops])).astype(np.int64)
-                write[outputs.DROPPED](pa.table({"row": position + piece.first_row}))
-            derived = treated_columns(data, piece, [n for n in plan.totalled if n in expressions], edits)
-            for name in plan.totalled:
-                after = (derived if name in expressions else treated)[name]
-                before = _total(batch.table[name], data.summed(piece, batch.table, name))
-                totals[name].append((before, _total(after, edits.kept)))
-                if name in plan.measures:
-                    values = edited_values(
-                        data, piece, batch, name, findings.found[name].flags.position, after, edits
-                    )
-                    shared.edited_values[name].put(piece.index, values, sum(p.nbytes for p in values.parts))
-    return tally, totals
+    derived = treated_columns(data, piece, [name for name in plan.totalled if name in expressions], edits)
+    for name in plan.totalled:
+        after = (derived if name in expressions else treated)[name]
+        before = _total(batch.table[name], data.summed(piece, batch.table, name))
+        totals[name] = before, _total(after, edits.kept)
+        if name in plan.measures:
+            values = edited_values(
+                data, piece, batch, name, findings.found[name].flags.position, after, edits
+            )
+            shared.edited_values[name].put(piece.index, values, sum(p.nbytes for p in values.parts))
+    return totals
 
 
 def _total(column: pa.ChunkedArray, counted: Bools | None) -> float:

@@ -72,7 +72,7 @@ def validate_rows(
     models: Sequence[Model] = (),
 ) -> Validated:
     """Validate any rows under a job's config, such as those of a baseline."""
-    table, snapshot = job.table, snapshot.lengthened(work.worker_bytes)
+    table, snapshot = job.table, snapshot.sized_for(work)
     plan = make_plan(table, snapshot, settled)
     bound = bind_models(models, snapshot, plan)
     contract = None if table.contract is None else load_contract(table.contract, job.base)
