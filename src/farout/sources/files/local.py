@@ -15,7 +15,8 @@ from farout.sources.files.selection import is_hidden, matches, partition_of, sel
 from farout.sources.request import MAX_FILES, DataFile
 
 _CHUNK_BYTES = 8 << 20
-_READ_BYTES = 256 << 10
+_READ_BYTES = 4 << 20
+"""Each read needs the interpreter, which an import may be holding, so there are few."""
 
 
 class LocalFiles:
