@@ -4,6 +4,7 @@ import errno
 import glob
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -110,7 +111,7 @@ def _read_query(request: Request, base: Path) -> Snapshot:
 
 
 def _read_files(found: FileSet, request: Request) -> Snapshot:
-    digests, chosen = _digests(found), list(range(len(found.names)))
+    chosen = list(range(len(found.names)))
     if condition := request.source.where:
         possible = where.possible(condition, partition_columns(found.partitions), len(chosen))
         chosen = [index for index in chosen if possible[index]] or chosen[:1]  # one gives the columns
@@ -118,7 +119,10 @@ def _read_files(found: FileSet, request: Request) -> Snapshot:
         files = found.fetch(chosen, request.work)
         if (kind := request.source.format or choose_format(files)) == "parquet":
             found.refuse_inside_a_lake()
-        snapshot = registry.file_reader(kind)(files, request)
+        with ThreadPoolExecutor(1) as background:
+            hashing = background.submit(_digests, found)
+            snapshot = registry.file_reader(kind)(files, request)
+        digests = hashing.result()
     finally:
         # This also replaces the complaint about a file that was only half written.
         if changed := found.changed():

@@ -9,15 +9,14 @@ from __future__ import annotations
 import re
 import shutil
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,16 +36,28 @@ from farout.sources.parsing.inference import (
     writes_back,
 )
 from farout.sources.parsing.notices import notices
-from farout.sources.parsing.read_ahead import read_ahead
+from farout.sources.parsing.read_ahead import map_ahead, read_ahead
 from farout.sources.request import Request
 
-T = TypeVar("T")
-_Examined = tuple[TextBatch, dict[str, Cells]]
-
 _PARALLEL_ROWS = 20_000
-"""In a shorter batch, threads that take a column each would mostly wait for the interpreter."""
+"""With shorter batches, as a wide table has, a second thread would mostly wait for the interpreter."""
 _MEMORY_SHARE = 0.1
 """A table that takes no more of the memory limit is not written to scratch space."""
+
+
+@dataclass(frozen=True)
+class _Examined:
+    """A batch, with the shapes and the values of those columns that have been needed so far."""
+
+    batch: TextBatch
+    footnote: str
+    columns: dict[str, Cells] = field(default_factory=dict)
+    values: dict[str, pa.Array] = field(default_factory=dict)
+
+    def cells(self, name: str) -> Cells:
+        if name not in self.columns:
+            self.columns[name] = Cells.of(self.batch.cells[name], self.footnote)
+        return self.columns[name]
 
 
 def convert(
@@ -61,27 +72,37 @@ def convert(
     footnote = "|".join([hints.footnote, *map(re.escape, request.source.footnotes)])
     hints = replace(hints, types={**hints.types, **types}, footnote=footnote)
     folder = Path(mkdtemp(dir=request.work.scratch))
-    with ThreadPoolExecutor(request.work.threads) as pool:
-        converter = _Converter(schema, request, hints, unnamed, pool)
-        with closing(read_ahead(batches())) as text:
-            counted = map(converter.count, text)
-            first = [batch] if (batch := next(counted, None)) else []
-            guess = converter.parsers(final=False)
-            snapshot = converter.write(chain(first, counted), guess, folder)
-            deque(counted, maxlen=0)
-        if not converter.is_sure():
-            converter = _Converter(schema, request, hints, unnamed, pool, skips_text=False)
-            snapshot = None
-            deque(map(converter.count, batches()), maxlen=0)
-        parsers = converter.parsers(final=True)
-        if snapshot is None or parsers != guess:
-            del snapshot
-            shutil.rmtree(folder)
-            folder.mkdir()
-            with closing(read_ahead(batches())) as text:
-                snapshot = converter.write(((converter.with_nulls(b), {}) for b in text), parsers, folder)
+    converter = _Converter(schema, request, hints, unnamed)
+    text = map(converter.examine, batches())
+    first = list(map(converter.count, islice(text, 1)))
+    guess = converter.parsers(final=False)
+    is_long = first and first[0].batch.cells.num_rows >= _PARALLEL_ROWS
+    threads = request.work.threads if is_long else 1
+    with closing(map_ahead(partial(_parse, guess), text, threads)) as parsed:
+        counted = map(converter.count, parsed)
+        snapshot = converter.write(chain(map(partial(_parse, guess), first), counted), guess, folder)
+        deque(counted, maxlen=0)
+    if not converter.is_sure():
+        converter, snapshot = _Converter(schema, request, hints, unnamed, skips_text=False), None
+        deque(map(converter.count, map(converter.examine, batches())), maxlen=0)
+    parsers = converter.parsers(final=True)
+    if snapshot is None or parsers != guess:
+        del snapshot
+        shutil.rmtree(folder)
+        folder.mkdir()
+        with closing(
+            map_ahead(partial(_parse, parsers), map(converter.examine, batches()), threads)
+        ) as parsed:
+            snapshot = converter.write(parsed, parsers, folder)
     assert snapshot is not None
     return snapshot
+
+
+def _parse(parsers: dict[str, Parser], examined: _Examined) -> _Examined:
+    for name, parser in parsers.items():
+        if parser.type != pa.string():
+            examined.values[name] = parser.convert(examined.cells(name))
+    return examined
 
 
 def _roles(names: list[str], request: Request) -> dict[str, Role]:
@@ -102,48 +123,39 @@ class _Converter:
         request: Request,
         hints: Hints,
         unnamed: Collection[str],
-        pool: ThreadPoolExecutor,
         skips_text: bool = True,
     ) -> None:
-        self._schema, self._request, self._hints, self._pool = schema, request, hints, pool
+        self._schema, self._request, self._hints = schema, request, hints
         self._unnamed, self._skips_text = unnamed, skips_text
         self._nulls = pa.array(request.source.null_values, pa.string())
         text = [field.name for field in schema if field.type == pa.string()]
         self._counts = {name: CellCounts(role) for name, role in _roles(text, request).items()}
 
-    def with_nulls(self, batch: TextBatch) -> TextBatch:
-        """Apply `null_values`."""
-        if not len(self._nulls):
-            return batch
-        columns = [
-            pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), self._nulls), None, text)
-            if name in self._counts
-            else text
-            for name, text in zip(self._schema.names, batch.cells.columns, strict=True)
-        ]
-        return replace(batch, cells=pa.record_batch(columns, names=self._schema.names))
+    def examine(self, batch: TextBatch) -> _Examined:
+        """Apply `null_values` to a batch."""
+        if len(self._nulls):
+            columns = [
+                pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), self._nulls), None, text)
+                if name in self._counts
+                else text
+                for name, text in zip(self._schema.names, batch.cells.columns, strict=True)
+            ]
+            batch = replace(batch, cells=pa.record_batch(columns, names=self._schema.names))
+        return _Examined(batch, self._hints.footnote)
 
-    def count(self, batch: TextBatch) -> _Examined:
-        """Add a batch to the counts. Return it with the shapes of those columns that had to be examined."""
-        batch = self.with_nulls(batch)
-
-        def add(name: str) -> Cells | None:
-            text, counts = batch.cells[name], self._counts[name]
-            filled, wanted = len(text) - text.null_count, self._hints.types.get(name)
-            if (wanted == "text" and counts.filled) or (
-                self._skips_text and not wanted and counts.is_text(filled)
-            ):
+    def count(self, examined: _Examined) -> _Examined:
+        """Add a batch to the counts, without its bad rows."""
+        batch = examined.batch
+        good = _Examined(batch.filter(batch.good()), examined.footnote) if batch.bad_rows else examined
+        for name, counts in self._counts.items():
+            text, wanted = batch.cells[name], self._hints.types.get(name)
+            filled = len(text) - text.null_count
+            is_plainly_text = self._skips_text and not wanted and counts.is_text(filled)
+            if is_plainly_text or (wanted == "text" and counts.filled):
                 counts.skipped += filled
-                return None
-            cells = Cells.of(text.filter(batch.good()) if batch.bad_rows else text, self._hints.footnote)
-            counts.add(cells, self._request.source.date_order)
-            return None if batch.bad_rows else cells
-
-        examined = zip(self._counts, self._each_column(batch, add, self._counts), strict=True)
-        return batch, {name: cells for name, cells in examined if cells}
-
-    def _each_column(self, batch: TextBatch, work: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
-        return self._pool.map(work, names) if batch.cells.num_rows >= _PARALLEL_ROWS else map(work, names)
+            else:
+                counts.add(good.cells(name), self._request.source.date_order)
+        return examined
 
     def is_sure(self) -> bool:
         """Tell whether the columns that were not counted in full are text whatever the rest holds."""
@@ -155,13 +167,10 @@ class _Converter:
         kept = {name: c for name, c in self._counts.items() if c.filled or name not in self._unnamed}
         return choose_parsers(kept, self._hints, self._request.source, final=final)
 
-    def write(
-        self, examined: Iterator[_Examined], parsers: dict[str, Parser], folder: Path
-    ) -> Snapshot | None:
-        """Convert and store the batches. Return None as soon as the counts call for other parsers."""
+    def write(self, parsed: Iterator[_Examined], parsers: dict[str, Parser], folder: Path) -> Snapshot | None:
+        """Store parsed batches. Return None as soon as the counts call for other parsers."""
         kept = (f for f in self._schema if f.name in parsers or f.name not in self._counts)
         schema = pa.schema(f.with_type(parsers[f.name].type) if f.name in parsers else f for f in kept)
-        parsed = {name: parser for name, parser in parsers.items() if parser.type != pa.string()}
         rejects: list[pa.Table] = []
         with_strays: set[str] = set()
         abandoned = False
@@ -169,10 +178,9 @@ class _Converter:
         def batches() -> Iterator[pa.RecordBatch]:
             nonlocal abandoned
             first_row = 1
-            for batch, columns in examined:
-                values = self._each_column(batch, partial(self._parse, batch, columns, parsed), parsed)
-                typed = dict(zip(parsed, values, strict=True))
-                found, names = _rejects(batch, columns, typed, parsers, first_row)
+            for examined in parsed:
+                batch, typed = examined.batch, examined.values
+                found, names = _rejects(batch, examined.columns, typed, parsers, first_row)
                 if abandoned := bool(found) and self.parsers(final=False) != parsers:
                     return
                 rejects.extend(found)
@@ -198,13 +206,6 @@ class _Converter:
                 name for name, c, parser in columns if name in with_strays or not writes_back(c, parser)
             ),
         )
-
-    def _parse(
-        self, batch: TextBatch, examined: dict[str, Cells], parsers: dict[str, Parser], name: str
-    ) -> pa.Array:
-        if name not in examined:
-            examined[name] = Cells.of(batch.cells[name], self._hints.footnote)
-        return parsers[name].convert(examined[name])
 
 
 def _describe(counts: CellCounts, parser: Parser) -> dict[str, Any]:

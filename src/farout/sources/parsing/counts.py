@@ -137,6 +137,7 @@ class CellCounts:
             short = pc.unique(cells.only(traits["short_year"]))
             self.doubtful_century |= pc.any(pc.match_substring_regex(short, _DOUBTFUL_YEAR)).as_py()
         kind = pa.timestamp("us", "UTC" if traits["zoned"].any() else None)
+        kind = kind if traits["timed"].any() else pa.date32()
         if date_order or not (dated & ~cells.like(dates.YEAR_FIRST)).any():
             valid = len(cells.text) - dates.DateParser(kind, date_order or "ymd").convert(cells).null_count
             self.dates.update(dict.fromkeys(("dmy", "mdy", "ymd"), valid))
