@@ -1,10 +1,11 @@
 """Let one run answer a whole burst of requests."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
+import httpx
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
@@ -35,10 +36,12 @@ def superseding_waiting_runs() -> Iterator[None]:
         state: Any = Cancelled(
             name=_SUPERSEDED, message=f"Flow run {current.name} did this work: {current.id}"
         )
-        for run in due_runs(client, current.deployment_id) if due else ():
-            if run.id in due:
-                client.update_flow_run_labels(run.id, {_SUCCESSOR: str(current.id)})
-                client.set_flow_run_state(run.id, state)
+        # A busy server must not fail a run whose work is done. Those left waiting will find nothing changed.
+        with suppress(httpx.HTTPError):
+            for run in due_runs(client, current.deployment_id) if due else ():
+                if run.id in due:
+                    client.update_flow_run_labels(run.id, {_SUCCESSOR: str(current.id)})
+                    client.set_flow_run_state(run.id, state)
 
 
 def superseded_by(run: FlowRun) -> UUID | None:
