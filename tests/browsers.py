@@ -18,7 +18,7 @@ PROGRAMS = {
 
 @pytest.fixture(scope="module")
 def browser():
-    """Not for the whole session: Playwright's event loop would be in the way of Prefect's."""
+    """One for each module: Playwright's event loop must have ended before a test runs a Prefect flow."""
     name = os.environ.get("FAROUT_BROWSER", "chromium")
     path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if path is None:

@@ -298,6 +298,7 @@ def test_a_few_quantities_of_minus_one_do_not_bend_a_product(count):
     assert (found["lower"] > 0).all()
 
 
+@pytest.mark.slow
 def test_heavy_tails_of_small_shifted_samples_are_not_extreme():
     samples = (100 + 10 * np.random.default_rng(seed).standard_t(5, 100) for seed in range(500))
     levels = pd.concat([flagged(sample.round(1))["level"] for sample in samples])

@@ -87,6 +87,7 @@ def test_fog_is_no_error(shared):
     assert len(found) < 0.001 * len(weather)
 
 
+@pytest.mark.slow
 def test_real_errors_are_found(shared):
     tables = real.labelled_tables()
     scores = [

@@ -10,27 +10,15 @@ import yaml
 
 from farout.flows import directory
 from farout.flows.server.connection import connected
-from farout.flows.server.embedded import Server
 from farout.flows.server.environment import variables
+from farout.pipeline.request import RunRequest
 from tests.flows.support import Served, Webhook, eventually, write_sales
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "home" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("flows"))
-
-
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def home(tmp_path_factory):
-    """FAROUT_HOME, after a first start has made its database."""
-    folder = tmp_path_factory.mktemp("home")
-    with variables({"FAROUT_HOME": str(folder), "PREFECT_API_URL": None}):
-        server = Server.for_one_command()
-        server.wait_until_ready()
-        server.stop()
-    return folder
+    """FAROUT_HOME. The first server that starts there makes the database."""
+    return tmp_path_factory.mktemp("home")
 
 
 @pytest.fixture
@@ -40,13 +28,13 @@ def at_home(home, monkeypatch):
     return home
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def webhook():
     with Webhook() as hook:
         yield hook
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def serve(home, webhook, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     plain = {"source": "sales.parquet", "method": "iqr", "key": "id", "columns": "revenue"}
@@ -62,15 +50,18 @@ def serve(home, webhook, tmp_path_factory):
     config = folder / "farout.yaml"
     config.write_text(yaml.safe_dump({"tables": tables}))
     write_sales(folder / "sales.parquet")
+    write_sales(folder / "landing" / "1.parquet")
+    RunRequest(str(config), ["watched"]).run_directly()
     with variables({"FAROUT_HOME": str(home), "PREFECT_API_URL": None}), (folder / "log").open("w") as log:
-        shutil.copytree(next(home.glob("prefect-*")), directory.state_folder(config))  # saves the migrations
+        for migrated in home.glob("prefect-*"):  # a copy is quicker than migrating a new database
+            shutil.copytree(migrated, directory.state_folder(config))
         command = [sys.executable, "-m", "farout", "serve", "--port", "0"]
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         try:
             eventually(lambda: process.poll() is not None or directory.serving(config))
             assert process.poll() is None, (folder / "log").read_text()
             served = Served(folder, directory.serving(config), process.pid)
-            eventually(lambda: served.runs("timed"))
+            eventually(lambda: any(run["state_type"] != "SCHEDULED" for run in served.flow_runs("timed")))
             timed = served.api("GET", "/deployments/name/farout/timed")
             served.api("POST", f"/deployments/{timed['id']}/pause_deployment")  # or it would run throughout
         except BaseException:

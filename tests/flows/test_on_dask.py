@@ -22,12 +22,16 @@ from farout.store import files
 from farout.store.record import Record
 from tests.flows.support import write_config, write_sales
 
+pytestmark = pytest.mark.slow
 SETTINGS = {
     "group_by": "os",
     "method": "auto",
     "treat": {"extreme": "median"},
     "models": "revenue ~ id",
-    "contract": {"columns": {"revenue": {"dtype": "float64", "checks": {"greater_than": 0}}}},
+    "key": "id",
+    "contract": {
+        "columns": {"id": {"unique": True}, "revenue": {"dtype": "float64", "checks": {"greater_than": 0}}}
+    },
 }
 
 
@@ -37,8 +41,22 @@ def cluster(tmp_path_factory):
         yield address
 
 
-def test_the_results_are_those_of_one_machine_even_if_a_worker_is_killed(
-    server, cluster, client, tmp_path, small_pieces, monkeypatch
+def note_reading(monkeypatch):
+    """Return a list that gets the kind of each thing that this process reads."""
+    opened = []
+
+    def note(owner, name, label):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: opened.append(label(*given)) or real(*given))
+
+    note(snapshot.Snapshot, "read", lambda *_: "rows")
+    note(PerPiece, "__getitem__", lambda *_: "stored")
+    note(files, "sha256", lambda path: "table" if path.stem in ("treated", "flagged") else "small file")
+    return opened
+
+
+def test_workers_alone_read_the_rows_and_give_one_machines_results_even_if_one_is_killed(
+    server, cluster, client, cli, tmp_path, small_pieces, monkeypatch
 ):
     client.run(lambda rows: setattr(snapshot, "PIECE_ROWS", rows), snapshot.PIECE_ROWS)
     config = write_config(tmp_path, spread=SETTINGS)
@@ -58,8 +76,12 @@ def test_the_results_are_those_of_one_machine_even_if_a_worker_is_killed(
         return _write_part(*arguments)
 
     monkeypatch.setattr(apply, "_write_part", partial(dying_once, write_part, str(tmp_path / "killed")))
+    opened = note_reading(monkeypatch)
     (spread,) = farout.flows.clean_tables(config, dask=cluster)
 
+    assert set(opened) == {"small file"}
+    assert "revenue" in (spread.path / "report.html").read_text()
+    assert cli("verify", tmp_path / "farout-runs")[0] == 0
     assert int((tmp_path / "killed").read_text()) != os.getpid()
     assert spread.rows == alone.rows == {"source": 400, "treated": 399, "quarantined": 1}
     assert spread.flags["extreme"] == 1
@@ -117,28 +139,6 @@ def test_only_workers_open_the_source_and_the_target(server, cluster, client, su
     assert (first.status, again.status) == ("passed", "skipped")
     assert pq.read_table(tmp_path / "clean.parquet") == pq.read_table(tmp_path / "sales.parquet")
     assert not any(b"revenue" in task for task in submitted)
-
-
-def test_the_flow_reads_no_rows_flags_or_output_tables(server, cluster, cli, tmp_path, monkeypatch):
-    contract = {"columns": {"id": {"unique": True}}}
-    config = write_config(
-        tmp_path, unread=SETTINGS | {"columns": ["revenue"], "key": "id", "contract": contract}
-    )
-    write_sales(tmp_path / "sales.parquet", rows=400)
-    opened = []
-
-    def note(owner, name, label):
-        real = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *given: opened.append(label(*given)) or real(*given))
-
-    note(snapshot.Snapshot, "read", lambda *_: "rows")
-    note(PerPiece, "__getitem__", lambda *_: "stored")
-    note(files, "sha256", lambda path: "table" if path.stem in ("treated", "flagged") else "small file")
-    (outcome,) = farout.flows.clean_tables(config, dask=cluster)
-
-    assert set(opened) == {"small file"}
-    assert "revenue" in (outcome.path / "report.html").read_text()
-    assert cli("verify", tmp_path / "farout-runs")[0] == 0
 
 
 def test_workers_look_up_a_secret_block_for_postgresql(server, cluster, submitted, postgres, tmp_path):

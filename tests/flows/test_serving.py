@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import httpx
 import psutil
+import pytest
 
 from farout.store.record import Record
 from farout.store.staging import locked
@@ -17,7 +18,7 @@ def settled(serve, table):
 
 
 def test_a_schedule_fires(serve):
-    first = serve.runs("timed")[0]
+    first = eventually(lambda: serve.runs("timed"))[0]
     assert (first["status"], first["trigger"]) == ("passed", "schedule: 3s (Asia/Tokyo)")
     (cron,) = serve.api("GET", "/deployments/name/farout/follower")["schedules"]
     assert (cron["schedule"]["cron"], cron["schedule"]["timezone"]) == ("0 2 29 2 *", "Europe/Paris")
@@ -38,7 +39,7 @@ def test_the_review_app_is_served_and_its_token_stays_out_of_the_log(serve):
     assert httpx.get(url, params={"token": token}).status_code == 303
 
 
-def test_a_trigger_starts_a_table_then_its_follower_and_a_review_starts_it_again(serve, at_home, cli):
+def test_a_trigger_starts_a_table_then_its_follower_and_a_review_starts_that_again(serve, at_home, cli):
     reason = "late data {{ 7 * 7 }}"
     status, out, _ = cli("trigger", "sales", "--reason", reason, "--wait")
     assert (status, out.startswith("sales: queued"), len(serve.runs("sales"))) == (0, True, 1)
@@ -47,15 +48,16 @@ def test_a_trigger_starts_a_table_then_its_follower_and_a_review_starts_it_again
     assert sales["trigger"].endswith(reason)
     assert follower["trigger"] == f"after sales, run {sales['run_id']}"
 
-    Record(serve.folder / "farout-runs").append("review", "sales", decisions=[])
-    assert eventually(lambda: serve.runs("sales")[1:])[0]["trigger"].endswith("a review")
+    review = ("--key", 0, "--accept", "--reviewer", "Ana", "--reason", "a bulk order")
+    assert cli("review", "follower", *review, "--output", serve.folder / "farout-runs")[0] == 0
+    (reviewed,) = eventually(lambda: serve.runs("follower")[1:])
+    assert reviewed["trigger"].endswith("a review")
+    assert (reviewed["status"], reviewed["flags"]["extreme"]) == ("passed", follower["flags"]["extreme"] - 1)
 
 
 def test_a_changed_source_is_cleaned_again(serve):
-    write_sales(serve.folder / "landing" / "1.parquet")
-    eventually(lambda: serve.runs("watched"))
     write_sales(serve.folder / "landing" / "2.parquet", rows=100)
-    eventually(lambda: serve.runs("watched")[1:])
+    assert eventually(lambda: serve.runs("watched")[1:])[0]["trigger"].endswith("the source changed")
     assert [run["rows"]["source"] for run in serve.runs("watched")] == [200, 300]
 
 
@@ -117,6 +119,7 @@ def test_a_config_and_a_port_are_served_once(serve, at_home, cli, tmp_path):
     assert (status, "--port" in err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_process_worker_runs_a_deployed_table(server, cli, tmp_path):
     write_config(tmp_path, pooled={}, dropped={})
     assert "no work pool" in cli("deploy", "--work-pool", "nightly")[2]

@@ -8,19 +8,30 @@ import farout
 from tests.audit.conftest import project  # noqa: F401
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One page for all of a module's tests, with lists of its errors and dialogs, and of its requests."""
+    page, faults, requests = browser.new_page(), [], []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: requests.append(request.url))
+    return page, faults, requests
+
+
 @pytest.fixture
-def opened(browser, tmp_path):
+def opened(tab, tmp_path):
     """Open HTML from a file. On leaving: every visible chart drew, with no error, request or dialog."""
+    page, faults, requests = tab
 
     @contextmanager
     def open_page(html, width=1150):
         path = tmp_path / "page.html"
         path.write_text(html, encoding="utf-8")
-        page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        faults.clear()
+        requests.clear()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(media="null")
         page.goto(path.as_uri())
         assert faults == []
         yield page
@@ -31,8 +42,7 @@ def opened(browser, tmp_path):
                 .filter(chart => !chart.querySelector(":scope > svg :is(path, rect, circle)"))
                 .map(chart => chart.dataset.about)""",
         )
-        assert (faults, blank) == ([], [])
-        page.close()
+        assert (faults, blank, requests) == ([], [], [path.as_uri()])
 
     return open_page
 
