@@ -169,5 +169,7 @@ class Evidence:
 
 def locate(wanted: Hashes, among: Hashes) -> tuple[NDArray[np.intp], Bools]:
     """A position in the ascending `among` for each of `wanted`, and whether it is really there."""
+    if wanted is among:
+        return np.arange(len(among)), np.ones(len(among), bool)
     at = np.minimum(among.searchsorted(wanted), len(among) - 1)
     return at, among[at] == wanted

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,27 +56,37 @@ class Cells:
     def __getitem__(self, rows: slice) -> Cells:
         return Cells(self.values[:, rows], self.sizes[:, rows], self.grains[:, rows], self.classes[:, rows])
 
-    def by_group(self, group: Ints, groups: int) -> NDArray[Any]:
-        """By group, measure and `Stat`, the statistics that a group has."""
-        cells = groups * len(self.values)
-        at = (group * len(self.values) + np.arange(len(self.values))[:, None]).ravel()
-        classes, sizes = self.classes.ravel(), self.sizes.ravel()
-        # Most cells are positive, so only the others are counted one by one.
-        rare = np.flatnonzero(classes)
-        counts = np.bincount(classes[rare] * np.intp(cells) + at[rare], minlength=5 * cells).reshape(5, cells)
-        counts[_POSITIVE] = np.bincount(group, minlength=groups).repeat(len(self.values)) - counts.sum(axis=0)
-        sums: list[NDArray[Any]] = [
-            np.bincount(at, own, cells) for own in (sizes, sizes * sizes, self.grains.ravel())
-        ]
-        return _moments(counts, *sums).reshape(groups, len(self.values), Stat.MIN).astype(np.float32)
+    @cached_property
+    def _addends(self) -> tuple[Floats, Floats, Floats]:
+        """The sizes, their squares and the grains, each flat."""
+        sizes = self.sizes.ravel()
+        return sizes, sizes * sizes, self.grains.ravel().astype(float)
+
+    @cached_property
+    def _not_positive(self) -> tuple[Ints, Ints]:
+        """The flat positions and the classes of those cells. Most are positive, and need no counting."""
+        classes = self.classes.ravel()
+        positions = np.flatnonzero(classes != _POSITIVE)
+        return positions, classes[positions].astype(np.int64)
+
+    def by_group(self, group: Ints, rows: Ints) -> NDArray[Any]:
+        """By group, measure and `Stat`, the statistics that a group has. `rows` counts each group's."""
+        measures, (rare, classes) = len(self.values), self._not_positive
+        cells = len(rows) * measures
+        at = (group * measures + np.arange(measures)[:, None]).ravel()
+        counts = np.bincount(classes * cells + at[rare], minlength=5 * cells).reshape(5, cells)
+        counts[_POSITIVE] = rows.repeat(measures) - counts.sum(axis=0)
+        sums: list[NDArray[Any]] = [np.bincount(at, own, cells) for own in self._addends]
+        return _moments(counts, *sums).astype(np.float32, "C").reshape(len(rows), measures, Stat.MIN)
 
     def of_load(self) -> tuple[Floats, Floats]:
         """By measure, every `Stat`, and the commonest values."""
         stats = np.full((len(self.values), len(Stat)), np.nan)
         common = np.full((len(self.values), COMMON_VALUES), np.nan)
-        counts = np.array([np.bincount(own[own > 0], minlength=5) for own in self.classes]).T
-        counts[_POSITIVE] = self.classes.shape[1] - counts.sum(axis=0)
-        sums = self.sizes.sum(axis=1), (self.sizes * self.sizes).sum(axis=1), self.grains.sum(axis=1)
+        (rare, classes), (measures, rows) = self._not_positive, self.values.shape
+        counts = np.bincount(classes * measures + rare // rows, minlength=5 * measures).reshape(5, measures)
+        counts[_POSITIVE] = rows - counts.sum(axis=0)
+        sums = (own.reshape(measures, rows).sum(axis=1) for own in self._addends)
         stats[:, : Stat.MIN] = _moments(counts, *sums)
         for own, commonest, values in zip(stats, common, np.sort(self.values), strict=True):
             if count := int(own[Stat.COUNT]):

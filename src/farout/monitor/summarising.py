@@ -137,12 +137,13 @@ def _coverage(times: Ints, load: Load) -> Floats | None:
 
 def _breakdown(category: Category, rows: slice, cells: Cells, group_rows: Ints | None) -> Breakdown | None:
     codes, configured = category.of_rows[rows], category.of_groups is not None
-    counts = np.bincount(codes, minlength=len(category.ids))
+    counts = sampled = np.bincount(codes, minlength=len(category.ids))
     if np.count_nonzero(counts) > category.most_groups(len(codes)):
         return None
     if category.of_groups is not None and group_rows is not None:
         counts = np.maximum(counts, np.bincount(category.of_groups, group_rows, len(counts)).astype(np.int64))
-    present = np.flatnonzero(counts)
-    stats = cells.by_group((np.cumsum(counts > 0) - 1)[codes], len(present))
-    labels = category.labels.take(present)
-    return Breakdown(category.ids[present], labels, counts[present], stats, configured, category.columns)
+    ids, labels = category.ids, category.labels
+    if len(present := np.flatnonzero(counts)) < len(counts):
+        codes = (np.cumsum(counts > 0) - 1)[codes]
+        ids, labels, counts, sampled = ids[present], labels.take(present), counts[present], sampled[present]
+    return Breakdown(ids, labels, counts, cells.by_group(codes, sampled), configured, category.columns)

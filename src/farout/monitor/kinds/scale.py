@@ -171,20 +171,21 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
 def _jumped(evidence: Evidence, name: str, counts: Floats) -> tuple[Ints, Ints]:
     """The groups and measures that are unlike each of the last few loads'. Only they need their past."""
     own = evidence.now.breakdowns[name]
-    groups, measures = np.nonzero((counts >= 3) & (len(own.ids) > 1))
-    mine = own.stats[groups, measures]
-    root = np.sqrt(counts[groups, measures])
+    width = counts.shape[1]
+    cells = np.flatnonzero((counts >= 3) & (len(own.ids) > 1))
     for each in reversed(evidence.past[-3:]):
-        if len(groups) and (before := each.breakdowns.get(name)):
-            at, found = locate(own.ids, before.ids)
-            theirs = before.stats[at[groups], measures]
-            noise = np.maximum(mine[:, Stat.WIDTH], theirs[:, Stat.WIDTH]) / root
-            jump = np.abs(mine - theirs)
-            least = np.where(root**2 < FEWEST_VALUES, 2, np.clip(5 * noise, 0.4, 2))
-            alike = (jump[:, Stat.SIZE] < least) & (jump[:, Stat.NEGATIVES] < 0.8) & found[groups]
-            unlike = np.flatnonzero(~(alike & (jump[:, Stat.GRAIN] < 0.5)))
-            groups, measures, mine, root = groups[unlike], measures[unlike], mine[unlike], root[unlike]
-    return groups, measures
+        if len(cells) and (before := each.breakdowns.get(name)):
+            (at, found), (groups, measures) = locate(own.ids, before.ids), np.divmod(cells, width)
+            mine = own.stats.reshape(-1, Stat.MIN).take(cells, axis=0).T
+            theirs = before.stats.reshape(-1, Stat.MIN).take(at[groups] * width + measures, axis=0).T
+            values = counts.take(cells)
+            noise = np.maximum(mine[Stat.WIDTH], theirs[Stat.WIDTH]) / np.sqrt(values)
+            least = np.where(values < FEWEST_VALUES, 2, np.clip(5 * noise, 0.4, 2))
+            alike = found[groups]
+            for stat, most in ((Stat.SIZE, least), (Stat.NEGATIVES, 0.8), (Stat.GRAIN, 0.5)):
+                alike &= np.abs(mine[stat] - theirs[stat]) < most
+            cells = cells[~alike]
+    return np.divmod(cells, width)
 
 
 def _group_factors(

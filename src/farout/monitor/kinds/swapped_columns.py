@@ -8,7 +8,7 @@ import numpy as np
 from farout.monitor.history import ENOUGH, FEWEST_VALUES, Evidence, locate
 from farout.monitor.incident import Incident
 from farout.monitor.summary import QUANTILES, Breakdown, Stat
-from farout.stats.arrays import Floats
+from farout.stats.arrays import Floats, Ints
 
 _SHARES = [Stat.NULLS, Stat.ZEROS, Stat.NEGATIVES]
 _CAUSE = "They were probably swapped, as when a file's columns change order."
@@ -70,11 +70,18 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
         if not (own.configured and len(own.ids) > 1 and (last := evidence.past[-1].breakdowns.get(name))):
             continue
         at, found = locate(own.ids, last.ids)
-        jump = own.stats[..., Stat.SIZE] - last.stats[at, :, Stat.SIZE]
-        jump = np.where((own.stats[..., Stat.COUNT] >= FEWEST_VALUES) & np.isfinite(jump), jump, 0)
-        if not len(groups := np.flatnonzero(found & (jump.max(axis=1) > 0.5) & (jump.min(axis=1) < -0.5))):
+        jump = own.stats[..., Stat.SIZE] - last.stats[..., Stat.SIZE].take(at, axis=0)
+        jump[~(np.abs(jump) > 0.5) | (own.stats[..., Stat.COUNT] < FEWEST_VALUES)] = 0
+        risen = np.unique(np.flatnonzero(jump > 0) // len(now.measures))
+        if not len(groups := risen[found[risen] & (jump[risen] < 0).any(axis=1)]):
             continue
         pairs = np.array([jump[groups].argmax(axis=1), jump[groups].argmin(axis=1)]).T
+        # A swap moves the two by about as much, in opposite ways. Only such groups need their past.
+        up, down = np.take_along_axis(jump[groups], pairs, axis=1).T
+        mirrored = (np.abs(up + down) < (up - down) / 3) & (up - down > 8 * _noise(own, groups, pairs))
+        if not len(groups := groups[mirrored]):
+            continue
+        pairs = pairs[mirrored]
         past = evidence.groups(name, own.ids[groups])[1][:, np.arange(len(groups))[:, None], pairs]
         mine = own.stats[groups[:, None], pairs]
         as_is, swapped = (evidence.expect(each, past) for each in (mine, mine[:, ::-1]))
@@ -89,6 +96,13 @@ def _in_groups(evidence: Evidence) -> Iterator[Incident]:
                 yield Incident("swapped_columns", "error", message, rows, column=column, group=label)
         if fits.any():
             return
+
+
+def _noise(own: Breakdown, groups: Ints, pairs: Ints) -> Floats:
+    """For each group, the standard error of the sizes of its pair of measures."""
+    stats = own.stats[groups[:, None], pairs]
+    noise: Floats = (stats[..., Stat.WIDTH] / np.sqrt(stats[..., Stat.COUNT])).mean(axis=1)
+    return noise
 
 
 def _mix_has_changed(evidence: Evidence) -> bool:
