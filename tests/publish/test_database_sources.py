@@ -54,6 +54,18 @@ def test_the_database_says_which_partitions_changed(project, database, raw, rows
     assert read() == 24
 
 
+@pytest.mark.parametrize(("constraint", "repeats"), [("id", 0), ("id, sold", 2)])
+def test_a_unique_check_is_left_to_a_constraint_that_covers_it(project, database, raw, constraint, repeats):
+    add, configure = raw
+    database.execute(f"alter table raw add primary key ({constraint})")
+    configure(contract={"columns": {"id": {"unique": True}}}, monitor=False)
+    project.passes()
+    add(240, 263)
+    database.execute("update raw set id = 7 where id = 250" if repeats else "select 1")
+    project.passes()
+    assert database.rows("select count(*) from clean.sales") == [(264 - repeats,)]
+
+
 def test_a_cursor_reads_new_rows_and_the_lag(project, database, raw, rows_read):
     add, configure = raw
     configure(incremental={"cursor": "changed", "lag": "2 hours"}, monitor=False)

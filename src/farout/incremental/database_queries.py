@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from farout.errors import InputError
 from farout.schemas.sections.source import Source
-from farout.sources.connection import Database
+from farout.sources.connection import Database, quoted_name
 from farout.sources.databases.rows import statement
 from farout.sources.storable import TYPE_KEY
-from farout.sql import identifier
+from farout.sql import identifier, literal
 from farout.stats.types import is_text
 from farout.store.partitions import NULL, Partitioning
 
@@ -60,9 +60,25 @@ class PartitionQueries:
 
     def repeating(self, columns: Sequence[str]) -> Source:
         """Return the source's rows that share their values in these columns with another row."""
+        if self._is_unique(columns):
+            return self.source.narrowed("false")
         names = ", ".join(map(identifier, columns))
         repeated = f"select {names} from {self._rows} group by {names} having count(*) > 1"
         return self.source.narrowed(f"({names}) in ({repeated})")
+
+    def _is_unique(self, columns: Sequence[str]) -> bool:
+        """Return whether PostgreSQL enforces that, which saves grouping the whole table each night."""
+        if self.database.driver != "postgresql" or not self.source.table:
+            return False
+        # A constraint does not cover the tables that inherit from its own, unless they are partitions.
+        constraints = self.database.rows(
+            "select 1 from pg_constraint join pg_class c on c.oid = conrelid "
+            f"where c.oid = to_regclass({literal(quoted_name(self.source.table))}) and contype in ('p', 'u') "
+            "and (relkind = 'p' or not relhassubclass) and not exists (select from pg_attribute "
+            "where attrelid = conrelid and attnum = any(conkey) "
+            f"and attname not in ({', '.join(map(literal, columns))}))"
+        )
+        return bool(constraints)
 
     @property
     def _rows(self) -> str:
