@@ -151,6 +151,11 @@ class Brief:
         return [topic for topic in topics if topic.lines]
 
     def _verdicts(self) -> Iterator[str]:
+        if self.regression and (others := self.manifest["scope"].get("others")):
+            yield (
+                f"These cover this run's rows, and not the table's {count(others, 'other partition')}. "
+                "For verdicts on the whole table, use `farout run --force`."
+            )
         for formula, entries in by_model(self.regression):
             worst = entries[0]
             model = clipped(formula) + (f", split by {clipped(worst['split'], 40)}" if worst["split"] else "")

@@ -74,6 +74,8 @@ class ScopeSummary(TypedDict):
     """None for the whole table."""
     partition_by: NotRequired[RecordedPartitioning]
     vanished: NotRequired[list[str]]
+    others: NotRequired[int]
+    """How many accepted partitions that the source still has are not in the run."""
     held: NotRequired[list[str]]
     """The run's partitions that it holds. A table with none is `(all)`."""
 

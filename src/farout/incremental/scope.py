@@ -93,4 +93,5 @@ class Scope:
         if self.by.column is None:
             return {"partitions": None}
         by: RecordedPartitioning = {"column": self.by.column, "every": self.by.every}
-        return {"partitions": list(self.due), "partition_by": by, "vanished": self.vanished}
+        others = len(self.partitions.accepted.keys() - self.due - {*self.vanished}) if self.partitions else 0
+        return {"partitions": list(self.due), "partition_by": by, "vanished": self.vanished, "others": others}
