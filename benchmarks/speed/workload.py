@@ -1,18 +1,34 @@
 """farout against the pandas, Polars and DuckDB scripts of `scripts.py`, in turn.
 
-python -m benchmarks.speed.workload --rows 10000000 30000000 --stores 300 30000
+python -m benchmarks.speed.workload [--rows 10000000 30000000] [--stores 300 30000]
+
+Without `--rows` and `--stores`: 10 million rows in 900 groups, and 30 million in 900, 2,100 and 90,000.
 """
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product, starmap
 from pathlib import Path
 
 from benchmarks.measure import FAROUT, SCRIPTS, Measured, measure, middle, print_table
+from farout.store.files import sha256
 
 PEERS = {"polars": "Polars", "duckdb": "DuckDB", "pandas": "pandas"}
+CASES = [(10_000_000, 300), (30_000_000, 300), (30_000_000, 700), (30_000_000, 30_000)]
+"""Rows and stores. Each store has three groups."""
+
+
+def make_table(root: Path, case: tuple[int, int]) -> Path:
+    """Return the folder of a case's table, which is generated unless `root` has it already."""
+    folder = root / "{}-{}".format(*case)
+    if not (folder / "farout.yaml").exists():
+        measure(*SCRIPTS, "make", folder, *case)
+    return folder
 
 
 def check_flags(run: Path, folder: Path) -> None:
@@ -62,36 +78,47 @@ def compare(
     return {name: middle(found) for name, found in runs.items()}, steps
 
 
-def main(given: argparse.Namespace) -> None:
-    steps: dict[str, dict[str, float]] = {}
+def main(given: argparse.Namespace, root: Path) -> None:
+    cases = CASES
+    if given.rows or given.stores:
+        cases = list(product(given.rows or [30_000_000], given.stores or [300]))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        folders = dict(zip(cases, pool.map(partial(make_table, root), cases), strict=True))
+    steps: list[tuple[list[str], dict[str, float]]] = []
 
     def row(count: int, stores: int) -> list[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(*SCRIPTS, "make", folder, count, stores)
-            found, by_step = compare(Path(folder), given)
-        steps.update(by_step)
+        folder, size = folders[count, stores], [f"{count:,}", f"{3 * stores:,}"]
+        sha256(folder / "sales.parquet")  # or the first to run would fetch it from the disk for the others
+        found, by_step = compare(folder, given)
+        shutil.rmtree(folder / "farout-runs", ignore_errors=True)
+        for path in folder.glob("peer_*"):
+            path.unlink()
+        steps.extend(([*size, f"`{method}`"], by_step[method]) for method in given.methods)
         times = [f"{each.seconds:.1f} s, {each.peak_gb:.1f} GB" for each in found.values()]
         fastest = min((found[peer].seconds for peer in given.peers), default=0)
         ratios = [f"{fastest / found[method].seconds:.2f}" for method in given.methods if fastest]
-        return [f"{count:,}", f"{3 * stores:,}", *times, *ratios]
+        return [*size, *times, *ratios]
 
     methods = [f"`{method}`" for method in given.methods]
     ratios = [f"Fastest script / {method}" for method in methods if given.peers]
     header = ["Rows", "Groups", *methods, *(PEERS[peer] for peer in given.peers), *ratios]
-    print_table(header, starmap(row, product(given.rows, given.stores)))
+    print_table(header, starmap(row, cases))
     if given.steps:
         print()
-        seconds = ([f"`{m}`", *(f"{s:.1f}" for s in steps[m].values())] for m in given.methods)
-        print_table(["Seconds in the last row", *steps[given.methods[0]]], seconds)
+        seconds = ([*run, *(f"{s:.1f}" for s in by_step.values())] for run, by_step in steps)
+        print_table(["Rows", "Groups", "Seconds of", *steps[0][1]], seconds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000])
-    parser.add_argument("--stores", type=int, nargs="+", default=[300, 30_000], help="three groups each")
-    parser.add_argument("--methods", nargs="+", default=["iqr", "auto"])
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--stores", type=int, nargs="+", help="three groups each")
+    parser.add_argument("--methods", nargs="*", default=["iqr", "auto"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["polars", "duckdb"])
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--memory-limit")
     parser.add_argument("--steps", action="store_true", help="also print the seconds of each step")
-    main(parser.parse_args())
+    parser.add_argument("--tables", type=Path, help="a folder that keeps the generated tables for next time")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(arguments, arguments.tables or Path(scratch))
