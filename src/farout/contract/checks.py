@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,9 @@ from farout.stats.arrays import Ints
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MANY_ROWS = 200_000
+"""From here on, checking a text column's distinct values first saves more than the extra call costs."""
 
 
 @dataclass(frozen=True)
@@ -135,29 +138,49 @@ class Checker:
         return choose_layout(rules.checks, rules.types, self.reads_any_column or rules.changes_values)
 
     def _run_checks(self, frame: pd.DataFrame) -> list[Failure]:
-        from pandera.config import config_context
-        from pandera.errors import SchemaErrors
-        from pandera.pandas import Column, DataFrameSchema
+        checks = {
+            name: self._needed(name, r.checks, frame[name]) for name, r in self.by_column.items() if r.checks
+        }
+        return _validate(frame, checks, self.contract.schema.checks)
+
+    def _needed(self, name: str, checks: Sequence[Any], values: pd.Series) -> Sequence[Any]:
+        """Leave out the checks that no row can fail."""
+        import pandas as pd
 
         # A column with no value has no type to compare in, and only a check that minds nulls can fail it.
-        checks = {
-            name: [
-                check
-                for check in rules.checks
-                if not check.ignore_na or frame[name].first_valid_index() is not None
-            ]
-            for name, rules in self.by_column.items()
-        }
-        # Pandera changes a check while it validates, so each thread takes copies.
-        columns = {name: Column(checks=copy.deepcopy(c), nullable=True) for name, c in checks.items() if c}
-        schema = DataFrameSchema(columns, checks=copy.deepcopy(self.contract.schema.checks))
-        try:
-            # PANDERA_VALIDATION_* in the environment would otherwise turn the checks off.
-            with config_context(validation_enabled=True, validation_depth="SCHEMA_AND_DATA"):
-                schema.validate(frame, lazy=True, inplace=True)
-        except SchemaErrors as errors:
-            return [_failure(error) for error in errors.schema_errors]
-        return []
+        if values.first_valid_index() is None:
+            return [check for check in checks if not check.ignore_na]
+        if (
+            self._layout(name) is Layout.CATEGORIES
+            and values.dtype == "category"
+            and len(values) > _MANY_ROWS
+        ):
+            codes = np.arange(-1, len(values.cat.categories))  # each value once, and the missing one
+            distinct = pd.DataFrame({name: pd.Categorical.from_codes(codes, dtype=values.dtype)})
+            return checks if _validate(distinct, {name: checks}) else []
+        return checks
+
+
+def _validate(
+    frame: pd.DataFrame, by_column: Mapping[str, Sequence[Any]], across: Sequence[Any] = ()
+) -> list[Failure]:
+    """Run Pandera's checks of single columns, and those `across` columns."""
+    from pandera.config import config_context
+    from pandera.errors import SchemaErrors
+    from pandera.pandas import Column, DataFrameSchema
+
+    # Pandera changes a check while it validates, so each thread takes copies.
+    columns = {
+        name: Column(checks=copy.deepcopy(list(c)), nullable=True) for name, c in by_column.items() if c
+    }
+    schema = DataFrameSchema(columns, checks=copy.deepcopy(list(across)))
+    try:
+        # PANDERA_VALIDATION_* in the environment would otherwise turn the checks off.
+        with config_context(validation_enabled=True, validation_depth="SCHEMA_AND_DATA"):
+            schema.validate(frame, lazy=True, inplace=True)
+    except SchemaErrors as errors:
+        return [_failure(error) for error in errors.schema_errors]
+    return []
 
 
 def _apply_parser(parser: Any, data: Any) -> Any:

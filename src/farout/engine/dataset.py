@@ -196,18 +196,16 @@ class Dataset:
         ranges = list(gather.ranges(offsets, max(room * (threads if is_long else 1) // row_bytes, 1)))
         tasks = [(column, first, last) for column in columns for first, last in ranges]
         if is_long:
-            # Each needs a large array, so they share the threads. Two at once fill each other's idle time.
+            # Each needs a large array, so only two run at once, and fill each other's idle time.
             at_once = 2 if rows * row_bytes <= room * (threads // 2) else 1
-            rounds = [tasks[first : first + at_once] for first in range(0, len(tasks), at_once)]
+            found = side_by_side(partial(over, self, work, threads), tasks, at_once, self.work.progress)
+            done = dict(zip(tasks, found, strict=True))
         else:
+            done = {}
             large = [task for task in tasks if (offsets[task[2]] - offsets[task[1]]) * row_bytes > room]
-            rounds = [[task for task in tasks if task not in large], *([task] for task in large)]
-        done: dict[gather.Task, list[Any]] = {}
-        for together in filter(None, rounds):
-            each = partial(over, self, work, max(threads // len(together), 1))
-            done |= zip(together, self.work.map(each, together), strict=True)
-            if self.work.progress:
-                self.work.progress(len(done), len(tasks))
+            for together in filter(None, ([t for t in tasks if t not in large], *([t] for t in large))):
+                each = partial(over, self, work, max(threads // len(together), 1))
+                done |= zip(together, self.work.map(each, together), strict=True)
         return {
             column: [block for first, last in ranges for block in done[column, first, last]]
             for column in columns

@@ -137,9 +137,12 @@ def _slots(group: Ints, cursor: Ints) -> Ints:
         packed = group[rows].astype(kind) << kind(bits)
         packed |= (at := positions[: len(packed)])
         packed.sort()
-        ordered = (packed >> kind(bits)).astype(np.intp)
-        slots = cursor.take(ordered, mode="wrap") + (at - np.maximum.accumulate(at * _run_starts(ordered)))
-        cursor[ordered] = slots + 1  # where an index repeats, its last value stands
+        ordered = packed >> kind(bits)
+        starts = np.flatnonzero(_run_starts(ordered))
+        present, sizes = ordered[starts].astype(np.intp), np.diff(starts, append=len(ordered))
+        free = cursor.take(present)
+        cursor[present] = free + sizes.astype(cursor.dtype)
+        slots = np.repeat(free - starts.astype(cursor.dtype), sizes) + at  # unsigned, so it wraps back
         slot[rows][(packed & kind((1 << bits) - 1)).astype(np.intp)] = slots
     return slot
 

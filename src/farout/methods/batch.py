@@ -28,6 +28,7 @@ class Batch:
     """False for quarantined rows; None when there are none."""
     hidden: Mapping[str, Bools] = field(default_factory=dict)
     """Per column, the cells that enter no statistic: placeholders and exempt cells."""
+    _floats: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
     _cache: dict[str, tuple[Floats, Floats, Ints]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -59,6 +60,12 @@ class Batch:
     def first_row(self) -> int:
         return int(self.extent[0]) if len(self) else 1
 
+    def floats(self, column: str) -> Floats:
+        """Get every value of a numeric column, with NaN for NULL."""
+        if column not in self._floats:
+            self._floats[column] = as_floats(self.table[column])
+        return self._floats[column]
+
     def numbers(self, column: str) -> Floats:
         """Get the values to assess, with NaN for missing, infinite, hidden and quarantined ones."""
         return self._values(column)[0]
@@ -73,7 +80,7 @@ class Batch:
 
     def _values(self, column: str) -> tuple[Floats, Floats, Ints]:
         if column not in self._cache:
-            values = as_floats(self.table[column])
+            values = self.floats(column)
             if self.valid is not None:
                 values = np.where(self.valid, values, np.nan)
             if column in self.hidden:

@@ -21,7 +21,6 @@ from farout.engine.workspace import PerPiece
 from farout.methods.batch import Batch
 from farout.methods.flags import Flags
 from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.floats import as_floats
 from farout.stats.sampling import spread_rows, uniform
 
 _FAR = 3
@@ -127,8 +126,7 @@ def _sample_piece(
     piece: Piece,
     batch: Batch,
 ) -> Sample:
-    batch, found = batch.select(columns), findings[piece.index].found
-    values = {column: as_floats(batch.table[column]) for column in scales}
+    values, found = {column: batch.floats(column) for column in scales}, findings[piece.index].found
     far = np.zeros(piece.rows, bool)
     for column, (mean, sd) in scales.items():
         far |= values[column] > mean + _FAR * sd
@@ -151,7 +149,7 @@ def _sample_piece(
     positions, stays = np.flatnonzero(kept), kept[unusual]
     sizes, priorities = np.zeros((2, len(positions)))
     sizes[far[positions]], priorities[far[positions]] = size[stays], priority[stays]
-    drawn = batch.take(positions)
+    drawn = batch.select(columns).take(positions)
     flags = {column: _among(found[column].flags, kept, positions) for column in scales}
     return Sample(
         replace(drawn, table=decoded(drawn.table, data.schema)), flags, sizes, priorities, even[positions]

@@ -35,7 +35,7 @@ from farout.regression.comparison import factorise
 from farout.regression.factors import Factors
 from farout.schemas import outputs
 from farout.schemas.manifest import MeasureCounts, RowCounts, Total
-from farout.stats.arrays import Bools
+from farout.stats.arrays import Bools, Floats
 from farout.stats.floats import as_floats
 
 PART_ROWS = 1_000_000
@@ -227,12 +227,13 @@ def _compare_columns(
 ) -> dict[str, tuple[float, float]]:
     """Store the values in which each measure changes, and return the totals before and after."""
     data, plan, totals = shared.treater.data, shared.treater.plan, {}
-    expressions = data.expressions.texts
+    expressions, edited = data.expressions.texts, {change.column for change in edits.changes}
     derived = treated_columns(data, piece, [name for name in plan.totalled if name in expressions], edits)
     for name in plan.totalled:
         after = (derived if name in expressions else treated)[name]
-        before = _total(batch.table[name], data.summed(piece, batch.table, name))
-        totals[name] = before, _total(after, edits.kept)
+        before = _total(batch.floats(name), data.summed(piece, batch.table, name))
+        is_same = name not in expressions and name not in edited
+        totals[name] = before, _total(batch.floats(name) if is_same else as_floats(after), edits.kept)
         if name in plan.measures:
             values = edited_values(
                 data, piece, batch, name, findings.found[name].flags.position, after, edits
@@ -241,9 +242,8 @@ def _compare_columns(
     return totals
 
 
-def _total(column: pa.ChunkedArray, counted: Bools | None) -> float:
+def _total(values: Floats, counted: Bools | None) -> float:
     """Sum the finite values."""
-    values = as_floats(column)
     values = values if counted is None else values[counted]
     with np.errstate(over="ignore", invalid="ignore"):
         total = float(values.sum())
