@@ -220,3 +220,23 @@ def test_totals_belong_to_no_load(tmp_path, keys):
     assert result.incidents.empty
     loads = pq.read_table(result.path / "loads.parquet").to_pandas()
     assert loads.loc[loads["column"].isna(), "observed"].sum() == 120
+
+
+@pytest.mark.parametrize("label", ["run {}", "{}"], ids=["beside text", "among numbers"])
+def test_statistics_below_the_data_are_totals_if_the_mean_is_right(read_text, label):
+    values = numbers(40)
+    lines = [
+        "run,x",
+        *(f"{label.format(n % 7)},{x}" for n, x in enumerate(values)),
+        f"Total,{sum(values):.2f}",
+    ]
+
+    def totals(mean):
+        found = read_text("\n".join([*lines, f"Mean,{mean:.2f}", "Std. dev.,5.8", "N,40"]))
+        return [row for row, reason, _ in found.rejects if reason == "a row of totals"]
+
+    assert totals(sum(values) / 40) == [41, 42, 43, 44]
+    assert totals(sum(values) / 40 + 2) == [41]
+    if label != "{}":
+        lines[1] = f"Mean,{values[0]}"  # a category, then
+        assert totals(sum(values) / 40) == [41]

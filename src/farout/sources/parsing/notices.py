@@ -12,7 +12,7 @@ from farout.sources.parsing.inference import Parser, TextParser
 from farout.sources.parsing.numbers import NumberParser
 
 _MARKED = re.compile(r"[-\d.,]+ ([A-Za-z]{1,3})")
-_ABBREVIATION = re.compile(r"[A-Za-z/.]{1,4}|#[A-Z/0]{3,6}[!?]")
+_ABBREVIATION = re.compile(r"[A-Za-z/.]{1,4}|[A-Z]{5,6}|#[A-Z/0]{3,6}[!?]")
 """Such as QNS or #DIV/0!. Longer text may be private, and notices are shown widely."""
 _REJECTS_SEARCHED = 1_000
 _NAMED = 3

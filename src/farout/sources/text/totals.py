@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from farout.engine.snapshot import Snapshot
 from farout.sources.parsing.cells import as_mask
+from farout.sources.text.summary_rows import SummaryRows
 from farout.stats.arrays import Floats, Ints
 from farout.stats.floats import as_floats
 from farout.stats.types import is_numeric, is_text
@@ -91,7 +92,11 @@ def find_totals(snapshot: Snapshot, file_rows: Sequence[int], labels: Collection
                 edges = np.clip([file.start, file.searched_to, file.stop], first, first + piece.rows)
                 for start, stop in pairwise(np.unique(edges).tolist()):
                     file.add(table[start - first : stop - first], start, _stray_labels(snapshot, start, stop))
-        return sorted(row for file in files for row in file.totals(labels))
+        rows, summaries = list[int](), SummaryRows(snapshot)
+        for file in files:
+            totals = file.totals(labels)
+            rows += [*totals, *summaries.find(file.start, file.stop, totals)]
+    return sorted(rows)
 
 
 def _stray_labels(snapshot: Snapshot, start: int, stop: int) -> dict[int, tuple[str, str]]:
