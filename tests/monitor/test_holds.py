@@ -1,13 +1,15 @@
 """When publishing, a broken load is held until it is corrected or approved, and people are told."""
 
 import json
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from tests.monitor.feed import KEYS, changed, day, feed, in_cents
+from farout.pipeline import runner
+from tests.monitor.feed import KEYS, changed, date, day, feed, in_cents
 
 WHO = ("--reviewer", "Ann", "--reason", "New currency")
 BY_DAY = {"partition_by": {"column": "time", "every": "day"}}
@@ -86,6 +88,33 @@ def test_an_approval_that_is_rolled_back_makes_nothing_normal(night, cli, keys):
     assert (cli("approve", "orders", *WHO)[0], cli("rollback", "orders")[0]) == (0, 0)
     assert ("2024-01-11", "scale") in held(night(feed(11, cents), **keys))
     assert published_days()[-1] == 9
+
+
+def test_a_load_that_reviewers_have_corrected_passes_and_excuses_no_other(night, cli):
+    cents, keys = dict.fromkeys((9, 10), in_cents), BY_DAY | {"key": "id"}
+    night(feed(9), **keys)
+    night(feed(10, cents), **keys)
+    assert cli("review", "orders", "--export", "flags.csv")[0] == 0
+    sheet = pd.read_csv("flags.csv").query("column == 'price' and id >= 900_000")
+    sheet.assign(correction=sheet["value"] / 100).to_csv("corrected.csv", index=False)
+    assert cli("review", "orders", "--import", "corrected.csv", *WHO)[0] == 0
+    assert held(night(feed(11, cents), **keys)) == [("2024-01-11", "scale")]
+    published = pd.read_parquet("clean.parquet").sort_values("id")
+    assert published["price"].tolist() == feed(10)["price"].tolist()
+
+
+@pytest.mark.parametrize("keys", [{}, BY_DAY], ids=["replaced", "days"])
+def test_a_job_that_runs_before_midnight_has_a_history(night, monkeypatch, keys):
+    def evening(number, spoil=lambda rows: rows):
+        started = (date(number) + timedelta(hours=22)).astimezone()
+        monkeypatch.setattr(runner, "_begin", lambda: (f"{started:%Y%m%dT%H%M%S}-0000000", started))
+        run = night(spoil(day(number)), **keys)
+        return [(each["load"], each["kind"], each["held"]) for each in run.get("incidents", ())]
+
+    assert evening(0) == evening(1) == []
+    assert evening(2, lambda rows: rows[::10]) == []
+    found = evening(3, changed("price", lambda v: 0.0))
+    assert found == [("2024-01-04", "constant", True), ("2024-01-03", "missing_rows", False)]
 
 
 def test_approving_a_fault_once_does_not_excuse_it_later(night, cli):

@@ -78,6 +78,11 @@ class Evidence:
     def enough(self) -> bool:
         return len(self.past) >= ENOUGH
 
+    @property
+    def is_early(self) -> bool:
+        """Whether the load's period is not over, and too few of its rows have come to judge their values."""
+        return self.now.load.open and float(self.volume.change) < math.log(0.7)
+
     def has_error(self, *kinds: str) -> bool:
         return any(each.level == "error" and each.kind in kinds for each in self.found)
 

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,7 @@ LASTING = 14
 """An error that this many loads in a row have had, without being held, has become normal."""
 MOST_OF_A_KIND = 5
 """A load reports this many findings of one kind and level. The last tells how many more there are."""
+_FURTHEST_ZONE = timedelta(hours=14)
 _BY_CALENDAR = ("missing_rows", "missing_group", "constant", "nulls")
 _OF_VALUES = ("scale", "shift", "swapped_columns")
 
@@ -102,6 +104,25 @@ def judge_loads(
         # from its first day, in cents, would agree with itself.
         earlier.append(good if good and good.digest != latest.digest else latest)
     return results
+
+
+def judge_ended(
+    known: Sequence[Judged], fresh: Sequence[Summary], split: Split, now: datetime
+) -> list[Judged]:
+    """Judge anew the loads that were open when last read, and that have ended since with no more rows.
+
+    A job that runs each evening sees every day while it is open. Without this it would have no history.
+    """
+    read = {each.load.label for each in fresh}
+    begun = [each.load.start for each in fresh if each.load.start]
+    reached = min(max(begun), now.astimezone(UTC).replace(tzinfo=None) + _FURTHEST_ZONE) if begun else None
+    ended = [
+        replace(each.summary, load=replace(load, open=False))
+        for label, each in {each.label: each for each in known}.items()
+        if (load := each.summary.load).open and label not in read and not each.held
+        if load.end and reached and load.end <= reached
+    ]
+    return judge_loads(ended, known, split, "", holding=False, first=False) if ended else []
 
 
 def _follows_others(summary: Summary, split: Split, own: Judged | None) -> bool:

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from farout.monitor.grid import places
 from farout.monitor.summary import COMMON_VALUES, Stat
 from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.floats import as_floats
 
 _POSITIVE, _NULL, _ZERO, _NEGATIVE, _HIDDEN = range(5)
 _QUANTILES = np.array([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
@@ -33,9 +31,9 @@ class Cells:
 
     @classmethod
     def of(
-        cls, table: pa.Table, measures: Sequence[str], null: Mapping[str, Bools], hidden: Mapping[str, Bools]
+        cls, measures: Mapping[str, Floats], null: Mapping[str, Bools], hidden: Mapping[str, Bools]
     ) -> Cells:
-        values = np.array([as_floats(table[name]) for name in measures])
+        values = np.array(list(measures.values()))
         classes = np.zeros(values.shape, np.int8)
         classes[values == 0], classes[values < 0], classes[np.isinf(values)] = _ZERO, _NEGATIVE, _HIDDEN
         for own, name in zip(classes, measures, strict=True):

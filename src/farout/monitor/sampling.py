@@ -18,7 +18,7 @@ from farout.engine.dataset import Dataset
 from farout.engine.snapshot import Piece
 from farout.methods.batch import Batch
 from farout.monitor.loads import Layout
-from farout.stats.arrays import Bools, Ints
+from farout.stats.arrays import Bools, Floats, Ints
 
 MOST_GROUPS = 5000
 """Up to this many groups in a table, each one's rows are counted exactly even where a load is sampled."""
@@ -38,6 +38,8 @@ class Sample:
     """The rows with text that did not parse."""
     extreme: dict[str, Bools]
     """By measure, the cells that are flagged as extreme."""
+    corrected: dict[str, Floats]
+    """By reviewed measure, each cell's correction, or NaN. A load is judged as its reviewers have left it."""
     group_rows: dict[int, Ints]
     """For each load that is not taken whole, the valid rows of each group."""
 
@@ -51,7 +53,14 @@ def stride(rows: int) -> int:
     return max(round(math.sqrt(rows / 1000)), 1)
 
 
-def draw(data: Dataset, layout: Layout, piece: Piece, batch: Batch, extreme: Mapping[str, Ints]) -> Sample:
+def draw(
+    data: Dataset,
+    layout: Layout,
+    piece: Piece,
+    batch: Batch,
+    extreme: Mapping[str, Ints],
+    corrected: Mapping[str, Floats],
+) -> Sample:
     """Sample a piece. `batch` has all its columns, and `extreme` where each measure's extreme cells are."""
     order = layout.order(piece, batch.table, data.snapshot.data_rows(piece))
     stretches = layout.stretches[piece.index]
@@ -79,9 +88,9 @@ def draw(data: Dataset, layout: Layout, piece: Piece, batch: Batch, extreme: Map
     unread = np.isin(positions + piece.first_row, [] if rejects is None else rejects["row"].to_numpy())
     hidden = {name: cells[positions] for name, cells in batch.hidden.items()}
     flagged = {name: np.isin(positions, cells, kind="table") for name, cells in extreme.items()}
-    return Sample(
-        batch.table.take(positions), load, np.concatenate(places), hidden, unread, flagged, group_rows
-    )
+    corrections = {name: values[positions] for name, values in corrected.items()}
+    table, place = batch.table.take(positions), np.concatenate(places)
+    return Sample(table, load, place, hidden, unread, flagged, corrections, group_rows)
 
 
 @lru_cache(64)

@@ -50,7 +50,9 @@ def _summarise(
     edges = np.searchsorted(sample.load, [*loads, loads.stop]).tolist()
     columns = list(dict.fromkeys([*source, *data.measures]))
     null = {name: gone for name in columns if (gone := _missing(data, table, name)) is not None}
-    measures = Cells.of(table, data.measures, null, sample.hidden)
+    values = {name: as_floats(table[name]) for name in data.measures}
+    values |= {name: np.where(np.isnan(own), values[name], own) for name, own in sample.corrected.items()}
+    measures = Cells.of(values, null, sample.hidden)
     time = _time_column(data, layout)
     times = seconds(table[time]) if time else None
     hashes = cache(lambda name: row_hashes(table.select([name])))
@@ -97,10 +99,12 @@ def _gather(samples: Sequence[Sample], loads: range) -> Sample:
     rows = np.flatnonzero((load >= loads.start) & (load < loads.stop))
     rows = rows[np.argsort(load[rows] << 40 | place[rows], kind="stable")]
     table = pa.concat_tables([_text_coded(sample.table) for sample in samples]).unify_dictionaries()
-    hidden = {name: np.concatenate([s.hidden[name] for s in samples])[rows] for name in samples[0].hidden}
-    extreme = {name: np.concatenate([s.extreme[name] for s in samples])[rows] for name in samples[0].extreme}
-    unread = np.concatenate([s.unread for s in samples])[rows]
-    return Sample(table.take(rows).combine_chunks(), load[rows], place[rows], hidden, unread, extreme, {})
+    hidden, extreme, corrected = (
+        {name: np.concatenate([own[name] for own in parts])[rows] for name in parts[0]}
+        for parts in ([getattr(s, field) for s in samples] for field in ("hidden", "extreme", "corrected"))
+    )
+    unread, table = np.concatenate([s.unread for s in samples])[rows], table.take(rows).combine_chunks()
+    return Sample(table, load[rows], place[rows], hidden, unread, extreme, corrected, {})
 
 
 def _text_coded(table: pa.Table) -> pa.Table:

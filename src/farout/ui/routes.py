@@ -59,6 +59,7 @@ def overview(site: Current) -> HTMLResponse:
                 tables.append(summary(table, site.reruns))
         except FaroutError as error:
             unreadable[name] = str(error)
+    tables.sort(key=lambda each: each["status"] == "passed")
     output = site.record.location
     return HTMLResponse(render("app/overview.html", output=output, tables=tables, unreadable=unreadable))
 

@@ -14,7 +14,7 @@ _CAUSE = "A default was probably written in place of the values."
 
 
 def check(evidence: Evidence) -> Iterator[Incident]:
-    if evidence.now.load.open:  # the small hours may well be all zero
+    if evidence.is_early:  # the small hours may well be all zero
         return
     in_columns = list(_in_columns(evidence))
     reported = {each.column for each in in_columns}

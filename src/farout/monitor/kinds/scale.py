@@ -92,7 +92,7 @@ def _factor(evidence: Evidence, at: int) -> float | None:
             return _nearest(change, spread)
     if abs(change) > math.log(30) and deviations > 4:
         return _nearest(change, spread) if same_shape or size.beyond > math.log(10) else None
-    if not (same_shape and _same_signs(evidence.stats[at]) and evidence.enough) or now.load.open:
+    if not (same_shape and _same_signs(evidence.stats[at]) and evidence.enough) or evidence.is_early:
         return None
     if abs(change) > math.log(7) and deviations > 6 and size.beyond > math.log(3):
         return _nearest(change, spread)
@@ -211,7 +211,7 @@ def _group_factors(
     medium = (change > math.log(7)) & (deviations > 8) & (size.beyond > math.log(4))
     small = (change > math.log(1.5)) & (deviations > 12) & (size.beyond > 0.7 * change)
     steady = same_shape & _same_signs(stats) & (counts >= FEWEST_VALUES)
-    steady &= evidence.enough and not evidence.now.load.open
+    steady &= evidence.enough and not evidence.is_early
     factors = np.ones(len(counts))
     for at in np.flatnonzero(converted | large | (steady & (medium | small))):
         factor = _nearest(float(size.change[at]), float(spread[at]))

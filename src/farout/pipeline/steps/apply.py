@@ -86,7 +86,7 @@ def apply(run: RunContext, validated: Validated, fitted: Fitted) -> Cleaned:
         if model.keys
     ]
     if loads := validated.loads:
-        readers.append(partial(sample_piece, data, loads.layout, findings, loads.samples))
+        readers.append(partial(sample_piece, data, loads.layout, findings, decisions, loads.samples))
     shared = _Pass(
         treater,
         None if early else flag,

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from farout.cleaning.decisions import Decisions
 from farout.cleaning.flag import Findings
 from farout.context import RunContext
 from farout.engine.dataset import Dataset
@@ -53,13 +57,19 @@ def sample_piece(
     data: Dataset,
     layout: Layout,
     findings: PerPiece[Findings],
+    decisions: Mapping[str, Decisions],
     samples: PerPiece[Sample],
     piece: Piece,
     batch: Batch,
 ) -> None:
     found = findings[piece.index].found
     extreme = {name: own.flags.position[own.flags.extreme] for name, own in found.items()}
-    sample = draw(data, layout, piece, batch, extreme)
+    corrected = {name: np.full(len(batch), np.nan) for name in decisions if name in found}
+    for name, values in corrected.items():
+        position, _, correction = decisions[name].within(piece)
+        values[position] = correction
+        extreme[name] = np.setdiff1d(extreme[name], position[~np.isnan(correction)])
+    sample = draw(data, layout, piece, batch, extreme, corrected)
     samples.put(piece.index, sample, sample.nbytes)
 
 

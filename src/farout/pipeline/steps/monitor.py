@@ -13,7 +13,7 @@ from farout.engine.dataset import Dataset
 from farout.errors import InputError, NoSuchColumnError
 from farout.monitor import storage, tables
 from farout.monitor.incident import Incident
-from farout.monitor.judging import Judged, judge_loads
+from farout.monitor.judging import Judged, judge_ended, judge_loads
 from farout.monitor.loads import Split
 from farout.monitor.storage import Memory
 from farout.monitor.summarising import summarise_loads
@@ -28,6 +28,7 @@ from farout.schemas.sections.monitor import Monitor
 from farout.schemas.table import Table
 from farout.store.history import read_manifest
 from farout.store.ledger import Ledger, read_ledger
+from farout.store.partitions import in_order
 
 _LISTED, _NOTICES = 20, 3
 _SHAPING = ("query", "types", "header", "sheet")
@@ -58,10 +59,14 @@ def monitor(run: RunContext, validated: Validated, cleaned: Cleaned) -> Monitore
     first = not known or (known[-1].summary.measures, memory.group_by) != (measures, plan.group_by)
     known = [replace(each, summary=each.summary.with_measures(measures)) for each in known]
     fresh = _recognised(summarise_loads(data, loads.layout, plan, loads.samples), known, split)
+    ended = judge_ended(known, fresh, split, run.started)
+    # Earlier runs have reported the others, since a partition's summary stays as its own run stored it.
+    just_ended = [each for each in ended if each.label == in_order({own.label for own in known})[-1]]
+    before, known = known, [*known, *ended]
     judged = judge_loads(fresh, known, split, run.run_id, holding=holding, first=first)
     if run.stage:
         storage.save(run.stage.folder, Memory(storage.to_keep(judged, known, split), split, plan.group_by))
-    findings = tables.of_loads(judged, known, split)
+    findings = tables.of_loads([*just_ended, *judged], before, split)
     for incident in _of_table(run, settings, data, loads, known, holding):
         findings.append(
             Finding(incident, run.run_id, held=holding and incident.level == "error", whole_run=True)
