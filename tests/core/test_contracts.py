@@ -27,6 +27,17 @@ def test_a_row_lists_every_check_that_it_failed():
     }
 
 
+@pytest.mark.parametrize("nullable", [True, False])
+@pytest.mark.parametrize("values", [list("aabab"), list("aacab"), ["a", None, "b", "a", "a"], [None] * 5])
+def test_checking_the_distinct_values_first_changes_no_reason(values, nullable, monkeypatch):
+    checks = [pandera.Check.isin(["a", "b"], ignore_na=nullable), pandera.Check.str_matches("[ac]")]
+    schemas = [pandera.DataFrameSchema({"os": pandera.Column(checks=c, nullable=True)}) for c in checks]
+    column = pa.array(values, pa.string())
+    expected = [reasons(contract, os=column) for contract in schemas]
+    monkeypatch.setattr("farout.contract.checks._MANY_ROWS", 0)
+    assert [reasons(contract, os=column) for contract in schemas] == expected
+
+
 def test_a_quarantined_row_enters_no_statistic():
     table = pa.table({"x": [1, 2, 3, 4, 5, -1000], "g": list("aaaaab")})
     keys = {"group_by": "g", "min_group_size": 1, "contract": {"columns": {"x": {"ge": 0}}}}

@@ -16,7 +16,6 @@ from farout.methods.multivariate.base import Multivariate
 from farout.methods.multivariate.group_models import Arrays, Models, Sampling
 from farout.methods.multivariate.samples import FARTHEST, Samples
 from farout.stats.arrays import Bools, Floats, Ints
-from farout.stats.slices import Slices
 
 _RADIUS, _ROWS_A_NEIGHBOUR = 3.5, 75
 """The default radius is this many upper quartiles of the distance to a near neighbour. That neighbour's rank
@@ -83,15 +82,13 @@ class Cluster(Multivariate):
 
     def _radius(self, squares: Floats, distinct: Bools) -> Floats:
         """Choose a radius from the distances between distinct rows, so that repeats do not shrink it."""
-        count, (group, row) = distinct.sum(axis=1), np.nonzero(distinct)
+        count, groups = distinct.sum(axis=1), np.arange(len(distinct))
         rank = np.maximum(count // _ROWS_A_NEIGHBOUR, self.min_points - 1)
         nearest = np.where(distinct[:, None], squares, np.inf)
-        nearest.partition(rank.max())
-        reach = Slices.of(
-            np.sort(nearest[group, row, : rank.max() + 1])[range(len(row)), rank[group]], group, len(rank)
-        )
+        nearest.partition(np.unique(rank))
+        reach = np.sort(np.where(distinct, nearest[groups, :, rank], np.inf))
+        radius = _RADIUS * np.sqrt(reach[groups, (count - 1) * 3 // 4])
         # A few distinct rows are each other's neighbours however far apart, so the MAD has to serve.
-        radius = _RADIUS * np.sqrt(reach.at((reach.n - 1) * 3 // 4))
         return np.where(count < 2 * self.min_points, _RADIUS, radius)
 
     def judge(self, models: Arrays, z: Floats, model: Ints) -> tuple[Flags, Ints]:
