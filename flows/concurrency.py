@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from farout.context import Options
+from farout.engine.threads import on_daemon_thread
 from farout.engine.workspace import default_memory_limit, default_threads
 from farout.flows.preload import preload
 from farout.pipeline.outcome import Outcome
@@ -48,26 +48,12 @@ def clean_concurrently(
         while len(done := {j for j, future in started.items() if future.done()}) < len(jobs):
             ready = [j for j in range(len(jobs)) if j not in started and earlier[j] <= done]
             for j in ready[: width - len(started) + len(done)]:
-                started[j] = _start(partial(clean, jobs[j], share))
+                started[j] = on_daemon_thread(partial(clean, jobs[j], share))
             wait([future for j, future in started.items() if j not in done], return_when=FIRST_COMPLETED)
     finally:
         stopping.set()
         wait(started.values(), _STOPPING_SECONDS)
     return [started[j].result() for j in range(len(jobs))]
-
-
-def _start(work: Callable[[], Outcome]) -> Future[Outcome]:
-    """Run on a daemon thread. A pool's would keep an interrupted process alive while it waits for a lock."""
-    future: Future[Outcome] = Future()
-
-    def perform() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(perform,), daemon=True).start()
-    return future
 
 
 def must_follow(job: Job, earlier: Job) -> bool:

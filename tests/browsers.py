@@ -30,3 +30,27 @@ def browser():
             yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
         else:
             yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
+
+
+class Tab:
+    """A page, with the messages, errors and dialogs (`faults`) and the requests since it was last reset."""
+
+    def __init__(self, page):
+        self.page, self.faults, self.requests = page, [], []
+        page.on("console", lambda message: self.faults.append(message.text))
+        page.on("pageerror", lambda error: self.faults.append(error.stack))
+        page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def reset(self, width, height):
+        self.page.goto("about:blank")
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.emulate_media(media="null")
+        self.faults, self.requests = [], []
+        return self.page
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all of a module's tests, since a new page takes longer than most of them."""
+    return Tab(browser.new_page())

@@ -165,6 +165,7 @@ main(["run", "--direct"])
 """
 
 
+@pytest.mark.slow
 def test_two_runs_wait_out_a_killed_one_and_then_take_turns(project, bucket, sales):
     project.configure(publish="clean.parquet")
     project.write(sales)

@@ -20,8 +20,12 @@ def ended(process):
 
 @pytest.mark.parametrize(
     "command",
-    [["-m", "farout", "run"], ["-c", "import farout; farout.flows.clean_tables()"]],
-    ids=["command", "python"],
+    [
+        pytest.param(["-m", "farout", "run"], id="command"),
+        pytest.param(
+            ["-c", "import farout; farout.flows.clean_tables()"], id="python", marks=pytest.mark.slow
+        ),
+    ],
 )
 def test_a_run_is_recorded_whole_and_apart_from_the_users_prefect(at_home, tmp_path, command):
     write_config(tmp_path, sales={})

@@ -61,6 +61,7 @@ def test_a_changed_source_is_cleaned_again(serve):
     assert [run["rows"]["source"] for run in serve.runs("watched")] == [200, 300]
 
 
+@pytest.mark.slow
 def test_a_burst_loses_no_update_and_takes_few_runs(server):
     from prefect.client.schemas.objects import FlowRun
     from prefect.events import emit_event
@@ -85,6 +86,7 @@ def test_a_burst_loses_no_update_and_takes_few_runs(server):
     assert [run["status"] for run in others] in ([], ["skipped"])
 
 
+@pytest.mark.slow
 def test_a_blocked_run_and_a_killed_one_show_as_such_and_notify(serve, at_home, cli, webhook):
     output = serve.folder / "farout-runs"
     status, out, _ = cli("trigger", "strict", "--wait")

@@ -30,7 +30,11 @@ def killer(*command):
         yield run
 
 
-def test_a_killed_process(project, target):
+@pytest.mark.parametrize(
+    "kind", ["parquet", *(pytest.param(k, marks=pytest.mark.slow) for k in ("duck", "pg"))]
+)
+def test_a_killed_process(request, project, kind):
+    target = request.getfixturevalue(kind)
     project.configure(publish=target.settings | {"flags": True})
     project.passes()
     with killer("run", "--direct", "--force") as run:

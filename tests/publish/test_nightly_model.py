@@ -15,7 +15,7 @@ from tests.publish.test_failures import killer
 
 NIGHTS = int(os.environ.get("FAROUT_NIGHTS", 0))
 SEED = int(os.environ.get("FAROUT_SEED", 0))
-CASES = [("parquet", "replace"), ("duck", "merge"), ("pg", "replace")]
+CASES = [("parquet", "replace"), ("duck", "merge"), pytest.param("pg", "replace", marks=pytest.mark.slow)]
 ALL_CASES = list(product(["parquet", "duck", "pg"], ["replace", "merge"]))
 CHANGES = ["append", "append", "late", "edit", "move", "delete", "window", "spoil", "mend", "retype"]
 ACTIONS = ["review", "approve", "approve", "rollback", "prune", "force", "tamper"]

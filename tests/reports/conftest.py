@@ -8,32 +8,17 @@ import farout
 from tests.audit.conftest import project  # noqa: F401
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    """One page for all of a module's tests, with lists of its errors and dialogs, and of its requests."""
-    page, faults, requests = browser.new_page(), [], []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: requests.append(request.url))
-    return page, faults, requests
-
-
 @pytest.fixture
 def opened(tab, tmp_path):
     """Open HTML from a file. On leaving: every visible chart drew, with no error, request or dialog."""
-    page, faults, requests = tab
 
     @contextmanager
     def open_page(html, width=1150):
         path = tmp_path / "page.html"
         path.write_text(html, encoding="utf-8")
-        faults.clear()
-        requests.clear()
-        page.set_viewport_size({"width": width, "height": 900})
-        page.emulate_media(media="null")
+        page = tab.reset(width, 900)
         page.goto(path.as_uri())
-        assert faults == []
+        assert tab.faults == []
         yield page
         blank = page.eval_on_selector_all(
             ".chart",
@@ -42,7 +27,7 @@ def opened(tab, tmp_path):
                 .filter(chart => !chart.querySelector(":scope > svg :is(path, rect, circle)"))
                 .map(chart => chart.dataset.about)""",
         )
-        assert (faults, blank, requests) == ([], [], [path.as_uri()])
+        assert (tab.faults, blank, tab.requests) == ([], [], [path.as_uri()])
 
     return open_page
 

@@ -96,11 +96,10 @@ def test_hostile_names_stay_text(opened, sales):
         assert r"\x1b[2J\u202eevil" in page.locator("[data-chart=boxes] text").all_text_contents()
 
 
-def test_the_policy_stops_a_script_that_was_slipped_in(browser, sales_run):
-    page = browser.new_page()
+def test_the_policy_stops_a_script_that_was_slipped_in(tab, sales_run):
+    page = tab.reset(1150, 900)
     page.set_content(sales_run.report.replace("</main>", "</main><script>document.title = 'hit'</script>"))
     assert page.title() == "table · farout"
-    page.close()
 
 
 def test_one_huge_value_flattens_no_axis(opened, sales):

@@ -16,23 +16,20 @@ HOSTILE = '</script><b id="hit">{{7*7}}"\'<img src=x onerror=alert(1)><!--'
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     """Log in and open a path. On leaving: there was no error, no dialog and no request to another site."""
 
     @contextmanager
     def open_app(app, path="", width=1280):
-        page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", lambda message: "409" in message.text or faults.append(message.text))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda r: r.url.startswith((app.address.url, "data:")) or faults.append(r.url))
+        page = tab.reset(width, 800)
         page.goto(app.address.login_url)
         if path:
             page.evaluate("localStorage.setItem('reviewer', 'Ada')")
             page.goto(app.address.url + path)
         yield page
-        assert faults == []
-        page.close()
+        page.evaluate("localStorage.clear()")  # a later app may get the same port
+        assert [fault for fault in tab.faults if "409" not in fault] == []
+        assert [url for url in tab.requests if not url.startswith((app.address.url, "data:"))] == []
 
     return open_app
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from itertools import count
-from threading import Event
+from threading import Event, Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -82,3 +82,17 @@ def finished_in_order(
             ended[index].set()
 
     return side_by_side(both, range(len(items)), threads)
+
+
+def on_daemon_thread(call: Callable[[], R]) -> Future[R]:
+    """Start a call in a copy of this context. A pool's thread would keep the process alive."""
+    future: Future[R] = Future()
+
+    def perform() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=copy_context().run, args=(perform,), daemon=True).start()
+    return future

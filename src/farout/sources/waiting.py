@@ -7,7 +7,6 @@ an ordinary error. So their calls run on another thread, while the calling threa
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
@@ -15,6 +14,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
+
+from farout.engine.threads import on_daemon_thread
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ _FETCH_BYTES = 8 << 20
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Return `call()`, or raise `TimeoutError` and leave it behind."""
-    future = _start(call)
+    future = on_daemon_thread(call)
     if not _finishes([future], seconds):
         raise TimeoutError(f"connecting timed out after {seconds:g} seconds")
     return future.result()
@@ -40,12 +41,12 @@ class Waiter:
     def call(self, call: Callable[[], T], cancel: Callable[[], object]) -> T:
         if self._abandoned:  # even closing a connection may crash under a call that still runs
             raise KeyboardInterrupt
-        future = _start(call)
+        future = on_daemon_thread(call)
         try:
             _finishes([future])
         except BaseException:
             self._abandoned = True
-            self._abandoned = not _finishes([future, _start(cancel)], _CANCEL_SECONDS)
+            self._abandoned = not _finishes([future, on_daemon_thread(cancel)], _CANCEL_SECONDS)
             raise
         return future.result()
 
@@ -109,17 +110,3 @@ def _finishes(futures: list[Future[Any]], seconds: float = math.inf) -> bool:
         if time.monotonic() > deadline:
             return False
     return True
-
-
-def _start(call: Callable[[], T]) -> Future[T]:
-    """Start a call on a daemon thread, which does not keep the process alive."""
-    future: Future[T] = Future()
-
-    def perform() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=perform, daemon=True).start()
-    return future
