@@ -196,9 +196,11 @@ def test_text_that_only_some_files_hold_as_a_dictionary(tmp_path, kind):
     assert result.fences["n"].tolist() == [60, 60]
 
 
-def test_the_sort_on_disk_gives_every_value_in_order(tmp_path):
-    values = np.random.default_rng(0).standard_t(1, 300_000).round(1)
-    with sorted_on_disk(np.array_split(values, 7), 1000, tmp_path) as ordered:
+@pytest.mark.parametrize("memory", [80_000, 1_200_000, 10**7])
+@pytest.mark.parametrize("arranged", [np.array, np.sort, np.sign, lambda values: np.sort(values)[::-1]])
+def test_the_sort_on_disk_gives_every_value_in_order(arranged, memory, tmp_path):
+    values = arranged(np.random.default_rng(0).standard_t(1, 300_000).round(1))
+    with sorted_on_disk([values[:0], *np.array_split(values, 7)], memory, tmp_path) as ordered:
         np.testing.assert_array_equal(ordered, np.sort(values))
     with sorted_on_disk([], 1000, tmp_path) as ordered:
         assert not len(ordered)

@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from farout.stats.arrays import Floats, Ints
+from farout.stats.mapped import count_below, release_pages
 
 _CHUNK = 1 << 16
 
@@ -40,6 +41,7 @@ class Moments:
                 # The mean lies within one standard deviation of the median, so the shift loses no digits.
                 middle = chunk[n // 2 + np.searchsorted(skipped - np.arange(len(skipped)), n // 2, "right")]
                 distance = chunk - middle
+                release_pages(chunk)
                 distance[skipped] = 0
                 square = distance * distance
                 shift, s2, s3 = distance.sum() / n, square.sum(), np.einsum("i,i", square, distance)
@@ -66,7 +68,7 @@ def locate(ordered: Floats, values: Floats) -> Ints:
     index = np.arange(len(values))
     first = np.concatenate([[True], values[1:] != values[:-1]])[: len(values)]
     run = np.cumsum(first) - 1
-    found: Ints = np.searchsorted(ordered, values[first])[run] + index - index[first][run]
+    found: Ints = count_below(ordered, values[first])[run] + index - index[first][run]
     return found
 
 
@@ -92,7 +94,9 @@ class Edited:
 
     def _at(self, rank: Ints) -> Floats:
         """Get the values of the given 0-based ranks."""
-        before = np.searchsorted(self.base, self.added)
+        if len(self.removed) == len(self.added) == 0:
+            return self.base[rank]
+        before = count_below(self.base, self.added)
         added_at = before - np.searchsorted(self.removed, before) + np.arange(len(self.added))
         passed = np.searchsorted(added_at, rank)
         is_added = np.append(added_at, -1)[passed] == rank
