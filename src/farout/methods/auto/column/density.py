@@ -139,7 +139,8 @@ def _tail_masses(first: int) -> Floats:
     """By shape and bin: the bin's share of a tail that starts at the `first`."""
     edges = _OUTER_EDGE[first - 1 :]
     decay = _DECAY * max(1 / (edges[0] * (edges[0] + 0.7)), 0.35)
-    return -np.diff(np.exp(-np.minimum(((edges / edges[0]) ** _POWER - 1) / (_POWER * decay), 500)))
+    masses: Floats = -np.diff(np.exp(-np.minimum(((edges / edges[0]) ** _POWER - 1) / (_POWER * decay), 500)))
+    return masses
 
 
 def _error_masses(counts: Floats, edges: Floats) -> list[Floats]:
