@@ -31,7 +31,11 @@ def superseding_waiting_runs() -> Iterator[None]:
         yield
         return
     with get_client(sync_client=True) as client:
-        due = {run.id for run in due_runs(client, current.deployment_id) if _asks(run) == _asks(current)}
+        due = {
+            run.id
+            for run in due_runs(client, current.deployment_id)
+            if _request_of(run) == _request_of(current)
+        }
         yield
         state: Any = Cancelled(
             name=_SUPERSEDED, message=f"Flow run {current.name} did this work: {current.id}"
@@ -50,5 +54,5 @@ def superseded_by(run: FlowRun) -> UUID | None:
     return UUID(str(successor)) if successor and run.state_name == _SUPERSEDED else None
 
 
-def _asks(run: FlowRun) -> dict[str, Any]:
+def _request_of(run: FlowRun) -> dict[str, Any]:
     return {name: value for name, value in run.parameters.items() if value and name != "trigger"}

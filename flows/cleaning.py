@@ -99,10 +99,10 @@ def _clean_tables(
     )
     with superseding_waiting_runs(), joined(dask) as cluster:
         outcomes = clean_concurrently(partial(_clean_table, cluster=cluster), jobs, options)
-    return _ending(outcomes)  # type: ignore[no-any-return]
+    return _final_state(outcomes)  # type: ignore[no-any-return]
 
 
-def _ending(outcomes: list[Outcome]) -> Any:
+def _final_state(outcomes: list[Outcome]) -> Any:
     """Return the outcomes, or a failed state that Prefect turns into an exception for the caller."""
     statuses = {outcome.status for outcome in outcomes}
     if not statuses & {"blocked", "failed"}:

@@ -104,11 +104,11 @@ class ClusterMapper:
         folders = [next(filter(Path.is_dir, (place, *place.parents))) for place in places]
         inodes = {str(folder): folder.stat().st_ino for folder in folders}
         needs = str(run.work.scratch), inodes, VERSION, str(get_current_settings().api.url)
-        for worker, lack in self.cluster.client.run(_lack, *needs, on_error="return").items():
-            if isinstance(lack, ImportError):
-                lack = "lacks farout. Install the same version there"
-            if isinstance(lack, str):
-                raise InputError(f"The Dask worker at {worker} {lack}.")
+        for worker, problem in self.cluster.client.run(_lack, *needs, on_error="return").items():
+            if isinstance(problem, ImportError):
+                problem = "lacks farout. Install the same version there"
+            if isinstance(problem, str):
+                raise InputError(f"The Dask worker at {worker} {problem}.")
 
     def __call__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         if not items:

@@ -85,7 +85,7 @@ def deployed() -> list[DeploymentResponse]:
         return every_page(client.read_deployments, flow_filter=ours)
 
 
-def make_room(config: Path, jobs: Sequence[Job], take_over: bool) -> None:
+def clear_old_deployments(config: Path, jobs: Sequence[Job], take_over: bool) -> None:
     """Remove the deployments of tables that have left the config, and refuse to replace another config's."""
     names, path = {job.name for job in jobs}, str(config.resolve())
     owners = [(each, each.parameters.get("config")) for each in deployed()]

@@ -45,7 +45,7 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
         stack.enter_context(connected(server.address if server else None))
         from prefect.runner import Runner
 
-        from farout.flows.deployments import deployment, make_room
+        from farout.flows.deployments import clear_old_deployments, deployment
         from farout.flows.recovery import (
             make_up_missed_ticks,
             requeue_interrupted_runs,
@@ -57,7 +57,7 @@ def serve(config: Path, port: int, parallel: int, memory_limit: int, take_over: 
             server.wait_until_ready()
             stack.callback(flush)
         require_server()
-        make_room(config, jobs, take_over)
+        clear_old_deployments(config, jobs, take_over)
         requeue_interrupted_runs(config, jobs)
         parallel = min(parallel, len(jobs))
         share = (memory_limit or default_memory_limit()) // parallel
@@ -105,10 +105,10 @@ def deploy(config: Path, work_pool: str, memory_limit: int, take_over: bool, wat
     watching = watchers(jobs) if watch else []
     with connected(None):
         require_server()
-        from farout.flows.deployments import deployment, make_room, require_work_pool
+        from farout.flows.deployments import clear_old_deployments, deployment, require_work_pool
 
         require_work_pool(work_pool)
-        make_room(config, jobs, take_over)
+        clear_old_deployments(config, jobs, take_over)
         for job in jobs:
             deployment(config, job, memory_limit, work_pool).apply()
         _say(f"Deployed {', '.join(job.name for job in jobs)} to the work pool {work_pool}.")

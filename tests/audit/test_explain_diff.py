@@ -44,7 +44,7 @@ def test_explain_tells_the_value_fences_method_and_treatment(project, sales, sma
         ({"method": [], "multivariate": {"name": "mahalanobis", "columns": ["x", "y"]}}, 3),
     ],
 )
-def test_a_cell_that_was_not_assessed_is_not_told_as_a_pass(project, sales, keys, row):
+def test_explain_says_that_a_cell_was_not_assessed(project, sales, keys, row):
     sales["x"][0] = 0.0
     project.write(sales | {"y": [None if i == 2 else i * 7 % 11 for i in range(40)]})
     project.configure(**keys)

@@ -30,7 +30,7 @@ MEASURES = {
     pa.decimal128(38, 10): st.integers(-(10**38) + 1, 10**38 - 1).map(lambda n: Decimal(f"{n}e-10")),
     pa.decimal128(5, 2): st.decimals(-999, 999, places=2),
 }
-BYSTANDERS = {
+OTHER_COLUMNS = {
     "zoned": pa.array([1, None, 1711848600123456789], pa.timestamp("ns", "Europe/Berlin")),
     "big": pa.array([2**63 - 1, None, 2**53 + 1]),
     "zeros": pa.array(["007", "", None]),
@@ -56,12 +56,12 @@ def _source(kind, odd):
     values[6:8] = 26, 100
     for position, value in odd.items():
         values[position] = value
-    columns = {name: pa.concat_arrays([three] * (ROWS // 3)) for name, three in BYSTANDERS.items()}
+    columns = {name: pa.concat_arrays([three] * (ROWS // 3)) for name, three in OTHER_COLUMNS.items()}
     table = pa.table(columns | {"x": pa.array(values, kind)})
     return table.append_column(pa.field("t", pa.int64(), nullable=False), [range(ROWS)])
 
 
-def _spelt(table):
+def _as_text(table):
     """Text tells NaN from NULL, and -0.0 from 0.0."""
     return table.schema, repr(table.set_column(0, "zoned", table["zoned"].cast(pa.int64())).to_pylist())
 
@@ -88,11 +88,11 @@ def test_restore_equals_the_source(tmp_path, small_pieces, monkeypatch, treatmen
         source, output=output, columns={"x": {"missing": [11]}}, method="iqr", treat=treat, order_by="t"
     )
     restore(RunFolder(result.path), output / "restored.parquet")
-    assert _spelt(pq.read_table(output / "restored.parquet")) == _spelt(source)
+    assert _as_text(pq.read_table(output / "restored.parquet")) == _as_text(source)
 
 
 def test_row_hashes_tell_values_apart_in_any_layout():
-    for name, three in BYSTANDERS.items():
+    for name, three in OTHER_COLUMNS.items():
         hashes = row_hashes(pa.table({name: three}))
         assert len(set(hashes)) == (1 if name == "nothing" else 3), name
         again = pa.chunked_array([pa.concat_arrays([three, three]).slice(2, 3), three.slice(2)])

@@ -99,7 +99,7 @@ def test_a_table_with_every_row_quarantined_is_blocked(cli, sales):
     assert (status, json.loads(out)["runs"][0]["rows"]["quarantined"]) == (1, 12)
 
 
-def test_the_demo_tells_its_story(cli):
+def test_the_demo_finds_its_planted_faults(cli):
     status, out, _ = cli("demo", "--direct", "--json")
     (run,) = json.loads(out)["runs"]
     folder = Path(run["path"])

@@ -106,7 +106,7 @@ def test_a_blocked_run_and_a_killed_one_show_as_such_and_notify(serve, at_home, 
     assert serve.api("GET", f"/flow_runs/{running['id']}")["state_name"] == "Crashed"
 
 
-def test_a_trigger_that_nobody_hears_fails(serve, at_home, cli, tmp_path):
+def test_a_trigger_with_no_server_or_no_such_table_fails(serve, at_home, cli, tmp_path):
     status, _, err = cli("trigger", "sale", "--config", serve.folder / "farout.yaml")
     assert (status, "Did you mean 'sales'?" in err) == (2, True)
     write_config(tmp_path, sales={})
@@ -143,7 +143,7 @@ def test_a_process_worker_runs_a_deployed_table(server, cli, tmp_path):
     assert Record(tmp_path / "farout-runs").entries("pooled", "run")[0]["status"] == "passed"
 
 
-def test_downtime_costs_no_tick_and_strands_no_slot(server, cli, tmp_path):
+def test_a_missed_tick_is_made_up_and_a_stuck_slot_is_freed(server, cli, tmp_path):
     from farout.flows import recovery
     from farout.pipeline.request import RunRequest
 

@@ -43,7 +43,7 @@ def test_medcouple_is_the_median_of_all_pairs():
     assert medcouple(sliced(groups)) == pytest.approx([oracles.medcouple(x) for x in groups], abs=1e-10)
 
 
-def test_medcouple_of_a_group_owes_nothing_to_the_others():
+def test_medcouple_of_a_group_does_not_depend_on_the_others():
     groups = list(np.random.default_rng(1).lognormal(size=(5000, 7)))
     assert medcouple(sliced(groups))[-50:].tolist() == medcouple(sliced(groups[-50:])).tolist()
 
@@ -81,7 +81,7 @@ def test_esd_gives_equal_values_one_verdict():
 
 
 @pytest.mark.parametrize("keep", [0.6, 0.9])
-def test_gap_spends_its_budget_on_the_widest_gaps_first(keep):
+def test_gap_cuts_the_widest_gaps_first(keep):
     random = np.random.default_rng(5)
     groups = [random.standard_t(2, n) for n in range(10, 90)]
     right = [sorted(set(x) - set(oracles.gap_budget(x, keep))) for x in groups]
@@ -138,7 +138,7 @@ def test_yeo_johnson_makes_the_bulk_symmetric_whatever_the_tail():
     assert spoilt["power"] == found["power"]
 
 
-def test_a_parent_lends_its_fences_and_the_group_keeps_its_count():
+def test_a_small_group_takes_its_parents_fences_and_keeps_its_count():
     x, keys = (
         [*range(20), 500, *range(1000, 1020)],
         {"g": [0] * 21 + [1] * 20, "h": [0] * 20 + [1] + [0] * 20},

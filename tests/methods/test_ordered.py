@@ -54,7 +54,7 @@ def test_flatline_allows_a_coarse_sensor_longer_runs():
     assert rows(clean(x, "flatline")) == []
 
 
-def test_flatline_allows_a_value_that_the_series_rests_at():
+def test_flatline_allows_a_value_that_often_repeats():
     x = np.random.default_rng(1).normal(size=(30, 48))
     x[:, :12] = 0  # every night
     x[7, 20:32] = 0.5

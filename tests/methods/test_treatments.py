@@ -94,7 +94,7 @@ def test_interpolate_needs_an_order():
         clean([1, 2], treat="interpolate", order_by=None)
 
 
-def test_a_given_value_is_not_rounded_to_a_float_column_s_habit():
+def test_a_given_value_is_not_rounded_to_a_float_columns_usual_decimals():
     result = clean([1.0, 2.0, 120.0], LIMIT, treat={"value": 0.5})
     assert result.arrow("treated")[0].to_pylist() == [1, 2, 0.5]
 

@@ -111,7 +111,7 @@ def project(tmp_path, cli):
     return project
 
 
-def _aimed(project, target):
+def _publishing_to(project, target):
     project.publish = target.settings
     project.configure()
     return target
@@ -119,12 +119,12 @@ def _aimed(project, target):
 
 @pytest.fixture
 def parquet(project):
-    return _aimed(project, Parquet(project.folder))
+    return _publishing_to(project, Parquet(project.folder))
 
 
 @pytest.fixture
 def duck(project):
-    return _aimed(project, DuckDB(project.folder))
+    return _publishing_to(project, DuckDB(project.folder))
 
 
 @pytest.fixture(scope="session")
@@ -137,7 +137,7 @@ def _postgres_database(postgres):
 @pytest.fixture
 def pg(project, _postgres_database):
     _postgres_database.execute("drop schema if exists clean, public cascade", "create schema public")
-    return _aimed(project, PostgreSQL(_postgres_database))
+    return _publishing_to(project, PostgreSQL(_postgres_database))
 
 
 @pytest.fixture(params=["duck", "pg"])

@@ -25,7 +25,7 @@ def notes(entry, fit):
 
 
 @pytest.mark.parametrize(("rows", "noise"), [(200, "normal"), (2000, "t(5)")])
-def test_clean_data_fools_the_textbook_p_value_only(rows, noise):
+def test_on_clean_data_only_the_unadjusted_p_value_rejects(rows, noise):
     found = shares(compared(partial(clean, rows, noise, 2), "iqr", 100))
     assert found["p"] > 0.3
     assert found["p_adjusted"] <= 0.08
@@ -106,7 +106,7 @@ def test_a_split_on_the_mean_alone_agrees_with_welchs_test():
     assert chow["p_adjusted"] == approx(ttest_ind(y[picked], y[~picked], equal_var=False).pvalue, rel=0.05)
 
 
-def test_the_giants_of_cygnus(shared):
+def test_four_giant_stars_reverse_the_slope_of_starscyg(shared):
     model, columns = "log.light ~ log.Te", ["log.Te", "log.light"]
     path = shared / "data" / "classics" / "starsCYG.csv"
     entry = farout.clean(path, columns=columns, method="iqr", models=[model]).regression[0]

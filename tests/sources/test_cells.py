@@ -61,7 +61,7 @@ def test_codes_and_words_stay_as_written(column, cells):
     ],
     ids=str,
 )
-def test_numbers_in_any_dress(column, cells, values):
+def test_numbers_in_any_format(column, cells, values):
     found = column(cells)
     assert (found.values, found.rejects) == (values, [])
 

@@ -49,7 +49,7 @@ class Expressions:
                     tree = cursor.execute("select json_serialize_sql(?)", [f"select ({text}\n)"]).fetchall()
                     words |= set(_column_words(json.loads(tree[0][0])))
                     needs = pa.schema([f for f in schema if f.name.casefold() in words] or [schema.field(0)])
-                    _refuse_twins(text, [name for name in schema.names if name.casefold() in words])
+                    _refuse_case_clashes(text, [name for name in schema.names if name.casefold() in words])
                     # A filter refuses aggregates and windows, whose result would depend on the piece.
                     _project(cursor, pa.Table.from_batches([], needs), so_far).filter(
                         f"({text}\n) is null"
@@ -102,7 +102,7 @@ def _project(
     return relation
 
 
-def _refuse_twins(text: str, names: list[str]) -> None:
+def _refuse_case_clashes(text: str, names: list[str]) -> None:
     """Refuse column names that differ only in case: SQL would take the first of `kg` and `KG`."""
     first: dict[str, str] = {}
     for name in names:

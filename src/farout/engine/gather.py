@@ -148,7 +148,7 @@ def _gather(
         else:
             slot = data.slots(piece)
             if size < data.snapshot.rows:
-                # Unsigned, so rows before the range wrap around: all strangers land in one spare cell.
+                # Unsigned, so rows before the range wrap around: all rows outside it land in one spare cell.
                 slot = np.minimum(slot - slot.dtype.type(start), size)
             places = slot.astype(np.intp)
         for target, array in zip(gathered, arrays, strict=True):

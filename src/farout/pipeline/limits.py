@@ -88,13 +88,13 @@ def _cells(table: Table, load: LoadCounts) -> Iterator[Gate]:
                     count -= load.cells["corrected", column]
                 finding = f"{count:,} of {rows:,} cells ({_percent(count / rows)}) of {column} were {verb}"
                 gates.append(at_most(each, count / whole, most, finding, column))
-            yield from most_telling(gates)
+            yield from failed_or_nearest(gates)
 
 
 def _totals(table: Table, load: LoadCounts) -> Iterator[Gate]:
     for name in ("max_total_change", "max_total_change_share"):
         limits = _by_column(table, load, name)
-        yield from most_telling([_moved(name, load.totals[c], limit, c) for c, limit in limits.items()])
+        yield from failed_or_nearest([_moved(name, load.totals[c], limit, c) for c, limit in limits.items()])
     for name in ("max_impact_change", "max_impact_change_share"):
         if (limit := getattr(table.gates, name)) is not None and IMPACT in load.totals:
             yield _moved(name, load.totals[IMPACT], limit, None)
@@ -129,7 +129,7 @@ def _by_default(table: Table, load: LoadCounts, subject: str, column: str | None
     return not any(column in _by_column(table, load, name) for name in names)
 
 
-def most_telling(gates: list[Gate]) -> list[Gate]:
+def failed_or_nearest(gates: list[Gate]) -> list[Gate]:
     """Return those of one gate's results that fail, or else the one that comes nearest."""
     failed = [gate for gate in gates if not gate["passed"]]
     return failed or (sorted(gates, key=_margin)[:1] if len(gates) > 1 else gates)

@@ -34,7 +34,7 @@ def notify(job: Job) -> None:
             told = record.entries(job.name, "notification")[-1:] or [{"state": "passed", "number": -1}]
             if not runs:
                 return
-            state, incidents = _state(runs[-1]), _untold(job, record, runs, told[0]["number"])
+            state, incidents = _state(runs[-1]), _unsent_incidents(job, record, runs, told[0]["number"])
             if incidents or state != told[0]["state"]:
                 lines = _lines(job, record, runs[-1], incidents, changed=state != told[0]["state"])
                 text = "\n".join(clipped(line, _LONGEST_LINE) for line in map(secrets.scrub, lines))
@@ -50,7 +50,7 @@ def _state(entry: Entry) -> str:
     return "passed" if status == "skipped" else status
 
 
-def _untold(job: Job, record: Record, runs: Sequence[Entry], since: int) -> list[IncidentRow]:
+def _unsent_incidents(job: Job, record: Record, runs: Sequence[Entry], since: int) -> list[IncidentRow]:
     """Return the incidents of the runs after entry number `since`, but for those that the run before had."""
     levels = {"error", job.table.monitor.alert} if job.table.monitor else set()
     committed = [{}, *(entry for entry in runs if "manifest" in entry)][-_RUNS_RETRIED - 1 :]

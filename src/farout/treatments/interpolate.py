@@ -18,7 +18,7 @@ from farout.treatments.base import Cells, Replacement, Treatment
 
 
 @dataclass(frozen=True)
-class _Holes:
+class _Gaps:
     """The cells that are flagged or missing, in source order."""
 
     row: Ints
@@ -35,13 +35,13 @@ class Interpolate(Treatment):
     def prepare(self, unflagged: FitData, column: str) -> tuple[Ints, Floats]:
         assert unflagged.order_by
         parts = unflagged.map_batches(
-            [column, unflagged.order_by], partial(_holes, column, unflagged.order_by)
+            [column, unflagged.order_by], partial(_find_gaps, column, unflagged.order_by)
         )
-        holes = _Holes(*map(np.concatenate, zip(*parts, strict=True)))
-        values = np.full(len(holes.row), np.nan)
-        for index, found in unflagged.map_series([column], partial(_bridge, holes))[column]:
+        gaps = _Gaps(*map(np.concatenate, zip(*parts, strict=True)))
+        values = np.full(len(gaps.row), np.nan)
+        for index, found in unflagged.map_series([column], partial(_interpolate, gaps))[column]:
             values[index] = found
-        return holes.row, values
+        return gaps.row, values
 
     def replace(self, prepared: tuple[Ints, Floats], cells: Cells) -> Replacement:
         rows, filled = prepared
@@ -49,17 +49,17 @@ class Interpolate(Treatment):
         return Replacement(values, {"there is no unflagged value both before and after it": np.isnan(values)})
 
 
-def _holes(column: str, order_by: str, batch: Batch) -> tuple[Ints, Ints, Floats]:
+def _find_gaps(column: str, order_by: str, batch: Batch) -> tuple[Ints, Ints, Floats]:
     position = np.flatnonzero(np.isnan(batch.numbers(column)))
     return batch.rows[position], batch.group[position], as_time(batch.table[order_by].take(position))
 
 
-def _bridge(holes: _Holes, column: str, series: Series) -> tuple[Ints, Floats]:
-    """Return which holes these series can fill, and their interpolated values."""
+def _interpolate(gaps: _Gaps, column: str, series: Series) -> tuple[Ints, Floats]:
+    """Return which gaps these series can fill, and their interpolated values."""
     index = np.flatnonzero(
-        (holes.group >= series.first) & (holes.group < series.first + len(series.offsets) - 1)
+        (gaps.group >= series.first) & (gaps.group < series.first + len(series.offsets) - 1)
     )
-    group, time, row = holes.group[index].astype(np.int64) - series.first, holes.time[index], holes.row[index]
+    group, time, row = gaps.group[index].astype(np.int64) - series.first, gaps.time[index], gaps.row[index]
     times_of_group = Slices(series.times, series.offsets[group], np.diff(series.offsets)[group])
 
     def precedes(rank: Ints) -> np.ndarray:

@@ -14,7 +14,7 @@ from farout.incremental.holds import decide_holds, held_notice
 from farout.incremental.scope import Scope
 from farout.incremental.series_ends import unsettled_partition
 from farout.pipeline.freshness import check_age
-from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, most_telling, result
+from farout.pipeline.limits import at_most, check_keys, check_load, check_loss, failed_or_nearest, result
 from farout.pipeline.steps.compare import Compared
 from farout.pipeline.steps.extract import Extracted
 from farout.pipeline.steps.monitor import Monitored
@@ -135,7 +135,7 @@ def _summarised(gates: list[Gate]) -> list[Gate]:
     by_name = defaultdict[str, list[Gate]](list)
     for each in gates:
         by_name[each["name"]].append(each)
-    kept = [each for alike in by_name.values() for each in most_telling(alike)[:LISTED_FAILURES]]
+    kept = [each for alike in by_name.values() for each in failed_or_nearest(alike)[:LISTED_FAILURES]]
     return [
         {**each, "message": f"Partition {each['partition']}: {each['message']}"}
         if "partition" in each
@@ -148,7 +148,7 @@ def _verdicts(table: Table, compared: Compared) -> Iterator[Gate]:
     if (limit := table.gates.max_heterogeneous) is None:
         return
     verdicts = [
-        entry["verdict"] if _has_doubts(entry) else "homogeneous" for entry in compared.regressions.entries
+        entry["verdict"] if _is_undecided(entry) else "homogeneous" for entry in compared.regressions.entries
     ]
     count, unknown = verdicts.count("heterogeneous"), verdicts.count("not_assessed")
     if unknown == len(verdicts):
@@ -161,7 +161,7 @@ def _verdicts(table: Table, compared: Compared) -> Iterator[Gate]:
     )
 
 
-def _has_doubts(regression: Regression) -> bool:
+def _is_undecided(regression: Regression) -> bool:
     """A model with no flagged row is not assessed, but only because there is nothing to compare."""
     fits = regression["fits"]
     return not 0 < fits["with"]["n"] == fits["without"]["n"]

@@ -33,7 +33,7 @@ def comparisons(table: Table, folder: RunFolder) -> dict[str, list[str]]:
     choices["group"] = manifest["group_by"]
     choices = {name: columns for name, columns in choices.items() if columns} | {"all": []}
     names = [
-        name for name in shown_columns(folder.schema.names, table.manifest) if _names_things(folder, name)
+        name for name in shown_columns(folder.schema.names, table.manifest) if _is_label_column(folder, name)
     ]
     choices |= {f"column:{name}": [name] for name in names[:_ENTITY_COLUMNS] if [name] != key}
     return {name: columns for name, columns in choices.items() if name == _first_with(choices, columns)}
@@ -129,7 +129,7 @@ def _columns(folder: RunFolder) -> Iterator[str]:
     yield from folder.derived
 
 
-def _names_things(folder: RunFolder, name: str) -> bool:
+def _is_label_column(folder: RunFolder, name: str) -> bool:
     kind = folder.schema.field(name).type
     return (is_text(kind) or pa.types.is_integer(kind)) and name not in folder.manifest["columns"]
 
