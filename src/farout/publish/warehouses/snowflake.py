@@ -132,6 +132,13 @@ class Snowflake(WarehouseTarget):
             for column, own in zip(change.columns, staged, strict=True)
             if column.name not in added
         }
+        leaving = {name.casefold(): name for name in old.keys() - {*new, *added}}
+        for name in new.keys() - old.keys():
+            if before := leaving.pop(name.casefold(), None):  # only its case differs, so its policy stays
+                cursor.execute(
+                    f"alter table {table} rename column {identifier(before)} to {identifier(name)}"
+                )
+                old[name] = old.pop(before)
         changed = [name for name, kind in new.items() if name in old and old[name]["type"] != kind]
         if masked := [name for name in changed if old[name].get("policy name")]:
             raise InputError(
@@ -142,7 +149,7 @@ class Snowflake(WarehouseTarget):
         additions = {name: kind for name, kind in new.items() if name not in old}
         for name, kind in (additions | {retyped[name][0]: new[name] for name in changed}).items():
             cursor.execute(f"alter table {table} add column {identifier(name)} {kind}")
-        for name in old.keys() - {*new, *added}:
+        for name in leaving.values():
             cursor.execute(f"alter table {table} drop column {identifier(name)}")
         return retyped
 
