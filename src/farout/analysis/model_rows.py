@@ -25,7 +25,7 @@ from farout.schemas.sections.model import Model
 from farout.stats.arrays import Bools, Ints
 from farout.stats.types import is_numeric
 
-_BATCH_CELLS, _BATCH_ROWS = 4_000_000, 1 << 18
+_BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class ModelRows:
         # Other readers of the batch need these as floats too, so each is converted once.
         numeric = {f.name for f in table.schema if is_numeric(f.type)} - formula.labels
         table = pa.table({n: batch.floats(n) if n in numeric else table[n] for n in formula.variables})
-        step = max(min(_BATCH_CELLS // (len(self.design.terms) + 1), _BATCH_ROWS), 1)
+        step = max(_BATCH_CELLS // (len(self.design.terms) + 1), 1)
         for first in range(0, piece.rows, step):
             rows = slice(first, first + step)
             columns = columns_of(formula, table[rows])

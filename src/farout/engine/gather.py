@@ -133,8 +133,7 @@ def _gather(
 ) -> list[Floats]:
     """Return `count` arrays of the rows between the first and the last offset, in group order."""
     start, size, pieces = int(offsets[0]), int(offsets[-1] - offsets[0]), data.snapshot.pieces
-    # Arrow's allocator reuses freed memory of this size. NumPy's would have the system clear it anew.
-    gathered = [np.frombuffer(pa.allocate_buffer(8 * (size + 1))) for _ in range(count)]
+    gathered = [np.empty(size + 1) for _ in range(count)]
     single = len(data.groups) == 1
     filled = np.cumsum([0, *map(data.valid_rows, pieces if single else ())])
 

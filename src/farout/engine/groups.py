@@ -130,8 +130,11 @@ def _slots(group: Ints, cursor: Ints) -> Ints:
     # twice as quick again while both fit in 32 bits.
     spare = 32 - len(cursor).bit_length()
     kind: Any
-    kind, bits = (np.uint32, min(spare, 16)) if spare >= 14 else (np.uint64, 16)
-    slot, positions = np.empty(len(group), cursor.dtype), np.arange(1 << bits, dtype=np.uint32)
+    kind, bits = (np.uint32, min(spare, 18)) if spare >= 14 else (np.uint64, 18)
+    slot, positions = (
+        np.empty(len(group), cursor.dtype),
+        np.arange(min(1 << bits, len(group)), dtype=np.uint32),
+    )
     for first in range(0, len(group), 1 << bits):
         rows = slice(first, first + (1 << bits))
         packed = group[rows].astype(kind) << kind(bits)

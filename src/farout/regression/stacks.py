@@ -14,8 +14,9 @@ from farout.stats.arrays import Bools, Floats, Ints, spans
 PINNED = 1 - 1e-10
 """A row with at least this leverage determines a coefficient alone, and has no leave-one-out residual."""
 _CACHE_CELLS = 1 << 17
-_RESULTS = 512
-"""NumPy lets other threads run only during a call with over 500 results, such as reflections or products."""
+_RESULTS = 2048
+"""A stack's matrices times its variables. NumPy lets other threads run only during a call with over 500
+results, and threads that make many short calls wait for each other."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class WhitenedRows:
 
 
 def stacks(matrix: Floats, group: Ints | None) -> Iterator[Stack]:
-    """Yield every row once, in stacks that fit the processor's cache. Without `group`, they are views."""
+    """Yield every row once, in stacks of a few megabytes. Without `group`, they are views."""
     variables, rows = matrix.shape
     if not rows:
         return

@@ -162,10 +162,12 @@ def _read(run: RunContext, setting: Source) -> tuple[Snapshot, tuple[str, ...]]:
     table = run.job.table
     is_local = table.source.path and not re.search(r"://|\$\{", table.source.path)
     if table.contract is not None and is_local and not (run.frame or run.work.mapper):
-        # Hashing leaves the interpreter free for the slowest import. `extract` finds the hash, or the error.
+        # Hashing leaves the interpreter free for the slowest imports. `extract` finds the hash or the error.
         with ThreadPoolExecutor(1) as background:
             background.submit(sources.fingerprint, table.source, run.job.base)
             import_module("pandera.pandas")
+            if table.models:
+                import_module("scipy.special")
     source = run.frame or _snapshot(run, setting)
     if run.stage:
         run.stage.amend({"fingerprint": source.fingerprint})
