@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import quote, unquote
 
-from farout.errors import FaroutError, InputError, TransientError
+from farout.errors import FaroutError, InputError, NoSuchColumnError, TransientError
 
 MASK = "***"
 
@@ -150,6 +150,8 @@ def _secret_block(name: str) -> str:
 
 def without_secrets(error: BaseException) -> FaroutError:
     """Return an error with the same message, exit status and frames, but no secret and no chain of causes."""
+    if isinstance(error, NoSuchColumnError):
+        return NoSuchColumnError(scrub(str(error)), scrub(error.column), error.setting)
     kind = next((kind for kind in (TransientError, InputError) if isinstance(error, kind)), FaroutError)
     named = f"{type(error).__name__}: {error}".removesuffix(": ")
     return kind(scrub(str(error) if isinstance(error, FaroutError) else named)).with_traceback(

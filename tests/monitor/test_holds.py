@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from farout.errors import NoSuchColumnError
 from farout.pipeline import runner
+from farout.secrets import without_secrets
 from tests.monitor.feed import KEYS, changed, date, day, feed, in_cents
 
 WHO = ("--reviewer", "Ann", "--reason", "New currency")
@@ -198,6 +200,10 @@ def test_a_lost_column_that_the_config_names_is_reported_as_a_change_of_schema(n
     with pytest.raises(AssertionError, match="`columns` names 'prize'") as typo:
         night(feed(3), columns=["prize"])
     assert "have changed" not in str(typo.value)
+
+
+def test_a_lost_column_is_still_known_as_one_once_its_error_is_scrubbed():
+    assert without_secrets(NoSuchColumnError("It is gone.", "weight", "columns")).column == "weight"
 
 
 def test_a_hidden_columns_values_are_in_no_finding(night):

@@ -257,3 +257,14 @@ def test_runs_in_a_bucket_are_reviewed_from_another_machine(project, bucket, sal
     assert "· applied" in app.text("/decided")
     for page in ("index.html", f"sales/{first['run_id']}/report.html"):
         assert app.client.get(f"/files/{page}").is_success
+
+
+def test_partitions_that_a_change_of_schema_holds_are_approved_as_one(project, sales, start):
+    project.configure(key="id", partition_by="store", publish="clean.parquet")
+    project.write(sales | {"till": sales["store"]})
+    project.run()
+    project.write(sales | {"desk": sales["store"]})
+    run = project.run(status=1)
+    app = start()
+    assert app.text("").count("Held: ") == 1 and "Held: 2 partitions, a to b" in app.text("")
+    assert "a and b" in app.post("/approvals", run_id=run["run_id"], reason="Renamed")["message"]

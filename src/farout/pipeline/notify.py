@@ -112,7 +112,7 @@ def _next_steps(job: Job, record: Record, run_id: str) -> Iterator[str]:
         yield "What is held was not published, and the rest was." if ledger.held else "The run was published."
     yield f"To see what to correct: farout show {table}"
     if held := [version for version in ledger.held.values() if not version.waits]:
-        option = f" --partition {quote(held[-1].label)}" if held[-1].by else ""
+        option = f" --partition {quote(held[-1].label)}" if held[-1].by and not ledger.is_held_as_one else ""
         yield f"If it is right: farout approve {table}{option} --reviewer NAME --reason TEXT"
 
 

@@ -199,6 +199,11 @@ class Ledger:
         needed = (*islice(self.publications(), 2), self.wanted) if self._steps else ()
         return {run_id for publication in needed if publication for run_id in publication.runs}
 
+    @property
+    def is_held_as_one(self) -> bool:
+        """Whether several partitions are held, all by one run for one reason, such as a new schema."""
+        return len(self.held) > 1 and len({(v.run_id, *v.reasons) for v in self.held.values()}) == 1
+
     def linked(self, labels: Iterable[str]) -> set[str]:
         """Return the held ones of these partitions, and any that can only be accepted together with them."""
         links = {label: (v.run_id, v.hold.get("link", label)) for label, v in self.held.items()}

@@ -24,8 +24,14 @@ class Approval(Signed):
 
 
 def held_loads(table: Table) -> list[Json]:
-    """Describe what is held, the newest partition first."""
+    """Describe what is held, the newest partition first. Those held for one reason are one load."""
     held = table.ledger.held
+    if table.ledger.is_held_as_one:
+        first, *_, last = in_order(held)
+        title = f"{count(len(held), 'partition')}, {first} to {last}"
+        return [
+            _describe(table, held[last]) | {"title": title, "partition": None, "queue": f"{table.url}/queue"}
+        ]
     return [_describe(table, held[label]) for label in reversed(in_order(held))]
 
 
