@@ -24,6 +24,7 @@ SHAPES = (
     "a million groups",
     "one dominant group",
     "long keys",
+    "decimals",
     "200 terms",
     "300 short columns",
     "3,000 short columns",
@@ -55,9 +56,10 @@ def make(shape: str, cells: int, folder: Path) -> tuple[int, dict[str, Any]]:
     )
     columns = {"g": pa.array([f"{prefix}{i}" for i in range(group.max() + 1)]).take(group)}
     size = random.lognormal(3, 0.4, rows) * (1 + group % 5)
+    kind = pa.decimal128(12, 2) if shape == "decimals" else pa.float64()
     for i in range(width):
         values = size * random.lognormal(0, 0.3, rows) * np.where(random.random(rows) < 0.001, 100, 1)
-        columns[f"x{i}"] = values.round(2)
+        columns[f"x{i}"] = pa.array(values.round(2), pa.float64()).cast(kind)
     pq.write_table(pa.table(columns), folder / "t.parquet")
     terms = list(columns)[2:] if shape == "200 terms" else ["x1"]
     config = {"source": str(folder / "t.parquet"), "group_by": ["g"], "treat": {"extreme": "cap"}}
