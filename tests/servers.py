@@ -187,6 +187,6 @@ def running_s3():
 @pytest.fixture(scope="session")
 def s3():
     if not find_spec("moto"):
-        pytest.skip("needs an S3-protocol server (pip install 'moto[server]')")
+        pytest.skip("needs an S3-protocol server (pip install flask-cors 'moto[s3]')")
     with running_s3() as server:
         yield server
