@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from farout.pipeline.steps import apply
 from farout.store import files
 from farout.store.record import Record
 from tests.flows.support import write_config, write_sales
+from tests.monitor.feed import KEYS, feed, in_cents
 
 pytestmark = pytest.mark.slow
 SETTINGS = {
@@ -91,6 +93,28 @@ def test_workers_alone_read_the_rows_and_give_one_machines_results_even_if_one_i
     tasks = server.tasks(Record(tmp_path / "farout-runs").entries("spread", "run")[0]["flow_run_id"])
     assert {task["state_name"] for task in tasks} == {"Completed"}
     assert {"fit spread", "apply spread"} <= {t["name"].split(":")[0] for t in tasks if "pieces" in t["name"]}
+
+
+def test_nights_of_a_series_with_a_hold_and_a_review_end_as_on_one_machine(server, cluster, cli, tmp_path):
+    table = KEYS | {"key": "id", "method": "auto", "treat": {"extreme": "blank"}, "publish": "clean.parquet"}
+    table |= {"partition_by": {"column": "time", "every": "day"}, "baseline": {"last": "7 days"}}
+    who, published = ("--reviewer", "Ann", "--reason", "checked"), []
+    for way in ("alone", "spread"):
+        (folder := tmp_path / way).mkdir()
+        config = write_config(folder, orders=table | {"source": "orders.parquet"})
+        for days in (8, 10):
+            feed(days, {8: in_cents}, rows=40).to_parquet(folder / "orders.parquet")
+            with suppress(farout.flows.TablesNotCleaned):
+                if way == "alone":
+                    RunRequest(str(config)).run_directly()
+                else:
+                    farout.flows.clean_tables(config, dask=cluster)
+            review = ("--key", days // 10, "--column", "price", "--correct", 1.5)
+            assert cli("review", "orders", *review, "--config", config, *who)[0] == 0
+        assert cli("approve", "orders", "--partition", "2024-01-09", "--config", config, *who)[0] == 0
+        published.append(pq.read_table(folder / "clean.parquet").sort_by("id"))
+    assert published[0] == published[1]
+    assert (published[1]["price"][0].as_py(), len(published[1])) == (1.5, len(feed(10, rows=40)))
 
 
 def test_an_error_on_a_worker_keeps_its_message_and_status(server, cluster, cli, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from farout.methods.ordered.base import OrderedMethod
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.floats import as_time
 from farout.stats.types import is_numeric
-from farout.store.partitions import NULL, in_order
+from farout.store.partitions import NULL, Partitioning, in_order
 
 
 def unsettled_partition(scope: Scope, cleaned: Cleaned) -> str | None:
@@ -30,7 +30,7 @@ def unsettled_partition(scope: Scope, cleaned: Cleaned) -> str | None:
     kind, labels = data.schema.field(data.order_by).type, {*scope.partitions.accepted, *scope.due} - {NULL}
     if not (labels and _is_ordinal(kind)) or (newest := in_order(labels)[-1]) not in scope.contents:
         return None
-    pieces = data.work.map(partial(_series_rows, scope, cleaned, newest, needed), data.snapshot.pieces)
+    pieces = data.work.map(partial(_series_rows, scope.by, cleaned, newest, needed), data.snapshot.pieces)
     group, time, needs = map(np.concatenate, zip(*pieces, strict=True))
     if not len(group):
         return None
@@ -56,12 +56,12 @@ def _is_ordinal(kind: pa.DataType) -> bool:
 
 
 def _series_rows(
-    scope: Scope, cleaned: Cleaned, label: str, needed: dict[str, int], piece: Piece
+    by: Partitioning, cleaned: Cleaned, label: str, needed: dict[str, int], piece: Piece
 ) -> tuple[Ints, Floats, Ints]:
     """Return the group and time of a partition's rows, and the later values that treated ones need."""
     data, edits = cleaned.data, cleaned.edits[piece.index]
     assert data.order_by
-    batch = data.batch(piece, list(dict.fromkeys([data.order_by, *scope.by.columns])))
+    batch = data.batch(piece, list(dict.fromkeys([data.order_by, *by.columns])))
     needs = np.zeros(len(batch), np.int64)
     for name, count in needed.items():
         flagged = cleaned.findings[piece.index].found[name].flags.position
@@ -69,6 +69,6 @@ def _series_rows(
         for position in (*treated, flagged[:0] if edits.kept is None else flagged[~edits.kept[flagged]]):
             needs[position] = np.maximum(needs[position], count)
     time = as_time(batch.table[data.order_by])
-    rows: Bools = scope.by.within(batch.table, {label}) & np.isfinite(time)
+    rows: Bools = by.within(batch.table, {label}) & np.isfinite(time)
     rows &= True if batch.valid is None else batch.valid
     return batch.group[rows], time[rows], needs[rows]
