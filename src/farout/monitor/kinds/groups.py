@@ -78,7 +78,7 @@ def _changes(evidence: Evidence, name: str, own: Breakdown) -> Iterator[Incident
                 "missing_group", level_of(each.certain), message, usual, 0, usual, name, each.label
             )
     for each in new:
-        if each.certain and (own.configured or evidence.enough):
+        if each.certain and (evidence.enough or (own.configured and each.rows >= FEWEST_VALUES)):
             rows = round(each.rows * per_row)
             message = f"{each.label} is new, with {count(rows, 'row')}."
             yield Incident("new_group", "warning", message, rows, rows, 0, name, each.label)
