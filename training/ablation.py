@@ -12,7 +12,9 @@ import pandas as pd
 from benchmarks.accuracy.planted import yardstick
 from benchmarks.accuracy.real import labelled_tables, scores
 from benchmarks.measure import print_table
-from farout.methods.auto import Auto, classifier, fitting
+from farout.methods.auto import Auto, fitting, scoring
+from farout.methods.auto.classifier import ensemble
+from farout.methods.auto.classifier.network import Network
 from farout.methods.auto.predictors.registry import LEARNERS
 from farout.methods.auto.series import search
 from farout.methods.flags import CAUSES
@@ -41,7 +43,14 @@ def finding_nothing(name):
     return patch.object(search, name, nothing)
 
 
-ODDS_ALONE = classifier.Classifier(("best_odds",), (np.array([[4]], np.float32),), (np.zeros(1, np.float32),))
+ODDS_ALONE = Network(("best_odds",), (np.array([[4]], np.float32),), (np.zeros(1, np.float32),))
+NETWORK, TREES = ensemble.trained().parts
+
+
+def judging_by(part):
+    return patch.object(ensemble, "trained", lambda: ensemble.Classifier((part,)))
+
+
 WITHOUT = {
     "nothing": nullcontext(),
     "neighbours in time": patch.object(fitting.Neighbours, "of", lambda *_: None),
@@ -51,7 +60,12 @@ WITHOUT = {
     **{name: patch.dict(LEARNERS, {name: lambda _: ()}) for name in LEARNERS},
     "codes in bulk": patch.object(fitting, "find_codes", lambda columns, *_: [[] for _ in columns]),
     "groups in another unit": patch.object(fitting, "find_group_units", lambda _: ()),
-    "the classifier": patch.object(classifier, "trained", lambda: ODDS_ALONE),
+    "the classifier": judging_by(ODDS_ALONE),
+    "the network": judging_by(TREES),
+    "the trees": judging_by(NETWORK),
+    "the overrides": patch.object(scoring, "overridden", lambda _, probability, __: probability),
+    "cells in another unit": patch.object(fitting, "find_other_units", lambda *_: {}),
+    "the trend": patch.object(search.Points, "without_trend", lambda points: points),
 }
 
 if __name__ == "__main__":

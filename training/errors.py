@@ -4,6 +4,7 @@ Each table gets its own rate of errors and its own mix of kinds, whose factors a
 """
 
 import numpy as np
+import pandas as pd
 
 from farout.stats.precision import decimals
 
@@ -44,6 +45,10 @@ KINDS = {
         lambda v, rng, n, extent, **_: v + extent * log_uniform(rng, 0.3, 3) * rng.normal(0, 2, n),
     ),
     "one offset": (0.4, lambda v, rng, extent, **_: v + extent * rng.uniform(1, 6)),
+    "jumps": (
+        2,
+        lambda v, rng, n, step, **_: v + step * log_uniform(rng, 3, 150, n) * rng.choice([-1, 1], n),
+    ),
     "miscounts": (
         1,
         lambda v, rng, n, places, **_: v + rng.choice([-1, 1], n) * rng.geometric(0.2, n) / 10**places,
@@ -69,6 +74,7 @@ KINDS = {
 _SYSTEMATIC = ("one slip", "one slip", "one conversion", "one factor", "one offset", "one value", "zero")
 RUNS = {
     "scaled": (3, lambda v, rng, **_: v * either_way(rng, 1.5, 20)),
+    "part left out": (1.5, lambda v, rng, **_: v * (1 - log_uniform(rng, 0.02, 0.5))),
     "other unit": (2, lambda v, rng, **_: v * 10.0 ** rng.choice([-3, -2, -1, 1, 2, 2, 3])),
     "offset": (2, lambda v, rng, extent, **_: v + extent * log_uniform(rng, 0.4, 8)),
     "lost": (
@@ -91,6 +97,7 @@ def spoiled(case, rng, clean=False):
     cells, count = right.copy(), len(right)
     rate = 0 if clean else max(log_uniform(rng, 0.0007, 0.04), rng.uniform(0, 1.5) / right.size)
     weights = np.array([weight for weight, _ in KINDS.values()])
+    weights[list(KINDS).index("jumps")] *= 4 if case.order_by else 0.01
     mix = rng.dirichlet(weights * rng.choice([0.02, 0.3, 2], p=[0.25, 0.35, 0.4]))
     if rate and rng.random() < 0.15:  # one fault in a feed spoils many cells in the same way
         rate, mix = rng.uniform(0.005, 0.055), np.array(list(KINDS)) == rng.choice(_SYSTEMATIC)
@@ -99,11 +106,14 @@ def spoiled(case, rng, clean=False):
     chance = rate * _proneness(case, rng)
     places = [10 if (known := decimals(column)) is None else known for column in right.T]
 
+    steps = pd.DataFrame(right).diff().abs().rolling(15, 1, center=True).median().to_numpy()
+
     def spoil(j, rows, make):
         known = right[~np.isnan(right[:, j]), j]
         low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
         extent = (high - low or abs(middle) or 1) * rng.choice([-1, 1], p=[0.3, 0.7])
         facts = {"column": known, "middle": middle, "extent": extent, "beside": right[rows]}
+        facts["step"] = steps[rows, j]
         wrong = make(v=right[rows, j], rng=rng, n=len(rows), places=places[j], **facts)
         cells[rows, j] = np.round(wrong, places[j])
 
@@ -124,7 +134,7 @@ def spoiled(case, rng, clean=False):
     if rate and len(measured) > 1 and rng.random() < 0.15:  # two cells change places
         rows, (j, k) = np.flatnonzero(rng.random(count) < chance), rng.permutation(measured)[:2]
         cells[rows, j], cells[rows, k] = right[rows, k].round(places[j]), right[rows, j].round(places[k])
-    if rate and case.order_by and rng.random() < 0.5:
+    if rate and case.order_by and rng.random() < 0.7:
         weights = np.array([weight for weight, _ in RUNS.values()])
         for rows in _stretches(case, rng):
             make = RUNS[rng.choice(list(RUNS), p=weights / weights.sum())][1]

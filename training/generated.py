@@ -83,6 +83,15 @@ def measurements(size, rng):
     return Case(frame, list(frame)[1:], ["g"] * bool(group.any()))
 
 
+def at_a_ceiling(size, rng):
+    """A measure that is mostly at its best, and otherwise anywhere below: visibility, uptime or a score."""
+    top, share = rng.choice([1, 5, 10, 30, 100]), rng.uniform(0.04, 0.5)
+    below = rng.beta(log_uniform(rng, 0.8, 6), log_uniform(rng, 0.5, 1.3), size)
+    steps = rng.choice([10, 20, 40, 100, 1000]) * np.where(below < rng.choice([0, 0.3]), 4, 1)
+    x = top * np.where(rng.random(size) < share, np.floor(below * steps) / steps, 1)
+    return Case(pd.DataFrame({"x": x.round(rng.choice([2, 3]))}), ["x"], [])
+
+
 def ledger(size, rng):
     """Parts and their total, at times with an unlisted fee in many rows."""
     group = rng.integers(max(1, size // log_uniform(rng, 6, 500)), size=size)
@@ -151,12 +160,45 @@ def _one_series(length, rng, style):
     return logs
 
 
+def _running_totals(rates, rng):
+    """Counts that add up: at times reported late or in batches, revised for good, or restarted."""
+    added = rng.poisson(np.minimum(rates * log_uniform(rng, 0.02, 3), 1e9))
+    revised = rng.random(added.shape) < rng.choice([0, log_uniform(rng, 0.002, 0.03)])
+    sizes = rng.choice([-1, 1], added.shape, p=[0.4, 0.6]) * log_uniform(rng, 0.5, 30, added.shape)
+    totals = np.maximum(np.cumsum(added + np.rint(revised * sizes * added.mean()), axis=1), 0)
+    day = np.arange(added.shape[1])
+    restarted = rng.random(added.shape) < (rng.random() < 0.2) * log_uniform(rng, 0.3, 4) / len(day)
+    totals = np.abs(
+        totals - np.take_along_axis(totals, np.maximum.accumulate(restarted * day, axis=1), axis=1)
+    )
+    late = (rng.random(added.shape) < rng.choice([0, 0.02, 0.1])) | (day % 7 < rng.choice([0, 0, 0, 1, 2]))
+    reported = np.take_along_axis(totals, np.maximum.accumulate(np.where(late, 0, day), axis=1), axis=1)
+    return reported + (not restarted.any()) * rng.choice(
+        [0, np.rint(added.mean() * log_uniform(rng, 10, 3000))]
+    )
+
+
+def _stocks(level, length, rng):
+    """Populations or stocks: their growth drifts, and turns now and then, as between two censuses."""
+    shape, pace = (len(level), length), log_uniform(rng, 0.1, 3) / length
+    turns = rng.standard_t(4, shape) * (rng.random(shape) < rng.choice([0.1, 0.5, 1]))
+    growth = (
+        rng.normal(0.5, 1, (len(level), 1))
+        + np.cumsum(turns, axis=1) * log_uniform(rng, 0.3, 3) / length**0.5
+    )
+    growth += rng.standard_t(2.5, shape) * rng.choice([0, log_uniform(rng, 0.02, 0.5)])
+    return level * 100 * np.exp(np.clip(np.cumsum(growth * pace, axis=1), -9, 9))
+
+
+_SERIES = {"reading": 0.35, "signed": 0.1, "count": 0.17, "total": 0.2, "stock": 0.09, "price": 0.09}
+
+
 def series(size, rng):
     """Sensors, prices, daily sales or running totals, in one series or many, of one measure or several."""
     length = size if rng.random() < 0.35 else int(log_uniform(rng, 6, size))
     count, kind = (
         max(size // length, 1),
-        rng.choice(["reading", "signed", "count", "total", "price"], p=[0.4, 0.1, 0.2, 0.2, 0.1]),
+        rng.choice(list(_SERIES), p=list(_SERIES.values())),
     )
     style = {
         "noise": log_uniform(rng, 0.002, 0.2) * (kind != "price"),
@@ -183,7 +225,9 @@ def series(size, rng):
         )
         values = level * either_way(rng, 1, 5) * np.exp(np.clip(logs, -9, 9))
         if kind in ("count", "total"):
-            values = np.cumsum(rng.poisson(values / 10), axis=1) if kind == "total" else rng.poisson(values)
+            values = _running_totals(values, rng) if kind == "total" else rng.poisson(values)
+        elif kind == "stock":
+            values = _stocks(level, length, rng)
         frame[f"x{j}"] = (values - level * (kind == "signed")).ravel().round(rng.choice([1, 2, 2, 8]))
     if len(frame.columns) > 1 and rng.random() < 0.6:
         frame["total"] = frame.sum(axis=1).round(8)
@@ -197,6 +241,8 @@ def series(size, rng):
 
 
 def generated(rng):
-    kind = rng.choice([measurements, ledger, catalogue, series], p=[0.42, 0.08, 0.13, 0.37])
+    kind = rng.choice(
+        [measurements, ledger, catalogue, series, at_a_ceiling], p=[0.38, 0.08, 0.12, 0.35, 0.07]
+    )
     tiny = kind is measurements and rng.random() < 0.3
     return kind(int(log_uniform(rng, 4, 30) if tiny else np.exp(rng.triangular(3, 6, 10.3))), rng)

@@ -19,7 +19,7 @@ from farout.methods.auto import fitting
 from farout.methods.auto.decision.blame import find_doubts
 from farout.methods.auto.decision.evidence import find_evidence
 from farout.methods.auto.decision.features import features
-from training import corpus
+from training import corpus, network, trees
 from training.errors import log_uniform, spoiled
 from training.frame_data import FrameData
 from training.generated import generated
@@ -29,8 +29,6 @@ MOST_CELLS = 200
 """Of one table, so that large tables do not decide alone."""
 LOOKS_WRONG, DOUBTED_LABEL = 0.9, 0.3
 """A public table's own cell with such odds (over 300 to 1) may well be an error, so its label counts less."""
-NOISE, TABLE_NOISE = 0.15, 0.4
-LAYERS, EPOCHS, NETWORKS = (64, 24), 24, 3
 
 
 @cache
@@ -91,49 +89,22 @@ def is_probably_a_real_error(cells):
     return rare_break | ((cells["code"] > 0.9) & (cells["group_distance"] > 1))
 
 
-def trained(cells):
-    """Several networks as one, whose output is the mean of their log odds. One alone is erratic."""
-    from scipy.linalg import block_diag
-    from sklearn.neural_network import MLPClassifier
-
-    names = sorted(set(cells) - {"wrong", "weight", "table"})
-    inputs, networks = cells[names].to_numpy(np.float32), []
-    for seed in range(NETWORKS):
-        network = MLPClassifier(
-            LAYERS, alpha=0.03, batch_size=512, learning_rate_init=0.004, random_state=seed
-        )
-        rng = np.random.default_rng(seed)
-        for epoch in range(EPOCHS):
-            network.partial_fit(_blurred(inputs, names, rng), cells["wrong"], cells["weight"], classes=[0, 1])
-            network._optimizer.learning_rate_init = 0.004 * (1 - epoch / EPOCHS) ** 2
-        networks.append(network)
-    first, second, last = zip(*(network.coefs_ for network in networks), strict=True)
-    *hidden, output = zip(*(network.intercepts_ for network in networks), strict=True)
-    weights = [np.hstack(first), block_diag(*second), np.vstack(last) / NETWORKS]
-    biases = [*map(np.concatenate, hidden), np.mean(output, axis=0)]
-    plain = {"weights": weights, "biases": biases}
-    return {"features": names} | {
-        key: [a.astype(float).round(4).tolist() for a in plain[key]] for key in plain
-    }
-
-
-def _blurred(inputs, names, rng):
-    """The features with noise: most on those that a whole table shares, by which a network would learn it."""
-    blurred = inputs + NOISE * rng.standard_normal(inputs.shape, np.float32) * (inputs != 0)
-    for i, name in enumerate(names):
-        if name.endswith(("sample_size", "error_rate", "tail_length", "sharpness", "_size")):
-            blurred[:, i] += TABLE_NOISE * rng.standard_normal(len(inputs), np.float32) * (inputs[:, i] != 0)
-    return blurred
-
-
 def all_examples(seeds):
     real_tables()
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         return pd.concat(pool.map(examples, seeds, chunksize=25), ignore_index=True).fillna(0)
 
 
+def trained(cells):
+    names = sorted(set(cells) - {"wrong", "weight", "table"})
+    return {
+        "network": network.trained(cells, names),
+        "trees": trees.as_plain(trees.boosted(cells, names), names),
+    }
+
+
 def write(classifier):
-    path = files("farout.methods.auto") / "classifier.json"
+    path = files("farout.methods.auto.classifier") / "trained.json"
     path.write_text(json.dumps(classifier, separators=(",", ":")) + "\n")
 
 

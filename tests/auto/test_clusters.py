@@ -131,3 +131,37 @@ def test_hours_for_days_in_many_cells_are_likely_mistakes():
     values = np.random.default_rng(0).integers(18, 90, 4000).astype(float)
     values[:200] *= 24
     assert (mistakes(values)["level"] == "extreme").sum() > 180
+
+
+def masses(count=2000):
+    return np.random.default_rng(0).lognormal(1.4, 0.2, count).round(2)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.15, 0.4])
+@pytest.mark.parametrize(("factor", "cause"), [(100, "decimal_slip"), (1000, "unit")])
+def test_a_share_of_a_column_in_another_unit_is_found_and_undone(share, factor, cause):
+    right = masses()
+    wrong = np.random.default_rng(1).random(len(right)) < share
+    found = mistakes(np.where(wrong, right * factor, right).round(2))
+    assert found["row"].tolist() == (np.flatnonzero(wrong) + 1).tolist()
+    assert set(found["cause"]) == {cause}
+    assert set(found["level"]) == {"extreme"}
+    assert found["suggestion"].tolist() == right[wrong].tolist()
+
+
+def test_many_wrong_signs_among_measurements_are_doubtful():
+    values = masses()
+    values[:250] *= -1
+    found = mistakes(values)
+    assert f1(found["row"] - 1, range(250)) > 0.99
+    assert ((found["cause"] == "sign") & (found["level"] == "outlier")).mean() > 0.98
+
+
+def test_a_large_population_at_a_hundred_times_is_never_extreme_and_is_left_alone_once_explained():
+    rng = np.random.default_rng(0)
+    large = rng.random(2000) < 0.15
+    frame = pd.DataFrame({"x": (rng.lognormal(3, 0.2, 2000) * np.where(large, 100, 1)).round(2)})
+    assert "extreme" not in set(mistakes(frame)["level"])
+    pieces = rng.integers(1, 4, 2000) * np.where(large, 100, 1)
+    for more, columns in ({"kind": np.where(large, "crate", "piece")}, ["x"]), ({"n": pieces}, ["x", "n"]):
+        assert len(mistakes(frame.assign(**more), columns=columns)) < 4

@@ -152,3 +152,20 @@ def test_impossible_zeros_are_codes_however_common_and_true_zeros_are_not():
     )
     found = flagged(frame, columns=["pressure", "rain", "tip"]).query("value == 0")
     assert cells(found) == {(row, "pressure") for row in np.flatnonzero(missing)}
+
+
+def test_a_sum_that_lacks_a_rare_part_corrects_nothing():
+    frame, rng = votes(), np.random.default_rng(1)
+    frame["total"] += (rng.random(len(frame)) < 0.01) * np.ceil(
+        frame["total"] * rng.uniform(0.05, 0.3, len(frame))
+    )
+    assert "extreme" not in set(flagged(frame)["level"])
+
+
+@pytest.mark.parametrize("limit", [1, 100])
+def test_a_share_above_its_limit_is_flagged_but_not_a_tail_that_passes_the_same_number(limit):
+    rng = np.random.default_rng(0)
+    shares = rng.beta(3, 1.2, 3000)
+    shares[:10] = rng.uniform(1.02, 1.3, 10)
+    assert rows((shares * limit).round(3)) == set(range(10))
+    assert len(rows((rng.normal(0.7, 0.12, 3000) * limit).round(3))) <= 1

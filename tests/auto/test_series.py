@@ -150,3 +150,32 @@ def test_a_baseline_judges_new_rows_by_their_own_neighbours():
         301,
         2701,
     }
+
+
+SMOOTH = {
+    "meter": lambda rng: 500_000.0 + np.cumsum(rng.poisson(300 + 100 * np.sin(TIME / 200))),
+    "population": lambda rng: (1e6 * np.exp(np.cumsum(3e-4 + np.cumsum(rng.normal(0, 3e-6, COUNT))))).round(),
+}
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_small_breaks_of_a_smooth_trend_are_found(name):
+    values = SMOOTH[name](np.random.default_rng(0))
+    assert len(flagged(series(values, "D"), order_by="t")) <= 0.001 * COUNT
+    values[[300, 900, 1500, 2700]] += [4000, -3000, 5000, -6000]
+    values[2000:2005] -= 9000
+    assert f1(rows(series(values, "D"), order_by="t"), [300, 900, 1500, 2700, *range(2000, 2005)]) > 0.85
+
+
+def test_a_running_total_that_restarts_or_is_revised_for_good_is_left_alone():
+    added = np.random.default_rng(0).poisson(50, COUNT)
+    added[1234] = -900
+    frame = series(pd.Series(added).groupby(TIME // 730).cumsum(), "D")
+    assert len(rows(frame, order_by="t")) <= 0.002 * COUNT
+
+
+def test_a_price_that_goes_to_and_fro_between_pounds_and_pence():
+    prices = (5 * np.exp(TIME / 700 + np.cumsum(np.random.default_rng(0).normal(0, 0.01, COUNT)))).round(2)
+    in_pence = (TIME % 300 > 100) & (TIME % 300 < 160)
+    frame = series(np.where(in_pence, prices * 100, prices).round(2), "D")
+    assert f1(rows(frame, order_by="t"), np.flatnonzero(in_pence)) > 0.95

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from farout.methods.auto import classifier
+from farout.methods.auto.classifier import ensemble
 from farout.methods.auto.column.categories import Pairs, category_columns, paired_rows
 from farout.methods.auto.column.scale import LINEAR, Scale
-from farout.methods.auto.column.traits import traits_of
+from farout.methods.auto.column.traits import Traits, traits_of
 from farout.methods.auto.decision import errors
 from farout.methods.auto.decision.blame import find_doubts
 from farout.methods.auto.decision.cells import Cells
@@ -29,10 +29,14 @@ from farout.methods.auto.series.search import search
 from farout.methods.auto.shared.base import SharedError
 from farout.methods.auto.shared.codes import find_codes
 from farout.methods.auto.shared.group_unit import find_group_units
+from farout.methods.auto.shared.other_unit import find_other_units
+from farout.methods.auto.shared.populations import Populations
 from farout.methods.auto.shared.runs import Burst, Run, Stuck
 from farout.methods.base import FitData
 from farout.methods.batch import Batch
 from farout.methods.group_fences import Fences
+from farout.stats.arrays import Floats
+from farout.stats.floats import as_time
 from farout.stats.precision import decimals
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 150_000, (4_000, 30_000)
@@ -48,7 +52,7 @@ def fit(data: FitData, assessed: Sequence[str]) -> tuple[Model, dict[str, Fences
     columns, statistics = _by_themselves(data, batch, names, pairs)
     fewest = group.fewest_values(data)
     fences = {name: fences_of(columns[j], statistics[j], fewest) for j, name in enumerate(assessed)}
-    model = with_series(Model(columns, len(assessed), classifier.trained()), data, learning=True)
+    model = with_series(Model(columns, len(assessed), ensemble.trained()), data, learning=True)
     return _calibrated(_with_relations(model, data, batch, pairs), batch), fences
 
 
@@ -75,20 +79,38 @@ def _by_themselves(
     written, measures = [written_values(batch, name) for name in names], set(data.measures)
     places = [data.decimals(n) if n in measures else decimals(x) for n, x in zip(names, written, strict=True)]
     steps = np.array([0.0 if known is None else 10.0**-known for known in places])
-    codes = find_codes(written, steps, batch.group, pairs)
-    traits = traits_of(written, steps.tolist(), [[code.value for code in found] for found in codes])
+    shared, traits = _shared_and_traits(data, batch, written, steps, pairs)
     statistics = group.group_statistics(data, dict(zip(names, traits, strict=True)))
     rows = Rows.of(batch, names, traits)
-    values = [np.where(each.is_code(written[j]), np.nan, rows.value(j)) for j, each in enumerate(traits)]
+    values = [np.where(each.is_set_aside(written[j]), np.nan, rows.value(j)) for j, each in enumerate(traits)]
     rows = replace(rows, all_values=values)
     groups = [group.learn(j, each, statistics[j], rows) for j, each in enumerate(traits)]
     columns = tuple(
         ColumnModel(
-            name, traits[j], groups[j], (), tuple(codes[j]), statistics[j].cancellations, errors.PRIOR_RATES
+            name, traits[j], groups[j], (), shared[j], statistics[j].cancellations, errors.PRIOR_RATES
         )
         for j, name in enumerate(names)
     )
     return columns, statistics
+
+
+def _shared_and_traits(
+    data: FitData, batch: Batch, written: Sequence[Floats], steps: Floats, pairs: Sequence[Pairs]
+) -> tuple[list[tuple[SharedError, ...]], list[Traits]]:
+    """Each column's codes and cells in another unit; and its traits without those."""
+    populations = Populations(batch.group, pairs)
+    codes = find_codes(written, steps, batch.group, populations)
+    coded = [tuple(code.value for code in found) for found in codes]
+    rest = [np.where(np.isin(x, found), np.nan, x) for x, found in zip(written, coded, strict=True)]
+    times = None if data.order_by is None else as_time(batch.table[data.order_by])
+    units = find_other_units(rest, steps, populations, batch.group, times)
+    shared: list[tuple[SharedError, ...]] = [tuple(found) for found in codes]
+    for j, unit in units.items():
+        rest[j], shared[j] = np.where(unit.holds(rest[j]), np.nan, rest[j]), (*shared[j], unit)
+    return shared, [
+        replace(each, codes=coded[j], other_unit=(units[j].least, units[j].most) if j in units else None)
+        for j, each in enumerate(traits_of(rest, steps.tolist()))
+    ]
 
 
 def _with_relations(model: Model, data: FitData, batch: Batch, pairs: Sequence[Pairs]) -> Model:

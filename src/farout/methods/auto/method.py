@@ -21,7 +21,7 @@ class Auto(Method):
     name: Literal["auto"] = "auto"
     label: ClassVar[str] = "Likely mistakes"
     explains: ClassVar[bool] = True
-    fit_version: ClassVar[int] = 2
+    fit_version: ClassVar[int] = 3
 
     def reach(self) -> int:
         return _REACH

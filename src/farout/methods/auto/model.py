@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from farout.methods.auto.classifier import Classifier
+from farout.methods.auto.classifier.ensemble import Classifier
 from farout.methods.auto.column.levels import ValueCounts
 from farout.methods.auto.column.traits import TraitArrays, Traits
 from farout.methods.auto.predictors.base import Predictor

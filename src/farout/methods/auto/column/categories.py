@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -72,18 +73,23 @@ def paired_rows(
         for part in _CALENDAR
         if part != "hour" or pa.types.is_timestamp(kind)
     ]
-    # Shuffled, or pairs would be neighbours in the file, which are alike for other reasons.
-    shuffled = np.random.default_rng(seed).permutation(sample.num_rows)
-    found = []
+    found, keys_of = [], cache(lambda name, part: Category((name,), part).keys(sample))
     for category in categories:
-        keys = category.keys(sample)
-        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
-        same = (keys[order[1:]] == keys[order[:-1]]) & (keys[order[1:]] != 0)
-        if _FEWEST_PAIRS <= same.sum() < len(same):
-            paired = (np.append(same, False) | np.append(False, same)).mean()
-            coverage = 1 - (1 - paired) ** (rows / sample.num_rows)
-            found.append(Pairs(category, order[:-1][same], order[1:][same], float(coverage)))
+        keys = np.sum([keys_of(name, category.part) for name in category.columns], axis=0)  # hashes add up
+        first, second = pairs_by_key(keys, seed)
+        first, second = first[keys[first] != 0], second[keys[first] != 0]
+        if _FEWEST_PAIRS <= len(first) < len(keys) - 1:
+            paired = np.count_nonzero(np.bincount(np.append(first, second))) / len(keys)
+            found.append(Pairs(category, first, second, 1 - (1 - paired) ** (rows / len(keys))))
     return found
+
+
+def pairs_by_key(keys: Ints | Hashes, seed: int) -> tuple[Ints, Ints]:
+    """Pairs of rows with the same key. Shuffled, since neighbours in a file are alike for other reasons."""
+    shuffled = np.random.default_rng(seed).permutation(len(keys))
+    order = shuffled[np.argsort(keys[shuffled], kind="stable")]
+    same = keys[order[1:]] == keys[order[:-1]]
+    return order[:-1][same], order[1:][same]
 
 
 def _has_calendar(kind: pa.DataType) -> bool:

@@ -56,9 +56,7 @@ class Density:
         for side in (slice(SIDE, None), slice(SIDE, None, -1)):
             first, tail = _tail(counts[side], n)
             mass[side][first:] = tail
-        near = np.convolve(counts, NEAR, "same")
-        crowded = np.convolve(near - 2 * np.sqrt(near) - 2 > _POPULATION * n, NEAR, "same") > 0
-        mass = np.where(crowded, np.maximum(mass, smooth), mass) + _ANY_SHAPE / (n + 1000)
+        mass = np.where(_populations(counts), np.maximum(mass, smooth), mass) + _ANY_SHAPE / (n + 1000)
         return cls(mass / mass.sum(), counts)
 
     @classmethod
@@ -109,6 +107,15 @@ def outward_sums(values: Floats) -> Floats:
     """Each bin's value plus those of the bins further from zero on its side, along the last axis."""
     below, above = values[..., :SIDE], values[..., : SIDE - 1 : -1]
     return np.concatenate([below.cumsum(axis=-1), above.cumsum(axis=-1)[..., ::-1]], axis=-1)
+
+
+def _populations(counts: Floats) -> Bools:
+    """The bins that hold too many residuals for errors. Half as many do, where more lead up to them."""
+    near, further = np.convolve(counts, NEAR, "same"), outward_sums(counts)
+    inner, edge = (further[bins_of(share * _Z)] for share in (0.3, 0.75))
+    shelf = (inner - edge > near) & (0.3 * np.abs(_Z) > _CLUSTERED)
+    crowded = near - 2 * np.sqrt(near) - 2 > np.where(shelf, 0.5, 1) * _POPULATION * counts.sum()
+    return np.convolve(crowded, NEAR, "same") > 0
 
 
 def _tail(counts: Floats, n: float) -> tuple[int, Floats]:

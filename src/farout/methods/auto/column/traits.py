@@ -23,7 +23,9 @@ _FEWEST_ZEROS, _FEW_VALUES = 0.003, 12
 _SELDOM_TOGETHER, _ALWAYS_TOGETHER = 0.4, 0.85
 
 
-@stored("traits", "digits log typical codes signed refunds refunds_together zero_usual zero_share cut")
+@stored(
+    "traits", "digits log typical codes signed refunds refunds_together zero_usual zero_share cut other_unit"
+)
 @dataclass(frozen=True)
 class Traits:
     digits: Digits
@@ -44,14 +46,16 @@ class Traits:
     """The share of zeros, if zero is a state of its own such as no rain, and not just a small amount."""
     cut: float | None = None
     """For angles in degrees: the least used direction, at which the circle is opened."""
+    other_unit: tuple[float, float] | None = None
+    """The range of the values that are in another unit, or have the wrong sign."""
 
     @classmethod
-    def of(cls, values: Floats, step: float, codes: Sequence[float], *, refunds: bool = True) -> Traits:
-        values = np.sort(values[~np.isnan(values) & ~np.isin(values, codes)])
+    def of(cls, values: Floats, step: float, *, refunds: bool = True) -> Traits:
+        values = np.sort(values[~np.isnan(values)])
         negative, positive = -values[values < 0][::-1], values[values > 0]
         sizes = np.sort(np.concatenate([negative, positive])) if len(negative) else positive
         if not len(sizes):
-            return cls(Digits.of(sizes, step), Scale(1.0), codes=tuple(codes), zero_share=1.0)
+            return cls(Digits.of(sizes, step), Scale(1.0), zero_share=1.0)
         small, low, middle, high = (quantile(sizes, share) for share in (ERROR_SHARE, 0.16, 0.5, 0.84))
         near_zero = small < high - low or small <= 5 * step
         zeros, ones = len(values) - len(sizes), int(np.searchsorted(sizes, 1.5 * step))
@@ -79,7 +83,6 @@ class Traits:
             digits=Digits.of(sizes if refunds else values[values != 0], step),
             log=Scale(max(knee, 1 / LARGEST)),
             typical=middle,
-            codes=tuple(codes),
             signed=signed,
             refunds=refunds,
             zero_usual=bool(many_zeros or counted or crosses_zero or few),
@@ -110,8 +113,12 @@ class Traits:
         turned: Floats = written + TURN * (((written >= 0) & (written < self.cut)) | (written > TURN))
         return turned
 
-    def is_code(self, written: Floats) -> Bools:
-        return np.isin(written, self.codes) if self.codes else np.zeros(len(written), bool)
+    def is_set_aside(self, written: Floats) -> Bools:
+        """Which values are codes or in another unit. They enter no statistic."""
+        found = np.isin(written, self.codes) if self.codes else np.zeros(len(written), bool)
+        if self.other_unit:
+            found |= (written >= self.other_unit[0]) & (written <= self.other_unit[1])
+        return found
 
     def is_foreign(self, values: Floats) -> Bools:
         return _is_foreign(values, np.bool_(self.signed), np.bool_(self.zero_usual))
@@ -156,18 +163,16 @@ def _is_foreign(values: Floats, signed: Bools | np.bool_, zero_usual: Bools | np
     return found
 
 
-def traits_of(
-    columns: Sequence[Floats], steps: Sequence[float], codes: Sequence[Sequence[float]]
-) -> list[Traits]:
+def traits_of(columns: Sequence[Floats], steps: Sequence[float]) -> list[Traits]:
     """Each column's traits. A refund turns a row's amounts negative together; wrong signs come one by one."""
-    traits = [Traits.of(*each) for each in zip(columns, steps, codes, strict=True)]
+    traits = [Traits.of(*each) for each in zip(columns, steps, strict=True)]
     mirrored = [j for j, each in enumerate(traits) if each.refunds]
     if len(mirrored) > 1:
         together = np.sum([columns[j] < 0 for j in mirrored], axis=0) > 1
         for j in mirrored:
             share = float(together[columns[j] < 0].mean())
             if share < _SELDOM_TOGETHER:
-                traits[j] = Traits.of(columns[j], steps[j], codes[j], refunds=False)
+                traits[j] = Traits.of(columns[j], steps[j], refunds=False)
             traits[j] = replace(traits[j], refunds_together=share > _ALWAYS_TOGETHER)
     return traits
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from farout.methods.auto.column.digits import reachable
-from farout.methods.auto.column.traits import TURN
+from farout.methods.auto.column.traits import TURN, TraitArrays
 from farout.methods.auto.decision.cells import Cells
 from farout.methods.auto.decision.errors import FACTORS, KINDS, ZERO
 from farout.methods.auto.decision.evidence import Evidence
@@ -17,7 +17,7 @@ from farout.methods.auto.shared.base import SharedError
 from farout.methods.flags import CAUSES, Flags
 from farout.stats.arrays import Bools, Floats
 
-DOUBTFUL = 0.5
+DOUBTFUL = 0.45
 """The probability of an error from which a cell is flagged."""
 _NAMED, _SUGGESTED = 0.6, 0.8
 """How probable one kind of error must be, to be named and to give a suggestion."""
@@ -81,9 +81,10 @@ def natural_flags(evidence: Evidence) -> Flags:
 
 def shared_flags(cells: Cells, error: SharedError) -> Flags:
     """For cells that the error covers."""
-    rows, forecast, nothing = cells.rows, Forecast.of(cells), np.full(len(cells), np.nan)
+    rows, forecast = cells.rows, Forecast.of(cells)
     values = cells.model.columns[error.column].traits.transform(cells.written)
-    flags = _flags(cells, values, forecast, forecast.densities.limits, error.is_sure(rows), nothing)
+    suggestion = _divided(cells.traits, values, np.full(len(cells), error.multiplied_by))
+    flags = _flags(cells, values, forecast, forecast.densities.limits, error.is_sure(rows), suggestion)
     cause, texts = np.full(len(rows), CAUSES.index(error.cause)), np.array(error.describe(rows), object)
     return replace(flags, cause=cause, evidence=texts, finding=error.findings(rows))
 
@@ -117,14 +118,21 @@ def _suggestion(evidence: Evidence, kinds: Floats, probability: Floats) -> Float
     values, traits, forecast = evidence.values, evidence.cells.traits, evidence.explainer
     by_factor, step = _SAME_FACTOR @ kinds[:ZERO], traits.step
     factor = FACTORS[by_factor.argmax(axis=0)]
-    original, (low, high) = values / factor, forecast.bounds(forecast.densities.fences)
-    # A point that slipped left has cost digits, unless they were kept or the list has room for one value.
-    kept = ~np.isclose(np.rint(values / step), values / step, rtol=1e-9, atol=0)
-    whole = (np.abs(factor) >= 1) | kept | (traits.gap > 2 * step / factor)
-    exact = (step == 0) | whole & reachable(values, factor, step)
-    likely = (by_factor.max(axis=0) > _SUGGESTED) & exact & (low <= original) & (original <= high)
+    original, (low, high) = _divided(traits, values, factor), forecast.bounds(forecast.densities.fences)
+    likely = (by_factor.max(axis=0) > _SUGGESTED) & (low <= original) & (original <= high)
     pinned = 2 * forecast.scatter < np.maximum(0.6 * step, 1e-5 * np.abs(forecast.expected))
     pinned &= forecast.exact & (probability > _SUGGESTED)
     found = np.where(pinned, forecast.expected, np.where(likely, original, np.nan))
     found[(evidence.lead < CLEAR_LEAD) | traits.angle] = np.nan
     return traits.rounded(found) + 0.0
+
+
+def _divided(traits: TraitArrays, values: Floats, factor: Floats) -> Floats:
+    """The values as they were before a factor; NaN where their digits do not tell."""
+    step = traits.step
+    # A point that slipped left has cost digits, unless they were kept or the list has room for one value.
+    kept = ~np.isclose(np.rint(values / step), values / step, rtol=1e-9, atol=0)
+    whole = (np.abs(factor) >= 1) | kept | (traits.gap > 2 * step / factor)
+    return np.where(
+        (step == 0) | whole & reachable(values, factor, step), traits.rounded(values / factor), np.nan
+    )

@@ -48,6 +48,9 @@ def _is_a_clear_break(evidence: Evidence, kinds: Floats, explained: Bools) -> Bo
     close = np.ptp(forecast.bounds(forecast.densities.quantiles(_RARE)), axis=0) < size / 2
     short = (~has_long_tail(values, evidence.group) | fits | close) & ~has_long_tail(values, forecast)
     slipped = explained | (kinds[:ZERO].sum(0) > _SLIPPED) & ~traits.signed
+    # A value that is usual in another group is not isolated: the row's group may be what is wrong.
+    elsewhere = evidence.cells.by_column(lambda column, rows: column.group.fits_another(rows)) > 0
+    ordinary |= elsewhere & ~slipped & (forecast.which == evidence.group.which)
     clear: Bools = _is_gross(values, forecast, slipped, traits.signed) & short & ~ordinary
     return clear
 

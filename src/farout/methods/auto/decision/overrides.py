@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from farout.methods.auto.decision.evidence import Evidence
+from farout.methods.auto.decision.explanation import DOUBTFUL
 from farout.stats.arrays import Bools, Floats
 
 _FLAGGED = 0.6
@@ -15,21 +16,25 @@ _FEW_VALUES, _APART = 30, 12
 
 def overridden(evidence: Evidence, probability: Floats, swapped: Bools) -> Floats:
     probability = _with_odds(evidence, probability)
-    floor = _FLAGGED * (_breaks_its_row(evidence, probability) | _is_apart_from_few(evidence))
+    floor = _FLAGGED * (_breaks_its_row(evidence, probability) | _is_apart(evidence))
     probability = np.where(_is_vouched_for(evidence), 0, np.maximum(probability, floor))
     return np.where(swapped, np.maximum(probability, _FLAGGED), probability)
 
 
 def _with_odds(evidence: Evidence, probability: Floats) -> Floats:
-    """The probability, moved by very high odds, and by low ones where the group alone accuses a cell.
+    """The probability, moved by very high odds, and by low ones where a group or category is the accuser.
 
-    The classifier learnt from public tables, whose own errors are labelled as right.
+    The classifier learnt from public tables, whose own errors are labelled as right. High odds do not count
+    for a rule or a category, which have true exceptions: a fee, or an item's second price.
     """
     accuser = evidence.accuser
     odds = np.nan_to_num(evidence.log_odds(accuser))
     alone = (accuser.which == evidence.group.which) & (evidence.sample_size >= _FEW_VALUES)
-    high = np.clip(odds - _HIGH, 0, 2 * _HIGH) * ~accuser.rule
-    shift = _HIGH_WEIGHT * high + _LOW_WEIGHT * np.minimum(odds, 0) * alone
+    by_category = (
+        evidence.forecasts["category"].which == accuser.which if "category" in evidence.forecasts else False
+    )
+    high = np.clip(odds - _HIGH, 0, 2 * _HIGH) * ~(accuser.rule | by_category)
+    shift = _HIGH_WEIGHT * high + _LOW_WEIGHT * np.minimum(odds, 0) * (alone | by_category)
     moved: Floats = probability / (probability + (1 - probability) * np.exp(-shift))
     return moved
 
@@ -38,15 +43,18 @@ def _breaks_its_row(evidence: Evidence, probability: Floats) -> Bools:
     """A broken row has a wrong cell, even where the classifier shares the blame among several."""
     sharpest = evidence.sharpest
     either = probability * (1 + np.exp(-np.maximum(evidence.lead, 0)))
-    broken: Bools = (either > _FLAGGED) | sharpest.rule & (evidence.log_odds(sharpest) > 0)
+    broken: Bools = (either > DOUBTFUL) | sharpest.rule & (evidence.log_odds(sharpest) > 0)
     return broken
 
 
-def _is_apart_from_few(evidence: Evidence) -> Bools:
-    """A handful of values shows no tail, so one that is many spreads from the rest is doubtful."""
-    group, few = evidence.group, evidence.sample_size < _FEW_VALUES
-    alone = evidence.sharpest.which == group.which
-    apart: Bools = few & alone & (np.abs(evidence.values - group.expected) > _APART * group.scatter)
+def _is_apart(evidence: Evidence) -> Bools:
+    """Whether a value is many times its group's fence; or, among a handful, many spreads from the rest."""
+    group, values = evidence.group, evidence.values
+    beyond = np.abs(values) > _APART * np.abs(group.bounds(group.densities.fences)).max(axis=0)
+    among_few = (evidence.sample_size < _FEW_VALUES) & (
+        np.abs(values - group.expected) > _APART * group.scatter
+    )
+    apart: Bools = (evidence.sharpest.which == group.which) & (beyond | among_few)
     return apart
 
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from farout.methods.auto import wording
-from farout.methods.auto.column.categories import Category, Pairs
+from farout.methods.auto.column.categories import Category, Pairs, pairs_by_key
 from farout.methods.auto.column.levels import Summary, ValueCounts, centre_and_spread, repeated_far_values
 from farout.methods.auto.predictors.base import UNCALIBRATED, Predictor
 from farout.methods.auto.predictors.sample import Sample
@@ -65,7 +65,11 @@ class CategoryLevel(Predictor):
 
 def learn(sample: Sample) -> Iterator[Predictor]:
     """For each assessed column, the category that predicts it best, if any does."""
-    choices = {j: choice for j in range(sample.assessed) if (choice := _best(sample, j))}
+    if not sample.pairs:
+        return
+    # A group of a few rows vouches for them, so it is compared by pairs as well.
+    in_groups = pairs_by_key(sample.rows.group, sample.data.seed)
+    choices = {j: choice for j in range(sample.assessed) if (choice := _best(sample, j, in_groups))}
     for pairs in {id(pairs): pairs for pairs, _ in choices.values()}.values():
         columns = [j for j, (chosen, _) in choices.items() if chosen is pairs]
         rows = _enough_rows(sample, pairs, columns)
@@ -76,14 +80,11 @@ def learn(sample: Sample) -> Iterator[Predictor]:
             yield _fit(sample, j, rows, pairs.category, keys, level, choices[j][1]).calibrated(sample.rows)
 
 
-def _best(sample: Sample, j: int) -> tuple[Pairs, Floats] | None:
+def _best(sample: Sample, j: int, in_groups: tuple[Ints, Ints]) -> tuple[Pairs, Floats] | None:
     """The category whose rows differ least from each other, and the base to add to its centres."""
     group, rows = sample.groups[j], sample.rows
     values = np.where(rows.value(j) == 0 if group.zero_state else False, np.nan, rows.value(j, group.scale))
-    # A group of a few rows vouches for them, so it is compared by pairs as well.
-    shuffled = np.random.default_rng(sample.data.seed).permutation(len(rows))
-    order = shuffled[np.argsort(rows.group[shuffled], kind="stable")]
-    within = np.abs(np.diff(values[order]))[np.diff(rows.group[order]) == 0]
+    within = np.abs(values[in_groups[0]] - values[in_groups[1]])
     if len(within := within[~np.isnan(within)]) < 2 or not within.any():
         return None
     floor = 0.05 * np.median(within[within > 0])
@@ -120,9 +121,9 @@ def _fit(
 ) -> CategoryLevel:
     group, traits = sample.groups[j], sample.traits[j]
     residual = rows.value(j, group.scale) - base[rows.group]
-    residual[(level < 0) | traits.is_code(rows.written(j)) | (rows.value(j) == 0) & traits.zero_state] = (
-        np.nan
-    )
+    residual[
+        (level < 0) | traits.is_set_aside(rows.written(j)) | (rows.value(j) == 0) & traits.zero_state
+    ] = np.nan
     level = np.maximum(level, 0)
     levels = Slices.of(residual, level, len(keys))
     summary = Summary.of(levels)

@@ -176,12 +176,12 @@ def _on_scale(j: int, traits: Traits, statistics: GroupStatistics, sample: Rows,
 @np.errstate(all="ignore")  # values near the limit of a float overflow, and a worker thread has its own state
 def _describe(traits: Mapping[str, Traits], fewest: int, name: str, written: Slices) -> GroupStatistics:
     column, groups, usable = traits[name], written, written.n
-    if column.codes or column.zero_state or column.refunds or column.cut is not None:
+    if column.codes or column.other_unit or column.zero_state or column.refunds or column.cut is not None:
         packed = written.packed()
-        code = column.is_code(packed.values)
-        values = np.where(code | (packed.values == 0) & column.zero_state, np.nan, packed.values)
+        aside = column.is_set_aside(packed.values)
+        values = np.where(aside | (packed.values == 0) & column.zero_state, np.nan, packed.values)
         offsets = np.append(packed.start, len(values))
-        usable = usable - np.diff(np.append(0, np.cumsum(code))[offsets])
+        usable = usable - np.diff(np.append(0, np.cumsum(aside))[offsets])
         groups = Slices.sort(column.transform(values), offsets, written.first)
     summary = Summary.of(groups).transformed(lambda values: np.clip(values, -LARGEST, LARGEST))
     large = np.maximum(2 * summary.high - summary.low, written.at(written.n - 3 - written.n // 500))

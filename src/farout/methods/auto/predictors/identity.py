@@ -21,13 +21,15 @@ from farout.stats.arrays import Bools, Floats, Ints
 _HOLDS = 0.8
 """An identity applies in the groups in which more than this share of the rows satisfy it."""
 _BROKEN, _MOST_BROKEN, _FEWEST_FEES = 2.5, 0.06, 12
+_SMALL_PART, _FEWEST_PARTS = 0.4, 6
 RELATIVE = 3e-7
 """The rounding of a number that was once kept in single precision."""
 
 
 @stored(
     "identity",
-    "column scale density terms signs slack blank_is_zero product constant applies refunds signed lenient",
+    "column scale density terms signs slack blank_is_zero product constant applies refunds signed lenient "
+    "incomplete",
 )
 @dataclass(frozen=True)
 class Identity(Predictor):
@@ -47,6 +49,8 @@ class Identity(Predictor):
     """If not, it abstains where it implies a negative value: that cell cannot be the wrong one."""
     lenient: bool
     """Whether it has true exceptions, such as fees. It then speaks only where it holds."""
+    incomplete: bool
+    """Whether the rows that break it look as if the table lacked a rare part of the sum."""
 
     signal: ClassVar[str] = "identity"
     cause: ClassVar[str] = "identity"
@@ -56,6 +60,10 @@ class Identity(Predictor):
     @property
     def inputs(self) -> tuple[int, ...]:
         return self.terms
+
+    @property
+    def needs_digits(self) -> bool:
+        return self.incomplete
 
     def predict(self, rows: Rows) -> tuple[Floats, Floats]:
         if self.product:
@@ -133,7 +141,9 @@ def _solved(
     is_zero = {j: not product and bool(holds[at].sum() > _HOLDS * at.sum()) for j, at in blanks.items()}
     known = ~np.isnan(residual) & ~np.any([blanks[j] & ~is_zero[j] for j in used], axis=0)
     applies = _where_it_holds(holds[known], rows.group[known], len(sample.groups[0].median))
-    lenient = _has_exceptions(residual[known & applies[rows.group]], holds[known & applies[rows.group]])
+    known &= applies[rows.group]
+    lenient, broken = _has_exceptions(residual[known], holds[known]), known & ~holds
+    incomplete = not product and _lacks_a_part(residual[broken], np.abs(values[used][:, broken]).max(axis=0))
     for j in used if applies.any() else ():
         terms = [k for k in used if k != j]
         yield Identity(
@@ -150,6 +160,7 @@ def _solved(
             refunds=sample.traits[j].refunds,
             signed=sample.traits[j].signed,
             lenient=lenient,
+            incomplete=incomplete,
         ).calibrated(rows)
 
 
@@ -175,6 +186,12 @@ def _has_exceptions(residual: Floats, holds: Bools) -> bool:
     one_sided = abs(np.sign(broken).sum()) > 0.85 * len(broken)
     fees = len(broken) >= _FEWEST_FEES and one_sided and counts[-3:].sum() > 0.7 * len(broken)
     return bool(fees or len(broken) > _MOST_BROKEN * len(residual) + 1)
+
+
+def _lacks_a_part(excess: Floats, total: Floats) -> bool:
+    """Whether the rows that break a sum by a small share are several, and nearly all on one side."""
+    small = excess[np.abs(excess) < _SMALL_PART * total]
+    return bool(len(small) >= _FEWEST_PARTS and abs(np.sign(small).sum()) > 0.7 * len(small))
 
 
 def _where_it_holds(holds: Bools, group: Ints, groups: int) -> Bools:

@@ -17,7 +17,7 @@ from farout.methods.auto.column.density import Density
 from farout.methods.auto.column.scale import Scale
 from farout.methods.auto.predictors.base import Predictor
 from farout.methods.auto.rows import Rows
-from farout.methods.auto.series.breaks import Breaks
+from farout.methods.auto.series.breaks import Breaks, like_a_power_of_ten
 from farout.methods.auto.series.search import Found
 from farout.methods.auto.storage import stored
 from farout.stats.arrays import Bools, Floats, Ints
@@ -96,9 +96,21 @@ class Neighbours(Predictor):
 
     def details(self, rows: Rows) -> dict[str, Floats]:
         at, entry = rows.among(self.breaks.row)
-        breaks, table = self.breaks.take(entry), np.zeros((4, len(rows)))
-        table[:, at] = breaks.length, breaks.ratio, np.abs(breaks.edge), breaks.steps
-        return dict(zip(("run_length", "run_ratio", "at_edge", "steps_nearby"), table, strict=True))
+        breaks, found = self.breaks.take(entry), {}
+        size = np.abs(breaks.size)
+        for name, detail in {
+            "run_length": breaks.length,
+            "run_ratio": breaks.ratio,
+            "run_power_of_ten": 6 * like_a_power_of_ten(breaks.ratio),
+            "at_edge": np.abs(breaks.edge),
+            "steps_nearby": breaks.steps,
+            "series_trend_steps": np.where(breaks.trend > 0, np.minimum(size / breaks.trend, 1000), 0),
+            "series_ties": 6 * breaks.ties,
+            "series_step_ratio": np.minimum(size / np.exp(breaks.log_step), 1000),
+            "series_return": size / np.maximum(breaks.allowance, size / 100),
+        }.items():
+            found[name] = np.bincount(at, detail, len(rows)).astype(float)
+        return found
 
     def causes(self, rows: Rows) -> list[str]:
         return ["shift" if length > 1 else "spike" for length in self._of(rows).length.tolist()]

@@ -5,7 +5,7 @@ The classifier has the same features for each signal. Train it again after addin
 
 from collections.abc import Callable, Iterator
 
-from farout.methods.auto.predictors import balance, category, identity, order, regression
+from farout.methods.auto.predictors import balance, category, identity, limit, order, regression
 from farout.methods.auto.predictors.base import Predictor
 from farout.methods.auto.predictors.sample import Sample
 
@@ -15,4 +15,5 @@ LEARNERS: dict[str, Callable[[Sample], Iterator[Predictor]]] = {
     "identity": identity.learn,
     "balance": balance.learn,
     "order": order.learn,
+    "limit": limit.learn,
 }

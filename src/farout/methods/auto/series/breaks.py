@@ -11,7 +11,9 @@ from farout.methods.auto.storage import stored
 from farout.stats.arrays import Bools, Floats, Ints
 
 
-@stored("breaks", "row residual size log_step steps allowance edge first_row length ratio start end")
+@stored(
+    "breaks", "row residual size log_step steps allowance edge first_row length ratio trend ties start end"
+)
 @dataclass(frozen=True)
 class Breaks:
     """Parallel arrays, with values on the scale of the series."""
@@ -33,6 +35,10 @@ class Breaks:
     length: Floats
     ratio: Floats
     """The size of the logarithm of a run's level over that around it; 0 for a spike."""
+    trend: Floats
+    """How far a smooth series' trend moves in one step there; 0 in any other series."""
+    ties: Floats
+    """The share of its series' steps that are zero. A price stands still; a reading does not."""
     start: Floats
     end: Floats
 
@@ -50,3 +56,10 @@ class Breaks:
             log_step = log_step + np.maximum(column_log_step - log_step, 0) / (1 + self.steps)
         z: Floats = self.size / np.hypot(1.3 * np.exp(log_step), self.allowance)
         return z
+
+
+def like_a_power_of_ten(log_ratio: Floats) -> Floats:
+    """1 for the logarithm of 10, 100 and so on, and about a half for a ratio that is a tenth off."""
+    decades = np.minimum(log_ratio / np.log(10), 99.5)
+    closeness: Floats = np.exp(-(((decades - np.maximum(np.rint(decades), 1)) / 0.05) ** 2))
+    return closeness

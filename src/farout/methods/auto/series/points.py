@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farout.methods.auto.column.scale import Scale
+from farout.methods.auto.series.trend import trend_of
 from farout.stats.arrays import Bools, Floats, Ints
 
 WINDOW = 8
@@ -29,6 +30,23 @@ class Points:
     rounding: Floats
     """The column's precision at each value, on the scale of `values`."""
     scale: Scale
+    trend: Floats | None = None
+    """What has been taken off the values."""
+
+    def without_trend(self) -> Points:
+        trend = trend_of(self.values, self.times, self.offsets)
+        return self if trend is None else replace(self, values=self.values - trend, trend=trend)
+
+    def with_trend(self, at: Ints) -> Floats:
+        """The values at these positions, as they were before the trend was taken off."""
+        return self.values[at] if self.trend is None else self.values[at] + self.trend[at]
+
+    def trend_step(self, at: Ints) -> Floats:
+        """How far the trend moves in one step, near each position."""
+        if self.trend is None:
+            return np.zeros(len(at))
+        at = np.maximum(at, self.extent(at)[0] + 1)
+        return np.abs(self.trend[at] - self.trend[at - 1])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -81,14 +99,25 @@ class Points:
     def spread_out(self, per_group: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(per_group, np.diff(self.offsets))
 
+    def ties(self, at: Ints) -> Floats:
+        """The share of steps that are zero, in each position's group."""
+        share: Floats = 1 - self._moves[0] / np.maximum(np.diff(self.offsets) - 1, 1)
+        return share[self.group(at)]
+
     @cached_property
     def series_log_step(self) -> Floats:
         """Per group, the mean logarithm of its steps other than ties. NaN where those are too few to tell."""
+        counts, sums = self._moves
+        return np.where(counts > 4, sums / (_FIXED_POINT * counts), np.nan)
+
+    @cached_property
+    def _moves(self) -> tuple[Floats, Floats]:
+        """Per group, the count of its steps other than ties, and the sum of their logarithms."""
         moved, filled = self.steps != 0, np.diff(self.offsets) > 0
         counts, sums = np.zeros((2, len(filled)))
         for total, values in ((counts, moved), (sums, self._plain_logs * moved)):
             total[filled] = np.add.reduceat(values, self.offsets[:-1][filled], dtype=np.int64)
-        return np.where(counts > 4, sums / (_FIXED_POINT * counts), np.nan)
+        return counts, sums
 
     @cached_property
     def usual_level(self) -> tuple[Floats, Floats]:

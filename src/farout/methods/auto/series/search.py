@@ -66,7 +66,7 @@ def _search(
 ) -> Found:
     traits, scale = columns[name]
     stuck, stuck_at = find_stuck(series)
-    kept = ~traits.is_code(series.values)
+    kept = ~traits.is_set_aside(series.values)
     stuck = stuck.take(kept[stuck_at] | ~looks_like_placeholder(series.values[stuck_at]))
     kept[stuck_at] = False
     values, times, rows, offsets = series.values, series.times, series.rows, series.offsets
@@ -80,8 +80,9 @@ def _search(
     points = Points(scale.forward(values), times, rows, offsets, traits.grain * scale.slope(values), scale)
     lengths = np.diff(offsets)
     unjudged = rows[spans(offsets[:-1], lengths * (lengths < SHORTEST))]
+    bursts, points = find_bursts(points), points.without_trend()
     spikes, sample, recurring = find_spikes(points, _sampled(offsets, rate, seed, rows), _LISTED[rate < 0.1])
-    bursts, shifts = find_bursts(points), find_shifts(points)
+    shifts = find_shifts(points)
     runs = shifts.take(~np.isin(shifts.row, bursts.row))
     spikes = spikes.take(~np.isin(spikes.row, np.append(runs.row, bursts.row)))
     sample = sample.take(~np.isin(sample.row, bursts.row))

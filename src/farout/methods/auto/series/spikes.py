@@ -79,17 +79,20 @@ def _compared(points: Points, at: Ints) -> Breaks:
     usual_gap = (times[low + count] - times[low] - np.maximum(since, until)) / (count - 1)
     widening = np.where(usual_gap > 0, np.maximum(np.minimum(since, until) / usual_gap, 1), 1) ** 0.75
     residual, edge = points.values[at] - line, (at + 1 == end).astype(float) - (at == first)
+    trend = points.trend_step(at)
     return Breaks(
         row=points.rows[at],
         residual=residual,
         size=residual,
         log_step=log_step + np.log(widening),
         steps=steps.astype(float),
-        allowance=allowance * widening,
+        allowance=np.maximum(allowance * widening, trend * np.abs(edge)),  # a trend may turn at the end
         edge=edge,
         first_row=points.rows[at],
         length=np.ones(len(at)),
         ratio=np.zeros(len(at)),
+        trend=trend,
+        ties=points.ties(at),
         start=time,
         end=time,
     )

@@ -1,1 +1,1 @@
-"""Errors that many cells share, and that are judged as one: codes, stuck runs, a group in another unit."""
+"""Errors that many cells share, and that are judged as one: codes, stuck runs, cells in another unit."""

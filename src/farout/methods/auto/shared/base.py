@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -18,7 +17,14 @@ class SharedError(ABC):
 
     column: int
 
-    cause: ClassVar[str]
+    @property
+    @abstractmethod
+    def cause(self) -> str: ...
+
+    @property
+    def multiplied_by(self) -> float:
+        """The factor that it puts on the right values, where that is known."""
+        return np.nan
 
     @abstractmethod
     def covers(self, rows: Rows) -> Bools: ...

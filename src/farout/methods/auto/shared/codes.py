@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from farout.methods.auto import wording
-from farout.methods.auto.column.categories import Pairs
 from farout.methods.auto.column.digits import looks_like_a_price
 from farout.methods.auto.column.scale import LARGEST
 from farout.methods.auto.column.traits import quantile
 from farout.methods.auto.predictors.identity import sums_in
 from farout.methods.auto.rows import Rows
 from farout.methods.auto.shared.base import SharedError
+from farout.methods.auto.shared.populations import Populations
 from farout.methods.auto.storage import stored
 from farout.stats.arrays import Bools, Floats, Ints
 from farout.stats.placeholders import looks_like_placeholder
@@ -29,7 +28,7 @@ _MEASURED = 15
 """A column of measurements has at least so many distinct values. A list of prices may have fewer."""
 _MOST_ZEROS = 0.6
 """Where zero is the rule, it is a state such as "off"."""
-_EXPLAINED = 0.75
+_DECIDED = 0.75
 
 
 @stored("code", "column value share sure")
@@ -39,7 +38,9 @@ class Code(SharedError):
     share: float
     sure: bool
 
-    cause: ClassVar[str] = "placeholder"
+    @property
+    def cause(self) -> str:
+        return "placeholder"
 
     def covers(self, rows: Rows) -> Bools:
         covered: Bools = rows.written(self.column) == self.value
@@ -56,20 +57,13 @@ class Code(SharedError):
 
 
 def find_codes(
-    columns: Sequence[Floats], steps: Floats, group: Ints, pairs: Sequence[Pairs]
+    columns: Sequence[Floats], steps: Floats, group: Ints, populations: Populations
 ) -> list[list[Code]]:
     """Each column's codes, in a sample."""
     ordered = [np.sort(values[~np.isnan(values)]) for values in columns]
-    shuffled = np.random.default_rng(0).permutation(len(group))
-    order = shuffled[np.argsort(group[shuffled], kind="stable")]
-    same = np.diff(group[order]) == 0
-    alike = [(order[:-1][same], order[1:][same]), *((each.first, each.second) for each in pairs)]
 
     def explained(j: int, value: float) -> bool:
-        """Whether a group or category decides it: cash has no tip, and this item has that price."""
-        has = columns[j] == value
-        shares = (2 * (has[a] & has[b]).sum() / (has[a].sum() + has[b].sum() + 2) for a, b in alike)
-        return bool(max(shares) > max(_EXPLAINED, (1 + has.sum() / len(ordered[j])) / 2))
+        return populations.account_for(columns[j] == value, columns[j], _DECIDED)
 
     codes = [
         [code for code in _far_codes(j, values) if _is_typed_code(code.value) or not explained(j, code.value)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import ClassVar
 
 import numpy as np
 
@@ -32,7 +31,9 @@ class GroupUnit(SharedError):
     ratio: Floats
     """Per group: its median over that of its siblings, or NaN where it is in line."""
 
-    cause: ClassVar[str] = "unit"
+    @property
+    def cause(self) -> str:
+        return "unit"
 
     def covers(self, rows: Rows) -> Bools:
         covered: Bools = ~np.isnan(self.ratio)[rows.group] & (np.abs(rows.written(self.column)) > 0)

@@ -49,12 +49,18 @@ class Run(SharedError):
 @stored("stuck", "column cells dated")
 @dataclass(frozen=True)
 class Stuck(Run):
-    cause: ClassVar[str] = "stuck"
     opening: ClassVar[str] = "stuck at {}"
+
+    @property
+    def cause(self) -> str:
+        return "stuck"
 
 
 @stored("burst", "column cells dated")
 @dataclass(frozen=True)
 class Burst(Run):
-    cause: ClassVar[str] = "spike"
     opening: ClassVar[str] = "the series keeps jumping away and back"
+
+    @property
+    def cause(self) -> str:
+        return "spike"
