@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import pairwise
 from typing import ClassVar
 
@@ -100,8 +100,9 @@ class Regression(Predictor):
     @cached_property
     def _ordinary(self) -> tuple[Floats, Floats]:
         """Per group, the residuals from the linear prediction that are ordinary at every knot."""
-        (low, high), bend, width = self.density.limits, self.bend[:, None], self.width[:, None] * self.factor
-        return (bend + low * width).max(axis=0), (bend + high * width).min(axis=0)
+        (low, high), knots = self.density.limits, list(zip(self.bend, self.width, strict=True))
+        lower = reduce(np.maximum, (bend + low * width * self.factor for bend, width in knots))
+        return lower, reduce(np.minimum, (bend + high * width * self.factor for bend, width in knots))
 
     def describe(self, rows: Rows, value: Floats, expected: Floats) -> list[str]:
         usual = f"the {{}} expected from this row's {wording.listed([rows.names[k] for k in self.inputs])}"
